@@ -1,0 +1,6 @@
+"""``python -m polyfid``."""
+
+from polyfid.cli.app import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""The ``polyfid`` program. Commands import what they need when they run, so that ``--help`` is quick."""
+
+import sys
+import warnings
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+import typer
+
+from polyfid import __version__
+from polyfid.errors import PolyfidError
+
+COMMANDS = (
+    "demo",
+    "fit",
+    "predict",
+    "validate",
+    "report",
+    "export",
+    "design",
+    "suggest",
+    "init",
+    "check",
+    "run",
+    "status",
+    "runs",
+)
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+for _name in COMMANDS:
+    if find_spec(f"polyfid.cli.{_name}"):
+        app.command(_name)(getattr(import_module(f"polyfid.cli.{_name}"), _name))
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Fast surrogates of expensive simulations, from a few accurate runs and many cheap ones."""
+    if version:
+        print(f"polyfid {__version__}")
+        raise typer.Exit
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def main() -> None:
+    """Run a command. Bad input ends in a short message and exit status 2."""
+    warnings.showwarning = _show_warning
+    try:
+        app(prog_name="polyfid")
+    except PolyfidError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"error: {place}{error.strerror or error}", file=sys.stderr)
+        sys.exit(2)
