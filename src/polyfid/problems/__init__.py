@@ -1,0 +1,42 @@
+"""Analytic and finite-element problems at several fidelities."""
+
+from polyfid.problems.analytic import (
+    borehole,
+    branin,
+    currin,
+    forrester,
+    hartmann3,
+    hartmann6,
+    ishigami,
+    nonlinear_sine,
+    otl_circuit,
+    park,
+    piston,
+    reciprocal,
+    sixteen_variables,
+    sobol_g,
+    wing_weight,
+    worked_example,
+)
+from polyfid.problems.problem import Field, Problem
+
+__all__ = [
+    "Field",
+    "Problem",
+    "borehole",
+    "branin",
+    "currin",
+    "forrester",
+    "hartmann3",
+    "hartmann6",
+    "ishigami",
+    "nonlinear_sine",
+    "otl_circuit",
+    "park",
+    "piston",
+    "reciprocal",
+    "sixteen_variables",
+    "sobol_g",
+    "wing_weight",
+    "worked_example",
+]
