@@ -1,0 +1,101 @@
+"""The ``[inputs]`` and ``[correlation]`` tables of an inputs file or a study file."""
+
+import os
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from polyfid.errors import PolyfidError
+from polyfid.files.named_laws import named_law
+from polyfid.files.spelling import nearest, suggestion
+from polyfid.files.toml_file import read_toml
+
+if TYPE_CHECKING:
+    from polyfid.inputs import Inputs
+
+Correlations = dict[str, dict[str, Annotated[float, Field(gt=-1, lt=1)]]]
+
+
+class InputEntry(BaseModel):
+    """One input: ``{ dist = "normal", mean = 1, sd = 0.1, unit = "m" }``. The other keys are the law's parameters."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    dist: str
+    unit: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _needs_dist(cls, entry: Any) -> Any:
+        if isinstance(entry, list) and entry and all(isinstance(label, str) for label in entry):
+            return {"dist": "categories", "values": entry}
+        if not isinstance(entry, dict | cls) or (isinstance(entry, dict) and "dist" not in entry):
+            raise PolyfidError('this needs a "dist" key, as in { dist = "uniform", low = 0, high = 1 }.')
+        return entry
+
+    @model_validator(mode="after")
+    def _is_a_law(self) -> "InputEntry":
+        self.law()
+        return self
+
+    def law(self) -> Any:
+        """The distribution, in a form that ``Inputs`` takes."""
+        return named_law(self.dist, self.model_extra or {})
+
+
+class InputsFile(BaseModel):
+    """Named inputs, and correlations written as ``first.second = 0.3``."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    inputs: dict[str, InputEntry]
+    correlation: Correlations = {}
+
+    @field_validator("inputs")
+    @classmethod
+    def _has_inputs(cls, inputs: dict[str, InputEntry]) -> dict[str, InputEntry]:
+        if not inputs:
+            raise PolyfidError('this is empty. Add a line such as x = { dist = "uniform", low = 0, high = 1 }.')
+        return inputs
+
+    @field_validator("correlation")
+    @classmethod
+    def _pairs_are_inputs(cls, correlation: Correlations, info: ValidationInfo) -> Correlations:
+        names = info.data.get("inputs")
+        for first, partners in correlation.items():
+            for second, value in partners.items():
+                for name in (first, second):
+                    if names and name not in names:
+                        raise PolyfidError(f'"{name}" is not an input. {suggestion(name, names)}')
+                if correlation.get(second, {}).get(first, value) != value:
+                    raise PolyfidError(f"{first}.{second} and {second}.{first} disagree. Keep one.")
+        return correlation
+
+    def to_inputs(self) -> "Inputs":
+        """The inputs, in the file's order."""
+        from polyfid.inputs import Inputs
+
+        return Inputs(
+            {name: entry.law() for name, entry in self.inputs.items()},
+            correlation={(a, b): value for a, partners in self.correlation.items() for b, value in partners.items()},
+            units={name: entry.unit for name, entry in self.inputs.items() if entry.unit},
+        )
+
+
+class _InputsOrStudyFile(InputsFile):
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_study_tables(cls, data: dict[str, Any]) -> dict[str, Any]:
+        if data.keys().isdisjoint({"simulator", "levels", "outputs"}):
+            return data
+        # A misspelt [correlation] stays, to be reported.
+        return {key: value for key, value in data.items() if nearest(key, cls.model_fields, cutoff=0.8)}
+
+
+def read_inputs(path: str | os.PathLike[str]) -> "Inputs":
+    """The inputs that a TOML inputs file, or a whole study file, describes."""
+    file = read_toml(path, _InputsOrStudyFile)
+    try:
+        return file.to_inputs()
+    except PolyfidError as error:
+        raise PolyfidError(f"{path}: {error}") from None
