@@ -29,7 +29,7 @@ def decode(data: bytes, path: str | os.PathLike[str]) -> str:
 
     # Tables are not prose, so no sample is scored: the first of these encodings that fits is the one.
     match = from_bytes(
-        data, steps=1, chunk_size=1, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
+        data, steps=1, chunk_size=0, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
     ).best()
     if match is None:
         raise PolyfidError(f"{path} is not text in a known encoding. Save it as UTF-8.")
