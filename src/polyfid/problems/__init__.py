@@ -18,11 +18,16 @@ from polyfid.problems.analytic import (
     wing_weight,
     worked_example,
 )
+from polyfid.problems.diffusion import inclusions, lognormal_field
+from polyfid.problems.elasticity import cantilever
 from polyfid.problems.problem import Field, Problem
 
 __all__ = [
     "Field",
     "Problem",
+    "cantilever",
+    "inclusions",
+    "lognormal_field",
     "borehole",
     "branin",
     "currin",

@@ -14,14 +14,14 @@ from polyfid.runner.level import Level
 class Field:
     """A finite-element solution as an output: every level gives its values on the finest mesh.
 
-    ``points`` holds the position of each value and ``triangles`` the mesh. ``mass`` is the sparse matrix of the L²
-    inner product, for a model's ``inner_product=``.
+    ``points`` holds the position of each value, and ``values.reshape(shape)`` lays them out by x, then y. ``mass`` is
+    the sparse matrix of the L² inner product, for a model's ``inner_product=``.
     """
 
     name: str
     levels: tuple[Level, ...]
     points: Array
-    triangles: Array
+    shape: tuple[int, int]
     mass: Any
 
     def __call__(self, X: Any) -> Array:
