@@ -1,0 +1,1 @@
+"""The saved-file format: plain data and arrays in and out, with no knowledge of models."""

@@ -1,0 +1,60 @@
+"""Compiling kernels, and sharing the cores between them and LAPACK."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+# Everything but the licence to assume finite values, which the range checks rely on.
+_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
+_WORK_PER_THREAD = 2_000_000
+_THREADED_MATRIX_SIZE = 700
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile ``function`` on first use. It releases the GIL, and is cached on disk."""
+    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:  # neither the install nor the home folder is writable
+        return numba.njit(function, **options)
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One pool a process: threads do not survive a fork."""
+    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, thread_name_prefix=f"polyfid-{process_id}")
+
+
+def over_rows(function: Callable[..., None], rows: int, work_per_row: int, *arguments: Any) -> None:
+    """Call ``function(start, stop, *arguments)`` over all rows, on as many threads as the work pays for.
+
+    Plain threads sleep when idle, where an OpenMP pool would spin against LAPACK's.
+    """
+    threads = min(numba.config.NUMBA_NUM_THREADS, rows * work_per_row // _WORK_PER_THREAD, rows)
+    if threads < 2:
+        function(0, rows, *arguments)
+        return
+    edges = [rows * part // threads for part in range(threads + 1)]
+    pool = _pool(os.getpid())
+    others = [pool.submit(function, edges[part], edges[part + 1], *arguments) for part in range(1, threads)]
+    function(edges[0], edges[1], *arguments)
+    for other in others:
+        other.result()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  SciPy brings its own BLAS, which must be loaded to be found.
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def blas_threads_for(size: int) -> AbstractContextManager[Any]:
+    """One BLAS thread for matrices so small that more would only wait for each other."""
+    return _blas().limit(limits=1) if size < _THREADED_MATRIX_SIZE else nullcontext()

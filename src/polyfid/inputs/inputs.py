@@ -1,0 +1,213 @@
+"""The joint law of the inputs."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+from polyfid.archive.codec import storable
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.inputs.columns import as_codes, as_numbers, column_names, marginal_from_data, require_finite, split_columns
+from polyfid.inputs.marginals import LOGARITHMIC, Marginal, as_marginal
+from polyfid.inputs.names import locate_names, nearest_hint, quoted
+
+Correlation = Mapping[tuple[str, str], float] | Array | Sequence[Sequence[float]]
+
+
+@storable("inputs")
+class Inputs:
+    """Named random inputs.
+
+    ``laws`` maps each name to a SciPy distribution, a list of text labels, or a constant. ``correlation`` gives the
+    correlations of a Gaussian copula, by pairs of names or as a (d, d) matrix. ``units`` are only for display.
+
+    Inside polyfid, points are *coded*: a float array of shape (n, d) in which a category is its position in the list.
+    """
+
+    def __init__(
+        self,
+        laws: Mapping[str, Any],
+        *,
+        correlation: Correlation | None = None,
+        units: Mapping[str, str] | None = None,
+        assumed: bool = False,
+    ) -> None:
+        if not isinstance(laws, Mapping) or not laws:
+            raise PolyfidError('Inputs needs names with their distributions, such as {"load": stats.norm(1700, 255)}.')
+        self.names: tuple[str, ...] = tuple(str(name) for name in laws)
+        self.marginals: tuple[Marginal, ...] = tuple(_marginal(name, law) for name, law in laws.items())
+        self.correlation: Array | None = None if correlation is None else self._correlation_matrix(correlation)
+        self.units: dict[str, str] = {self.names[self.position(name)]: unit for name, unit in (units or {}).items()}
+        self.assumed = assumed
+        """Whether the laws are ranges taken from data, not the user's word."""
+
+    @classmethod
+    def from_data(cls, X: Any) -> Self:
+        """Independent inputs, uniform over the range of each column. Text columns are categories."""
+        columns = split_columns(X)
+        names = column_names(X) or default_names(len(columns))
+        order = np.arange(len(columns[0]), dtype=float)
+        pairs = zip(names, columns, strict=True)
+        return cls({name: marginal_from_data([column], name, order) for name, column in pairs}, assumed=True)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def position(self, name: str) -> int:
+        """The column of the input with this name."""
+        (found,) = locate_names([str(name)], self.names)
+        if found is None:
+            raise PolyfidError(
+                f'"{name}" is not an input.{nearest_hint(name, self.names)} They are {quoted(self.names)}.'
+            )
+        return found
+
+    @cached_property
+    def has_categories(self) -> bool:
+        return any(marginal.labels is not None for marginal in self.marginals)
+
+    def sample(self, n: int, *, method: str = "sobol", seed: int = 0) -> Array:
+        """``n`` points, as an (n, d) array that holds objects if there are categories.
+
+        ``method`` is "sobol", "lhs" or "random". A longer Sobol or random sample starts with the shorter one.
+        """
+        return self.decode(self.from_unit(unit_sample(n, len(self), method=method, seed=seed)))
+
+    def from_unit(self, U: Array) -> Array:
+        """Coded points from independent uniform ones."""
+        return self.from_normal(ndtri(np.clip(U, 1e-16, 1 - 1e-16)))
+
+    def from_normal(self, Z: Array) -> Array:
+        """Coded points from independent standard normal ones."""
+        return self.from_scores(Z if self.correlation is None else Z @ np.linalg.cholesky(self.correlation).T)
+
+    def from_scores(self, scores: Array) -> Array:
+        """Coded points from each input's own normal score; the scores carry the correlation."""
+        X = np.empty(scores.shape)
+        for position, marginal in enumerate(self.marginals):
+            X[:, position] = marginal.from_normal(scores[:, position])
+        return X
+
+    def to_scores(self, X: Array) -> Array:
+        """Each input's own normal score at coded points."""
+        return np.column_stack(
+            [marginal.to_normal(column) for marginal, column in zip(self.marginals, X.T, strict=True)]
+        )
+
+    def encode(self, X: Any) -> Array:
+        """Coded points from an array in input order, or from a frame whose columns are matched by name."""
+        if len(self) == 1 and np.ndim(X) == 1:
+            X = np.asarray(X)[:, None]
+        columns, names = split_columns(X), column_names(X)
+        if names is not None:
+            positions = locate_names(self.names, names)
+            if missing := [name for name, found in zip(self.names, positions, strict=True) if found is None]:
+                unused = [name for place, name in enumerate(names) if place not in positions]
+                raise PolyfidError(
+                    f"The table has no column for the input {quoted(missing)}.{nearest_hint(missing[0], unused)} "
+                    f"Its columns are {quoted(names)}. Add or rename the column."
+                )
+            columns = [columns[found] for found in positions if found is not None]
+        if len(columns) != len(self):
+            raise PolyfidError(f"X has {len(columns)} columns, but there are {len(self)} inputs: {quoted(self.names)}.")
+        coded = np.empty((len(columns[0]), len(self)))
+        for position, column in enumerate(columns):
+            coded[:, position] = self.encode_column(position, column)
+        return coded
+
+    def encode_column(self, position: int, column: Any) -> Array:
+        name, marginal = self.names[position], self.marginals[position]
+        if marginal.labels is not None:
+            return as_codes(column, marginal.labels, name)
+        values = require_finite(as_numbers(column, name), name)
+        kind, origin, *_ = marginal.variable_map
+        if kind == LOGARITHMIC and (values <= origin).any():
+            row = int(np.argmax(values <= origin))
+            raise PolyfidError(
+                f'Input "{name}", row {row + 1}: {values[row]:.6g} is impossible for an input that is {marginal}. '
+                f"It must be above {origin:.6g}."
+            )
+        return values
+
+    def decode(self, X: Array) -> Array:
+        """Coded points as users write them."""
+        if not self.has_categories:
+            return X
+        decoded = X.astype(object)
+        for position, marginal in enumerate(self.marginals):
+            if marginal.labels is not None:
+                decoded[:, position] = np.array(marginal.labels, dtype=object)[X[:, position].astype(int)]
+        return decoded
+
+    def to_frame(self, X: Array) -> Any:
+        """Coded points as a data frame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.decode(X), columns=list(self.names)).infer_objects()
+
+    def _correlation_matrix(self, given: Correlation) -> Array | None:
+        identity = np.eye(len(self))
+        if isinstance(given, Mapping):
+            matrix = identity.copy()
+            for pair, value in given.items():
+                if isinstance(pair, str) or len(pair) != 2 or self.position(pair[0]) == self.position(pair[1]):
+                    raise PolyfidError(f"correlation: {pair!r} is not a pair of two different input names.")
+                first, second = map(self.position, pair)
+                if matrix[first, second] not in (0, value):
+                    raise PolyfidError(f"correlation: the pair {quoted(pair)} has two different values. Keep one.")
+                matrix[first, second] = matrix[second, first] = value
+        else:
+            matrix = np.array(given, dtype=float)
+        if matrix.shape != identity.shape or not np.allclose(matrix, matrix.T) or not np.allclose(np.diag(matrix), 1):
+            raise PolyfidError(f"correlation must be a symmetric {identity.shape} matrix with ones on its diagonal.")
+        if (np.abs(matrix - identity) >= 1).any():
+            raise PolyfidError("correlation: each value must lie strictly between -1 and 1.")
+        if np.linalg.eigvalsh(matrix)[0] < 1e-10:
+            raise PolyfidError(
+                "correlation: these values cannot all hold at once (the matrix is not positive definite). "
+                "Pairs that are left out count as 0: give them too, or weaken the strongest."
+            )
+        dependent = (matrix != identity).any(axis=0)
+        for name, marginal, linked in zip(self.names, self.marginals, dependent, strict=True):
+            if linked and marginal.labels is not None:
+                raise PolyfidError(f'correlation: "{name}" is a category, which has no order. Remove its pairs.')
+        return matrix if dependent.any() else None
+
+    def to_state(self) -> dict[str, Any]:
+        laws = dict(zip(self.names, self.marginals, strict=True))
+        return {"laws": laws, "correlation": self.correlation, "units": self.units, "assumed": self.assumed}
+
+    def __repr__(self) -> str:
+        laws = "; ".join(f"{name}: {marginal}" for name, marginal in zip(self.names, self.marginals, strict=True))
+        return f"Inputs({laws}{'' if self.correlation is None else '; correlated'})"
+
+
+def default_names(count: int) -> list[str]:
+    return [f"x{position}" for position in range(count)]
+
+
+def unit_sample(n: int, dimension: int, *, method: str = "sobol", seed: int = 0) -> Array:
+    """``n`` points in the unit cube."""
+    if not isinstance(n, int | np.integer) or n < 0:
+        raise PolyfidError(f"n={n!r} is not a count. Give a whole number of points.")
+    generator = np.random.default_rng(seed)
+    if method == "random":
+        return generator.random((n, dimension))
+    if method == "lhs":
+        return qmc.LatinHypercube(dimension, rng=generator).random(n)
+    if method != "sobol":
+        raise PolyfidError(f'method="{method}" is unknown. Use "sobol", "lhs" or "random".')
+    with warnings.catch_warnings(action="ignore"):  # the balance at powers of two is welcome, not needed
+        return qmc.Sobol(dimension, rng=generator).random(n) + 2.0**-31
+
+
+def _marginal(name: str, law: Any) -> Marginal:
+    try:
+        return as_marginal(law)
+    except PolyfidError as error:
+        raise PolyfidError(f'Input "{name}": {error}') from None

@@ -1,0 +1,174 @@
+"""One face on SciPy's two distribution interfaces."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from scipy.interpolate import PchipInterpolator
+from scipy.special import ndtr, ndtri
+
+from polyfid.archive.codec import storable
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+
+_SCIPY_FAMILIES = (stats.rv_continuous, stats.rv_discrete)
+
+
+def lognormal(*, mean: float, sd: float) -> Any:
+    """The lognormal distribution whose own mean and standard deviation are these, not those of its logarithm."""
+    if not (0 < mean < math.inf and 0 < sd < math.inf):
+        raise PolyfidError(f"A lognormal input needs a positive mean and sd, not mean={mean!r} and sd={sd!r}.")
+    log_variance = math.log1p((sd / mean) ** 2)
+    return stats.lognorm(math.sqrt(log_variance), scale=mean * math.exp(-log_variance / 2))
+
+
+class Law:
+    """A distribution as ``location + scale * standard``, addressed by normal scores to keep both tails exact."""
+
+    family = ""
+    shapes: tuple[float, ...] = ()
+    location = 0.0
+    scale = 1.0
+
+    def standard_from_normal(self, scores: Array) -> Array:
+        raise NotImplementedError
+
+    def standard_to_normal(self, values: Array) -> Array:
+        raise NotImplementedError
+
+    def from_normal(self, scores: Array) -> Array:
+        return self.location + self.scale * self.standard_from_normal(np.asarray(scores, dtype=float))
+
+    def to_normal(self, values: Array) -> Array:
+        return self.standard_to_normal((np.asarray(values, dtype=float) - self.location) / self.scale)
+
+
+class _ScipyLaw(Law):
+    distribution: Any
+
+    def standard_from_normal(self, scores: Array) -> Array:
+        classic = hasattr(self.distribution, "ppf")
+        lower, upper = (getattr(self.distribution, name) for name in (("ppf", "isf") if classic else ("icdf", "iccdf")))
+        values, high = np.empty(scores.shape), scores > 0
+        with warnings.catch_warnings(action="ignore"):  # far tails overflow in some families
+            values[~high] = lower(ndtr(scores[~high]))
+            values[high] = upper(ndtr(-scores[high]))
+        return values
+
+    def standard_to_normal(self, values: Array) -> Array:
+        below = self.distribution.cdf(values)
+        above = (self.distribution.sf if hasattr(self.distribution, "sf") else self.distribution.ccdf)(values)
+        return np.where(below < 0.5, ndtri(below), -ndtri(above))
+
+
+@storable("named_law")
+@dataclass(frozen=True)
+class NamedLaw(_ScipyLaw):
+    """A family of ``scipy.stats`` with its parameters."""
+
+    family: str
+    shapes: tuple[float, ...] = ()
+    location: float = 0.0
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(getattr(stats, self.family, None), _SCIPY_FAMILIES):
+            raise PolyfidError(f'"{self.family}" is not a distribution of scipy.stats.')
+
+    @cached_property
+    def distribution(self) -> Any:
+        return getattr(stats, self.family)(*self.shapes)
+
+    def standard_from_normal(self, scores: Array) -> Array:
+        match self.family:
+            case "norm":
+                return scores
+            case "uniform":
+                return ndtr(scores)
+            case "lognorm":
+                return np.exp(self.shapes[0] * scores)
+        return super().standard_from_normal(scores)
+
+    def __str__(self) -> str:
+        low, width = self.location, self.scale
+        if self.family == "uniform":
+            return f"uniform from {low:.6g} to {low + width:.6g}"
+        if self.family == "norm":
+            return f"normal with mean {low:.6g} and sd {width:.6g}"
+        if self.family == "lognorm":
+            mean = width * math.exp(self.shapes[0] ** 2 / 2)
+            return f"lognormal with mean {low + mean:.6g} and sd {mean * math.expm1(self.shapes[0] ** 2) ** 0.5:.6g}"
+        return f"{self.family}({''.join(f'{shape:.6g}, ' for shape in self.shapes)}loc={low:.6g}, scale={width:.6g})"
+
+
+@storable("tabulated_law")
+@dataclass(frozen=True, eq=False)
+class TabulatedLaw(Law):
+    """Quantiles against normal scores: how a distribution with no name comes back from a file."""
+
+    scores: Array
+    quantiles: Array
+    description: str
+
+    @cached_property
+    def _interpolant(self) -> PchipInterpolator:
+        return PchipInterpolator(self.scores, self.quantiles)
+
+    def standard_from_normal(self, scores: Array) -> Array:
+        return self._interpolant(np.clip(scores, self.scores[0], self.scores[-1]))
+
+    def standard_to_normal(self, values: Array) -> Array:
+        return np.interp(values, self.quantiles, self.scores)
+
+    def __str__(self) -> str:
+        return self.description
+
+
+@storable("unnamed_law")
+@dataclass(frozen=True, eq=False)
+class UnnamedLaw(_ScipyLaw):
+    """Any other distribution: a subclass, a histogram, a mixture, a truncated or transformed variable."""
+
+    distribution: Any
+
+    def to_state(self) -> dict[str, Any]:
+        scores = np.linspace(-8, 8, 2049)
+        quantiles = self.standard_from_normal(scores)
+        finite = np.isfinite(quantiles)
+        return {"scores": scores[finite], "quantiles": quantiles[finite], "description": str(self)}
+
+    from_state = TabulatedLaw
+
+    def __str__(self) -> str:
+        classic = getattr(self.distribution, "dist", None)
+        return type(classic).__name__ if classic else " ".join(str(self.distribution).split())
+
+
+def as_law(distribution: Any) -> Law:
+    """Wrap a frozen distribution of either SciPy interface."""
+    if isinstance(distribution, _SCIPY_FAMILIES) and not distribution.numargs:
+        distribution = distribution()
+    if not hasattr(distribution, "icdf") and not hasattr(distribution, "dist"):
+        raise PolyfidError(
+            f"{distribution!r} is not a distribution with its parameters. "
+            "Give one such as scipy.stats.uniform(0, 1), or pf.categories([...])."
+        )
+    median = np.asarray(distribution.median())
+    if median.shape or not np.isfinite(median):
+        raise PolyfidError("its parameters are not valid. Give one number for each, and a positive scale.")
+    if isinstance(distribution, stats.Normal):
+        return NamedLaw("norm", (), float(distribution.mean()), float(distribution.standard_deviation()))
+    if isinstance(distribution, stats.Uniform):
+        low, high = map(float, distribution.support())
+        return NamedLaw("uniform", (), low, high - low)
+    family = getattr(distribution, "dist", None)
+    if family is None or type(family) is not type(getattr(stats, family.name, None)):
+        return UnnamedLaw(distribution)
+    shape_names = family.shapes.replace(",", " ").split() if family.shapes else []
+    given = dict(zip([*shape_names, "loc", "scale"], distribution.args, strict=False)) | distribution.kwds
+    shapes = tuple(float(given[name]) for name in shape_names)
+    return NamedLaw(family.name, shapes, float(given.get("loc", 0)), float(given.get("scale", 1)))

@@ -1,0 +1,191 @@
+"""The law of one input, and its map to the variable that models work in."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+from scipy.special import ndtr, ndtri
+
+from polyfid.archive.codec import storable
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.inputs.laws import Law, as_law
+
+LINEAR, LOGARITHMIC, ARCSINH, CATEGORY = range(4)
+_MOST_LISTED_VALUES = 100_000
+# Quantiles grow as the square of the normal score for an exponential tail; polynomials need no more than that.
+_HEAVY_TAIL_GROWTH = 2.3
+
+
+class VariableMap(NamedTuple):
+    """The reference variable ``gain * g((x - origin) / width)``, where ``kind`` names g."""
+
+    kind: int
+    origin: float
+    width: float
+    gain: float = 1.0
+
+    def __call__(self, values: Array) -> Array:
+        scaled = (values - self.origin) / self.width
+        if self.kind == LOGARITHMIC:
+            return self.gain * np.log(scaled)
+        return self.gain * (np.arcsinh(scaled) if self.kind == ARCSINH else scaled)
+
+    def derivative(self, values: Array) -> Array:
+        shifted = values - self.origin
+        if self.kind == LOGARITHMIC:
+            return self.gain / shifted
+        if self.kind == ARCSINH:
+            return self.gain / np.hypot(self.width, shifted)
+        return np.full(shifted.shape, 0.0 if self.kind == CATEGORY else self.gain / self.width)
+
+
+@storable("continuous")
+@dataclass(frozen=True, eq=False)
+class Continuous:
+    """An input with a density, or with too many values to list."""
+
+    law: Law
+    labels = None
+    max_degree = math.inf
+
+    def from_normal(self, scores: Array) -> Array:
+        return self.law.from_normal(scores)
+
+    def to_normal(self, values: Array) -> Array:
+        return self.law.to_normal(values)
+
+    @cached_property
+    def support(self) -> tuple[float, float]:
+        low, high = self.law.from_normal(np.array([-np.inf, np.inf]))
+        return float(low), float(high)
+
+    @cached_property
+    def standard_map(self) -> VariableMap:
+        """``variable_map`` for the law before its location and scale, where no digits are lost to an offset."""
+        match self.law.family, self.law.shapes:
+            case "uniform" | "beta" | "arcsine", _:
+                return VariableMap(LINEAR, 0.5, 0.5)
+            case "norm" | "gamma" | "expon", _:
+                return VariableMap(LINEAR, 0.0, 1.0)
+            case "lognorm", (sigma,):
+                return VariableMap(LOGARITHMIC, 0.0, 1.0, 1 / sigma)
+            case "loguniform" | "reciprocal", (low, high):
+                return VariableMap(LOGARITHMIC, 0.0, math.sqrt(low * high), 2 / math.log(high / low))
+        low, median, high = map(float, self.law.standard_from_normal(np.array([-1.0, 0.0, 1.0])))
+        if self._has_heavy_tail(median):
+            return VariableMap(ARCSINH, median, high - low)
+        return VariableMap(LINEAR, median, (high - low) / 2)
+
+    @cached_property
+    def variable_map(self) -> VariableMap:
+        kind, origin, width, gain = self.standard_map
+        return VariableMap(kind, self.law.location + self.law.scale * origin, self.law.scale * width, gain)
+
+    def _has_heavy_tail(self, median: float) -> bool:
+        scores = np.array([[6.0, 7.5], [-6.0, -7.5], [12.0, 15.0], [-12.0, -15.0]])
+        with np.errstate(all="ignore"):
+            distances = np.abs(self.law.standard_from_normal(scores) - median)
+            growth = np.log(distances[:, 1] / distances[:, 0]) / math.log(1.25)
+        # The farther pair decides, unless SciPy cannot reach it.
+        return bool((np.where(np.isfinite(growth[2:]), growth[2:], growth[:2]) > _HEAVY_TAIL_GROWTH).any())
+
+    def __str__(self) -> str:
+        return str(self.law)
+
+
+@storable("discrete")
+@dataclass(frozen=True, eq=False)
+class Discrete:
+    """An input with listed values. With ``labels`` it is a category, and its values are the codes 0, 1, ..."""
+
+    values: Array
+    probabilities: Array
+    labels: tuple[Any, ...] | None = None
+
+    @property
+    def max_degree(self) -> int:
+        return len(self.values) - 1
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return float(self.values[0]), float(self.values[-1])
+
+    def from_normal(self, scores: Array) -> Array:
+        return self.values[np.searchsorted(np.cumsum(self.probabilities)[:-1], ndtr(scores), side="right")]
+
+    def to_normal(self, values: Array) -> Array:
+        middles = np.cumsum(self.probabilities) - self.probabilities / 2
+        return ndtri(np.interp(values, self.values, middles))
+
+    @cached_property
+    def variable_map(self) -> VariableMap:
+        if self.labels is not None:
+            return VariableMap(CATEGORY, 0.0, 1.0)
+        mean = float(self.probabilities @ self.values)
+        return VariableMap(LINEAR, mean, math.sqrt(self.probabilities @ (self.values - mean) ** 2) or 1.0)
+
+    def __str__(self) -> str:
+        shown = [str(label) for label in self.labels] if self.labels else [f"{value:.6g}" for value in self.values]
+        if len(shown) == 1:
+            return f"fixed at {shown[0]}"
+        return "one of " + ", ".join(shown if len(shown) <= 8 else [*shown[:4], "...", shown[-1]])
+
+
+Marginal = Continuous | Discrete
+
+
+def categories(labels: Sequence[Any], probabilities: Sequence[float] | None = None) -> Discrete:
+    """An input that takes one of these labels, which have no order; equally often unless probabilities are given."""
+    labels = tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
+    if not labels or len({str(label).strip() for label in labels}) < len(labels):
+        raise PolyfidError(f"Categories need one or more labels, each given once, not {list(labels)}.")
+    shares = np.ones(len(labels)) if probabilities is None else np.asarray(probabilities, dtype=float)
+    if shares.shape != (len(labels),) or not ((shares > 0) & np.isfinite(shares)).all():
+        raise PolyfidError(f"Give one positive probability for each of the {len(labels)} labels.")
+    return Discrete(np.arange(len(labels), dtype=float), shares / shares.sum(), labels)
+
+
+def fixed(value: float) -> Discrete:
+    """An input that never changes."""
+    return Discrete(np.array([value], dtype=float), np.ones(1))
+
+
+def as_marginal(given: Any) -> Marginal:
+    """Accept a SciPy distribution, a list of text labels, or a constant."""
+    if isinstance(given, Continuous | Discrete):
+        return given
+    if isinstance(given, int | float):
+        return fixed(given)
+    if isinstance(given, list | tuple):
+        if not any(isinstance(label, str | bool) for label in given):
+            raise PolyfidError(
+                f"{given} could be a range or a set of values. For a range write scipy.stats.uniform(low, high - low); "
+                "for values, scipy.stats.rv_discrete(values=...); for labels with no order, pf.categories([...])."
+            )
+        return categories(given)
+    law = as_law(given)
+    family = getattr(given, "dist", given)
+    if hasattr(family, "xk"):
+        return _listed(family.xk + (given.support()[0] - family.xk[0]), family.pk)
+    if isinstance(family, stats.rv_discrete) or _has_atoms(given):
+        low, high = law.from_normal(np.array([-8.0, 8.0]))
+        if high - low < _MOST_LISTED_VALUES:
+            values = np.arange(low, high + 1)
+            return _listed(values, given.pmf(values))
+    return Continuous(law)
+
+
+def _has_atoms(distribution: Any) -> bool:
+    return (
+        hasattr(distribution, "icdf") and hasattr(distribution, "pmf") and distribution.pmf(distribution.icdf(0.5)) > 0
+    )
+
+
+def _listed(values: Array, masses: Array) -> Discrete:
+    possible = masses > 0
+    return Discrete(np.asarray(values[possible], dtype=float), masses[possible] / masses.sum())
