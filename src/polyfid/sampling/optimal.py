@@ -1,0 +1,65 @@
+"""The best few of many draws from the optimal measure."""
+
+from typing import Any
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.inputs.inputs import Inputs
+from polyfid.sampling.design import Design, kept_points
+from polyfid.sampling.growing import level_up
+from polyfid.sampling.measures import ProductMeasure, basis_for, measure_for, require_room_for_gram
+from polyfid.sampling.selection import select
+
+MAX_RUNS = 100_000
+
+
+def optimal_design(inputs: Inputs, index_set: Any, n: int, *, seed: int = 0, existing: Any = None) -> Design:
+    """``n`` weighted points that condition least squares on ``index_set`` well. Twice its terms are usually enough.
+
+    ``existing`` is an earlier design, array or data frame, from any source. Its points come first and count towards
+    ``n``; they get new weights.
+    """
+    basis = basis_for(inputs, index_set)
+    require_room_for_gram(len(basis))
+    kept = kept_points(inputs, n, existing)
+    if n < len(basis):
+        raise PolyfidError(
+            f"{n:,} runs cannot determine {len(basis):,} terms. Ask for about {2 * len(basis):,} runs, or lower the degree."
+        )
+    if n > MAX_RUNS:
+        raise PolyfidError(f"An optimal design has at most {MAX_RUNS:,} runs, not {n:,}. Ask for fewer.")
+    points, weights, condition = greedy_points(measure_for(inputs, basis), kept, n, np.random.default_rng(seed))
+    return Design(inputs.decode(points), weights, condition)
+
+
+def greedy_points(
+    measure: ProductMeasure, kept: Array, n: int, generator: np.random.Generator
+) -> tuple[Array, Array, float]:
+    """``n`` coded points that start with ``kept``, their weights, and the condition number.
+
+    Where the kept points came from is unknown. They may serve all terms alike, as optimal draws do, or only the
+    constant, as draws from the input law do. Each view has its weights, and the better measured one wins.
+    """
+    terms = len(measure.basis)
+    mixtures = [np.full(terms, 1 / terms)]
+    constant = measure.basis.index_set.degrees == 0
+    if len(kept) * terms > n and constant[0]:
+        counts = len(kept) * constant
+        mixtures.append((counts + level_up(counts, n - len(kept), generator)) / n)
+    return min((_selected(measure, shares, kept, n, generator) for shares in mixtures), key=lambda design: design[2])
+
+
+def _selected(
+    measure: ProductMeasure, shares: Array, kept: Array, n: int, generator: np.random.Generator
+) -> tuple[Array, Array, float]:
+    def draw(count: int) -> Array:
+        return measure.draw(level_up(np.zeros(len(shares), dtype=int), count, generator), generator)
+
+    def rows(points: Array) -> Array:
+        values = measure.values(points)
+        return values / np.sqrt(values**2 @ shares)[:, None]
+
+    points, condition = select(draw, rows, kept, n, len(shares))
+    return points, 1 / measure.density(points, shares), condition

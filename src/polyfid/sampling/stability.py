@@ -1,0 +1,110 @@
+"""The stability constant K(Λ) = sup Σ φₚ², which says how many random points least squares needs."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.inputs.inputs import Inputs
+from polyfid.inputs.marginals import Discrete, Marginal
+from polyfid.polynomials.basis import Basis
+from polyfid.sampling.measures import basis_for, measure_for, squared_polynomials
+
+_STARTS, _CLIMBS = 2048, 6
+
+
+def stability_constant(inputs: Inputs, index_set: Any) -> float:
+    """K for points drawn from the input law; infinite if the space varies with an unbounded input.
+
+    It is exact where all the polynomials of each input peak at one point, as for uniform, Chebyshev and most beta
+    laws. Otherwise it is the largest value found by a search.
+    """
+    basis = basis_for(inputs, index_set)
+    if _is_unbounded(inputs, basis):
+        return math.inf
+    K, attained = _sum_of_peaks(inputs, basis)
+    if not attained or inputs.correlation is not None:
+        K = _searched(inputs, basis)
+    return float(f"{K:.12g}")  # so that a whole number is one
+
+
+def stability_bounds(inputs: Inputs, index_set: Any) -> tuple[float, float]:
+    """Bounds on K: the number of terms, and the most that a downward closed set of that size can have.
+
+    For other sets, and laws with no such theorem, the upper bound is the sum of each term's own peak. For
+    correlated inputs none is known, and it is infinite.
+    """
+    basis = basis_for(inputs, index_set)
+    terms = float(len(basis))
+    if _is_unbounded(inputs, basis) or inputs.correlation is not None:
+        return terms, math.inf
+    exponents = np.array([_jacobi_exponents(marginal) for marginal in inputs.marginals])
+    if basis.index_set.is_downward_closed():
+        if (exponents == -0.5).all():
+            return terms, min(terms ** math.log2(3), 2.0 ** min(len(inputs), 64) * terms)
+        if (exponents == exponents.round()).all():
+            return terms, float(terms ** (2 * exponents.max() + 2))
+    return terms, _sum_of_peaks(inputs, basis)[0]
+
+
+def _jacobi_exponents(marginal: Marginal) -> tuple[float, float]:
+    if not isinstance(marginal, Discrete):
+        match marginal.law.family, marginal.law.shapes:
+            case "uniform" | "loguniform" | "reciprocal", _:
+                return 0.0, 0.0
+            case "arcsine", _:
+                return -0.5, -0.5
+            case "beta", (first, second):
+                return first - 1, second - 1
+    return math.nan, math.nan
+
+
+def _is_unbounded(inputs: Inputs, basis: Basis) -> bool:
+    return any(not np.isfinite(inputs.marginals[j].support).all() for j in np.flatnonzero(basis.index_set.max_degrees))
+
+
+def _grids(inputs: Inputs, basis: Basis) -> list[Array]:
+    """For each input, values that include its ends and resolve its polynomials."""
+
+    def grid(marginal: Marginal, degree: int) -> Array:
+        if not degree:
+            return marginal.from_normal(np.zeros(1))
+        if isinstance(marginal, Discrete):
+            return marginal.values
+        return np.interp(np.cos(np.linspace(0, np.pi, 16 * degree + 1)), [-1, 1], marginal.support)
+
+    return list(map(grid, inputs.marginals, basis.index_set.max_degrees))
+
+
+def _sum_of_peaks(inputs: Inputs, basis: Basis) -> tuple[float, bool]:
+    """Σ max ψₚ², and whether one point attains every one of those maxima."""
+    peaks, attained = [np.ones(1)], True
+    for marginal, degree, grid in zip(inputs.marginals, basis.families.degrees, _grids(inputs, basis), strict=True):
+        squares = squared_polynomials(marginal, degree, grid)[1:]
+        peaks.append(squares.max(axis=1))
+        attained &= bool((squares >= (1 - 1e-11) * peaks[-1][:, None]).all(axis=0).any())
+    return float(np.concatenate(peaks)[basis.table_rows].prod(axis=1).sum()), attained
+
+
+def _searched(inputs: Inputs, basis: Basis) -> float:
+    """Coordinate ascent from the best of many corners and inner points."""
+    measure, ones, grids = measure_for(inputs, basis), np.ones(len(basis)), _grids(inputs, basis)
+    generator = np.random.default_rng(0)
+    starts = np.column_stack(
+        [np.append(generator.choice(grid[[0, -1]], _STARTS), generator.choice(grid, _STARTS)) for grid in grids]
+    )
+    starts = np.unique(starts, axis=0)
+
+    def climb(point: Array) -> float:
+        height, previous = 0.0, -1.0
+        while height > previous * (1 + 1e-12):
+            previous = height
+            for j, grid in enumerate(grids):
+                line = np.tile(point, (len(grid), 1))
+                line[:, j] = grid
+                heights = measure.density(line, ones)
+                point, height = line[heights.argmax()], heights.max()
+        return float(height)
+
+    return max(map(climb, starts[np.argsort(measure.density(starts, ones))[-_CLIMBS:]]))
