@@ -181,9 +181,9 @@ def as_marginal(given: Any) -> Marginal:
 
 
 def _has_atoms(distribution: Any) -> bool:
-    return (
-        hasattr(distribution, "icdf") and hasattr(distribution, "pmf") and distribution.pmf(distribution.icdf(0.5)) > 0
-    )
+    """SciPy's newer interface has no public class for discrete laws, but their distribution function overshoots."""
+    level = 1 / math.e
+    return hasattr(distribution, "icdf") and distribution.cdf(distribution.icdf(level)) > level + 1e-7
 
 
 def _listed(values: Array, masses: Array) -> Discrete:

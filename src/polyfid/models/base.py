@@ -1,0 +1,217 @@
+"""The scikit-learn face that every model shares."""
+
+import copy
+import os
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.exceptions import NotFittedError
+
+from polyfid.archive.container import read_archive, write_archive
+from polyfid.arrays import Array
+from polyfid.compiled import blas_threads_for
+from polyfid.errors import PolyfidError
+from polyfid.inputs.inputs import Inputs
+from polyfid.models.cautions import Gate, notes_on_runs
+from polyfid.models.intake import levels_in, take_in
+from polyfid.models.outcome import Fit, Outcome, fit_apart
+from polyfid.models.runs import Runs, Task
+from polyfid.models.summary import Summary, summarise
+
+_MOST_PATTERNS_OF_GAPS = 32
+_MOST_JOINT_POINTS = 10_000
+
+
+class Surrogate(RegressorMixin, BaseEstimator):
+    """A subclass stores its options, implements ``fit_task``, and is registered with ``@storable``."""
+
+    inputs: Inputs | None
+    fit_: Fit
+
+    def fit_task(self, task: Task) -> Outcome:
+        """Fit checked, coded data. It leaves the estimator unchanged, so models can use each other as parts."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the runs ``X``, (n, d), with outputs ``y``, (n,) or (n, q). Data frames give names.
+
+        An empty or NaN output marks a failed run. ``sample_weight`` holds the importance weights of a design; their
+        scale means nothing.
+        """
+        low, inner_product = getattr(self, "low", ()), getattr(self, "inner_product", None)
+        intake = take_in(X, y, sample_weight, self.inputs, low, inner_product)
+        task, notes = intake.task, notes_on_runs(intake)
+        cheap = tuple(level if isinstance(level, Runs) else None for level in task.cheap)
+        tables = [task.runs, *(level for level in cheap if level is not None)]
+        with blas_threads_for(max(max(len(table), table.Y.shape[1]) for table in tables)):
+            if any(np.isnan(table.Y).any() for table in tables):
+                outcome = fit_apart(task, _groups_with_equal_gaps(task, tables), partial(self._fit_part, task))
+            else:
+                outcome = self.fit_task(task)
+        fields = (intake.output_names, intake.named, intake.flat, task.runs, cheap, intake.failed)
+        return self.adopt(Fit(task.inputs, *fields, outcome, task.inner_product, notes))
+
+    def _fit_part(self, whole: Task, part: Task) -> Outcome:
+        if not all(len(level) for level in (part.runs, *part.cheap) if isinstance(level, Runs)):
+            raise PolyfidError("Every run lacks some output. Fill the gaps, or fit fewer outputs at a time.")
+        return self.fit_task(Task(part.inputs, part.runs, part.cheap, whole.inner_product))
+
+    def adopt(self, fit: Fit) -> Self:
+        """Become the model that ``fit`` describes."""
+        self.fit_, self._gate = fit, Gate(fit)
+        self.n_features_in_ = len(fit.inputs)
+        return self
+
+    def _admit(self, X: Any) -> Array:
+        if "fit_" not in self.__dict__:
+            raise self._not_fitted()
+        return self._gate.admit(X, type(self).__name__)
+
+    def _not_fitted(self) -> NotFittedError:
+        return NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
+
+    @property
+    def _fitted(self) -> Fit:
+        if "fit_" not in self.__dict__:
+            raise self._not_fitted()
+        return self.fit_
+
+    def _shaped(self, values: Array) -> Array:
+        return values[:, 0] if self.fit_.flat else values
+
+    def _per_output(self, values: Array) -> Any:
+        return values[0].item() if self.fit_.flat else values
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predictions shaped like y; with ``return_std``, also the standard deviation of their error."""
+        points = self._admit(X)
+        predictor = self.fit_.outcome.predictor
+        mean = self._shaped(predictor.mean(points))
+        return (mean, self._shaped(np.sqrt(predictor.variance(points)))) if return_std else mean
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
+        """Bounds that hold a new run's result with probability ``level``."""
+        if not 0 < level < 1:
+            raise PolyfidError(f"level={level!r} must lie between 0 and 1. For a 95% interval, give 0.95.")
+        points = self._admit(X)
+        lower, upper = self.fit_.predictor.interval(points, level)
+        return self._shaped(lower), self._shaped(upper)
+
+    def gradient(self, X: Any) -> Array:
+        """Derivatives of the prediction, (n, d) or (n, q, d), in input order; zero for categories."""
+        points = self._admit(X)
+        return self._shaped(self.fit_.predictor.gradient(points))
+
+    def sample_y(self, X: Any, n_samples: int = 1, *, seed: int = 0) -> Array:
+        """Functions that the runs leave plausible, without noise, at ``X``: (n, n_samples) or (n, q, n_samples)."""
+        points = self._admit(X)
+        if len(points) > _MOST_JOINT_POINTS:
+            raise PolyfidError(
+                f"X has {len(points):,} points, and joint samples are limited to {_MOST_JOINT_POINTS:,}."
+            )
+        predictor, generator = self.fit_.predictor, np.random.default_rng(seed)
+        draws = np.repeat(predictor.mean(points)[:, :, None], n_samples, axis=2)
+        for output in range(draws.shape[1]):
+            variances, directions = np.linalg.eigh(predictor.covariance(points, points, output))
+            draws[:, output] += directions * np.sqrt(variances.clip(0)) @ generator.normal(size=draws[:, 0].shape)
+        return self._shaped(draws)
+
+    def summary(self) -> Summary:
+        """What was fitted and how far to trust it. Print it, or call ``to_dict()``."""
+        return summarise(type(self).__name__, self._fitted)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, atomically, that ``load`` opens. It holds the runs, and no code."""
+        self._fitted  # noqa: B018  an unfitted model is refused
+        write_archive(path, self)
+
+    @property
+    def inputs_(self) -> Inputs:
+        return self._fitted.inputs
+
+    @property
+    def input_names_(self) -> tuple[str, ...]:
+        return self._fitted.inputs.names
+
+    @property
+    def output_names_(self) -> tuple[str, ...]:
+        return self._fitted.output_names
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not self._fitted.named:
+            raise AttributeError("The model was fitted without names.")
+        return np.array(self.input_names_, dtype=object)
+
+    @property
+    def n_failed_(self) -> int:
+        """How many runs, at all levels, had no output."""
+        return sum(map(len, self._fitted.failed))
+
+    @property
+    def loo_error_(self) -> Any:
+        """The leave-one-out RMSE over the standard deviation: for each output, or in the norm of ``inner_product``."""
+        fit = self._fitted
+        return self._per_output(fit.errors) if fit.inner_product is None else fit.field_error
+
+    @property
+    def noise_(self) -> Any:
+        """The estimated standard deviation of each output's noise."""
+        return self._per_output(self._fitted.noise)
+
+    def to_state(self) -> dict[str, Any]:
+        options, fit = self.get_params(deep=False), self.__dict__.get("fit_")
+        if fit is not None and "inner_product" in options:
+            options["inner_product"] = fit.inner_product
+        if fit is not None and self.inputs is not None:
+            options["inputs"] = fit.inputs
+        if fit is not None and "low" in options:
+            options["low"] = [runs or level for runs, level in zip(fit.cheap, levels_in(options["low"]), strict=True)]
+        # The fit comes first, as its parts know best why they cannot be stored.
+        return {"fit": fit, "options": options}
+
+    @classmethod
+    def from_state(cls, fit: Fit | None, options: dict[str, Any]) -> Self:
+        if fit is None:
+            return cls(**options)
+        if "low" in options:
+            options["low"] = [
+                (fit.inputs.decode(level.X), level.Y, level.weights) if isinstance(level, Runs) else level
+                for level in options["low"]
+            ]
+        return cls(**options).adopt(fit)
+
+    def __sklearn_clone__(self) -> Self:
+        """Cheap levels are data, fitted ones too, so a clone shares them."""
+        options = self.get_params(deep=False)
+        shared = {name: copy.copy(options[name]) for name in ("low",) if name in options}
+        return type(self)(
+            **{name: clone(value, safe=False) for name, value in options.items() if name != "low"}, **shared
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "fit_" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _groups_with_equal_gaps(task: Task, tables: list[Runs]) -> list[Array]:
+    """Outputs that are missing in the same runs. A field stays whole."""
+    gaps = np.vstack([np.isnan(table.Y) for table in tables])
+    patterns = np.unique(np.packbits(gaps, axis=0), axis=1, return_inverse=True)[1].ravel()
+    if task.inner_product is not None or patterns.max() >= _MOST_PATTERNS_OF_GAPS:
+        return [np.arange(len(patterns))]
+    return [np.flatnonzero(patterns == pattern) for pattern in range(patterns.max() + 1)]
+
+
+def load(path: str | os.PathLike[str]) -> Surrogate:
+    """Open a model that ``save`` wrote. Nothing in the file is run."""
+    model = read_archive(path)
+    if not isinstance(model, Surrogate) or not model.__sklearn_is_fitted__():
+        raise PolyfidError(f"{path} does not hold a fitted model. Fit the model again, and save it.")
+    return model

@@ -1,0 +1,162 @@
+"""Reasons to distrust a fit or a prediction that lie in the data, whatever the model."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from polyfid.arrays import Array
+from polyfid.compiled import kernel
+from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.inputs.inputs import Inputs
+from polyfid.inputs.marginals import LOGARITHMIC
+from polyfid.models.intake import Intake
+from polyfid.models.outcome import Fit
+from polyfid.models.runs import Runs
+from polyfid.models.summary import counted
+
+_FALSE_ALARMS = 0.005
+_PLAUSIBLE_SCORE = 4.5
+
+
+def notes_on_runs(intake: Intake) -> tuple[str, ...]:
+    """Notes for the summary. Those that put the fit in doubt are warnings too."""
+    task, notes, doubts = intake.task, [], []
+    for place, (level, failed) in enumerate(zip((*task.cheap, task.runs), intake.failed, strict=True)):
+        if not isinstance(level, Runs):
+            continue
+        where = (
+            ""
+            if not task.cheap
+            else " of the expensive level"
+            if level is task.runs
+            else f" of cheap level {place + 1}"
+        )
+        if len(failed):
+            notes.append(f"{counted(len(failed), 'failed run')}{where} left out (no output).")
+            if region := _region_of(failed, level.X, task.inputs):
+                doubts.append(f"The failed runs{where} fill a region, where the model is a guess: {region}.")
+        if partial := int(np.isnan(level.Y).any(axis=1).sum()):
+            notes.append(f"{counted(partial, 'run')}{where} with only some outputs: left out of the others.")
+        doubts += _strays(level, task.inputs, where)
+        if level is not task.runs:
+            doubts += _disjoint_ranges(level, task.runs, task.inputs, where)
+    for doubt in doubts:
+        warnings.warn(doubt, PolyfidWarning, stacklevel=3)
+    return (*notes, *doubts)
+
+
+def _region_of(failed: Array, good: Array, inputs: Inputs) -> str:
+    """Where the failed runs gather, judged by how tightly their ranks do in each input."""
+    count = len(failed)
+    if count < 3:
+        return ""
+    ranks = stats.rankdata(np.vstack([failed, good]), axis=0)[:count] / (count + len(good) + 1)
+    share = np.maximum(np.ptp(ranks, axis=0), [np.mean(good[:, j] == failed[0, j]) for j in range(good.shape[1])])
+    at_edge = np.maximum(np.minimum(ranks.max(axis=0), 1 - ranks.min(axis=0)), share)
+    tight = np.minimum(stats.beta.cdf(share, count - 1, 2), 2 * at_edge**count)
+    shifted = 2 * stats.norm.sf(np.abs(ranks.mean(axis=0) - 0.5) * np.sqrt(12 * count))
+    chances = np.clip(2 * np.minimum(tight, shifted), 1e-300, 1)
+    if min(chances.min() * len(chances), stats.combine_pvalues(chances).pvalue) > _FALSE_ALARMS:
+        return ""
+    parts = []
+    for j in np.flatnonzero(chances <= max(0.01, chances.min())):
+        labels = inputs.marginals[j].labels
+        values = [str(labels[int(code)]) for code in np.unique(failed[:, j])] if labels else []
+        span = " or ".join(values) or f"from {failed[:, j].min():.6g} to {failed[:, j].max():.6g}"
+        parts.append(f'"{inputs.names[j]}" {span}')
+    return ", ".join(parts)
+
+
+def _strays(runs: Runs, inputs: Inputs, where: str) -> list[str]:
+    if inputs.assumed:
+        return []
+    low, high = inputs.from_scores(np.outer([-7.0, 7.0], np.ones(len(inputs))))
+    slack = 0.01 * (high - low) + 1e-6 * np.abs(high)
+    outside = ((low - slack > runs.X) | (high + slack < runs.X)).mean(axis=0) > 0.25
+    return [
+        f'Input "{inputs.names[j]}"{where} runs from {runs.X[:, j].min():.6g} to {runs.X[:, j].max():.6g}, '
+        f"but is declared {inputs.marginals[j]}. Check its unit and its distribution."
+        for j in np.flatnonzero(outside)
+    ]
+
+
+def _disjoint_ranges(cheap: Runs, expensive: Runs, inputs: Inputs, where: str) -> list[str]:
+    (low, high), (top_low, top_high) = ((runs.X.min(axis=0), runs.X.max(axis=0)) for runs in (cheap, expensive))
+    return [
+        f'Input "{inputs.names[j]}"{where} runs from {low[j]:.6g} to {high[j]:.6g}, but from {top_low[j]:.6g} to '
+        f"{top_high[j]:.6g} in the expensive runs. Check that the units and the columns agree."
+        for j in np.flatnonzero(cheap.varying & expensive.varying & ((high < top_low) | (top_high < low)))
+        if len(cheap) + len(expensive) >= 12
+    ]
+
+
+@kernel
+def _all_within(X: Array, low: Array, high: Array) -> bool:
+    within = True
+    for i in range(X.shape[0]):
+        for j in range(X.shape[1]):
+            within &= (X[i, j] >= low[j]) & (X[i, j] <= high[j])
+    return within
+
+
+class Gate:
+    """Checks points for prediction: it refuses impossible ones, and warns of those far from the runs."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._inputs, self._fitted = fit.inputs, fit.fitted_range
+        low, high = self._fitted
+        count = len(fit.runs) + sum(len(level) for level in fit.cheap if level is not None)
+        margin = (high - low) * np.clip(6 / count, 0.1, 1.0) + 1e-6 * np.abs(high)
+        # A value a thousand times too small is never far below a positive range, except by ratio.
+        self._low = np.where(low > 0.15 * high, np.maximum(low - margin, low / 20 * (count > 7)), low - margin)
+        self._high = high + margin
+        plausible = fit.inputs.from_scores(np.outer([-_PLAUSIBLE_SCORE, _PLAUSIBLE_SCORE], np.ones(len(low))))
+        if not fit.inputs.assumed:
+            slack = 1e-4 * (plausible[1] - plausible[0])
+            self._low = np.fmin(self._low, plausible[0] - slack * (plausible[0] < low))
+            self._high = np.fmax(self._high, plausible[1] + slack)
+        for j, marginal in enumerate(fit.inputs.marginals):
+            if marginal.variable_map.kind == LOGARITHMIC:
+                self._low[j] = max(
+                    min(low[j], plausible[0, j]) / 1.5, np.nextafter(marginal.variable_map.origin, np.inf)
+                )
+            if marginal.labels is not None:
+                self._low[j], self._high[j] = marginal.support
+        self._named, self._numeric, self._width = fit.named, not fit.inputs.has_categories, (len(low),)
+
+    def admit(self, X: Any, model: str) -> Array:
+        """Users' points as coded ones."""
+        plain = type(X) is np.ndarray and X.dtype == float and X.shape[1:] == self._width and self._numeric
+        if plain and _all_within(coded := np.ascontiguousarray(X), self._low, self._high):
+            return coded
+        points = X if self._named and hasattr(X, "columns") or hasattr(X, "toarray") else _array(X)
+        if isinstance(points, np.ndarray) and points.ndim == 2 and points.shape[1:] != self._width:
+            raise PolyfidError(
+                f"X has {points.shape[1]} features, but {model} is expecting {self._width[0]} features as input: "
+                f"{', '.join(self._inputs.names[:12])}."
+            )
+        coded = self._inputs.encode(points)
+        if not _all_within(coded, self._low, self._high):
+            self._warn(coded)
+        return coded
+
+    def _warn(self, X: Array) -> None:
+        outside = (self._low > X) | (self._high < X)
+        for j in np.flatnonzero(outside.any(axis=0))[:5]:
+            row = int(np.argmax(outside[:, j]))
+            others = f" and {counted(int(outside[:, j].sum()) - 1, 'other')}" if outside[:, j].sum() > 1 else ""
+            warnings.warn(
+                f'Input "{self._inputs.names[j]}" is {X[row, j]:.6g} in row {row + 1}, far outside the fitted range '
+                f"{self._fitted[0][j]:.6g} to {self._fitted[1][j]:.6g}. Check its unit: the prediction for that "
+                f"row{others} is an extrapolation.",
+                PolyfidWarning,
+                stacklevel=4,
+            )
+
+
+def _array(X: Any) -> Array:
+    array = np.asarray(X)
+    # A list that mixes numbers and labels would have its numbers turned into text.
+    return np.asarray(X, dtype=object) if array.dtype.kind == "U" else array

@@ -1,0 +1,1 @@
+"""Polynomial chaos: least squares on a given set, and the search for a good one."""

@@ -1,0 +1,95 @@
+"""``PolynomialChaos``."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from polyfid.archive.codec import Deferred, storable
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.inputs.inputs import Inputs
+from polyfid.models.base import Surrogate
+from polyfid.models.chaos.given_set import fit_given_set, solve_on
+from polyfid.models.chaos.search import fit_found_terms
+from polyfid.models.chaos.truncation import Truncated
+from polyfid.models.outcome import Outcome
+from polyfid.models.runs import Runs, Task
+from polyfid.polynomials.basis import Expansion
+from polyfid.polynomials.index_sets import IndexSet
+
+
+@storable("PolynomialChaos")
+class PolynomialChaos(Surrogate):
+    """An expansion in polynomials that are orthonormal under the inputs' laws.
+
+    With ``index_set`` it is plain weighted least squares on those terms; without, it finds its own. ``truncation``
+    rescales a prediction to that norm where its norm is larger. ``inner_product`` is the (q, q) matrix, or its
+    diagonal, that measures a field.
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs | None = None,
+        *,
+        index_set: IndexSet | Array | None = None,
+        truncation: float | None = None,
+        inner_product: Any = None,
+    ) -> None:
+        self.inputs = inputs
+        self.index_set = index_set
+        self.truncation = truncation
+        self.inner_product = inner_product
+
+    def fit_task(self, task: Task) -> Outcome:
+        if self.truncation is not None and not self.truncation > 0:
+            raise PolyfidError(f"truncation={self.truncation!r} must be positive: the largest norm of an output.")
+        if self.index_set is None:
+            outcome = fit_found_terms(task)
+        else:
+            given = self.index_set
+            outcome = fit_given_set(task, given if isinstance(given, IndexSet) else IndexSet(given))
+        if self.truncation is None:
+            return outcome
+        truncated = Truncated(outcome.predictor, float(self.truncation), task.inner_product)
+        held_out = Deferred(partial(_truncated_residuals, truncated, task.runs, outcome.held_out))
+        return replace(outcome, predictor=truncated, held_out=held_out)
+
+    @property
+    def expansion_(self) -> Expansion:
+        """The polynomial, before any truncation."""
+        predictor = self._fitted.predictor
+        expansion = (predictor.source if isinstance(predictor, Truncated) else predictor).as_expansion()
+        if expansion is None:
+            raise AttributeError("Truncated outputs that were fitted on different runs have no common expansion.")
+        return expansion
+
+    @property
+    def index_set_(self) -> IndexSet:
+        return self.expansion_.basis.index_set
+
+    @property
+    def coef_(self) -> Array:
+        """(terms,) or (terms, q), in the order of ``index_set_``."""
+        return self._shaped(self.expansion_.coef)
+
+    @property
+    def gram_spectrum_(self) -> Array:
+        """The rising eigenvalues of the weighted G = DᵀD / M. Zeros stand for terms beyond the number of runs."""
+        runs, basis = self._fitted.runs, self.expansion_.basis
+        if len(runs) >= len(basis):
+            return solve_on(basis, replace(runs, Y=np.zeros((len(runs), 1)))).gram_spectrum
+        weights = np.ones(len(runs)) if runs.weights is None else runs.weights
+        singular = np.linalg.svd(basis(runs.X) * np.sqrt(weights / weights.sum())[:, None], compute_uv=False)
+        return np.pad(singular[::-1] ** 2, (len(basis) - len(runs), 0))
+
+    @property
+    def condition_number_(self) -> float:
+        """Of the weighted G."""
+        spectrum = self.gram_spectrum_
+        return float(spectrum[-1] / spectrum[0]) if spectrum[0] else np.inf
+
+
+def _truncated_residuals(truncated: Truncated, runs: Runs, held_out: Deferred[Array]) -> Array:
+    return runs.Y - truncated.truncate(runs.Y - held_out.value)

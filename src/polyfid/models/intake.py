@@ -1,0 +1,216 @@
+"""From what users pass to ``fit``, to a checked ``Task``."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.inputs.columns import as_numbers, column_names, is_frame, marginal_from_data, split_columns
+from polyfid.inputs.inputs import Inputs, default_names
+from polyfid.inputs.names import locate_names, nearest_hint, quoted
+from polyfid.models.given_levels import Called, fitted_level, matching_outputs
+from polyfid.models.outcome import Fit
+from polyfid.models.predictor import Predictor
+from polyfid.models.runs import Runs, Task
+from polyfid.regression.inner_product import InnerProduct
+
+MAX_INPUTS = 5_000
+MAX_OUTPUTS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Intake:
+    task: Task
+    """Runs that lack only some outputs are still in it, with NaN."""
+    output_names: tuple[str, ...]
+    named: bool
+    flat: bool
+    failed: tuple[Array, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class _Table:
+    """One level's data. ``columns`` follows the inputs, with None for one that the level lacks."""
+
+    role: str
+    columns: list[Any]
+    Y: Array
+    weights: Array | None
+
+
+def take_in(X: Any, y: Any, weights: Any, inputs: Any, low: Any, inner_product: Any) -> Intake:
+    inputs = Inputs(inputs) if isinstance(inputs, Mapping) else inputs
+    if inputs is not None and not isinstance(inputs, Inputs):
+        raise PolyfidError(f"inputs must be a pf.Inputs or None, not {type(inputs).__name__}. Runs go to fit(X, y).")
+    Y, output_names, flat = _outputs(y, "y")
+    named = inputs is not None or column_names(X) is not None
+    names = list(inputs.names) if inputs else column_names(X) or default_names(len(split_columns(X)))
+    if not 0 < len(names) <= MAX_INPUTS:
+        raise PolyfidError(
+            f"Found array with {len(names)} feature(s) (shape={np.shape(X)}) while a minimum of 1 is required, "
+            f"and the limit is {MAX_INPUTS:,} inputs. Rows are runs: transpose X if they are not."
+        )
+    given = levels_in(low)
+    top = _table("The expensive runs" if given else "The runs", X, Y, weights, names, named, whole=True)
+    tables = {}
+    for place, level in enumerate(given):
+        if isinstance(level, tuple | list):
+            role = f"Cheap level {place + 1}"
+            cheap_Y, cheap_names, _ = _outputs(level[1], f"{role}: y")
+            if cheap_names != output_names:
+                cheap_Y = cheap_Y[:, matching_outputs(output_names, cheap_names, role)]
+            tables[place] = _table(role, level[0], cheap_Y, level[2] if len(level) > 2 else None, names, named)
+    inputs = inputs or _inputs_from(names, [*tables.values(), top])
+
+    runs, failed = _runs(top, inputs)
+    cheap: list[Runs | Predictor] = []
+    failures = []
+    for place, level in enumerate(given):
+        if place in tables:
+            ready, lost = _runs(tables[place], inputs)
+            cheap.append(ready)
+        else:
+            lost = failed[:0]
+            cheap.append(_predictor(level, f"Cheap level {place + 1}", inputs, named, output_names))
+        failures.append(lost)
+    task = Task(inputs, runs, tuple(cheap), _inner_product(inner_product, len(output_names)))
+    return Intake(task, output_names, named, flat, (*failures, failed))
+
+
+def levels_in(low: Any) -> list[Any]:
+    """``low`` as a list of levels. One level alone needs no list."""
+
+    def is_level(item: Any) -> bool:
+        is_data = isinstance(item, tuple | list) and len(item) in (2, 3) and np.ndim(item[0]) > 0
+        return is_data or callable(item) or hasattr(item, "predict")
+
+    if isinstance(low, tuple | list) and all(map(is_level, low)):
+        return list(low)
+    if is_level(low):
+        return [low]
+    raise PolyfidError("low must list the cheap levels, cheapest first: each (X, y), a function or a fitted model.")
+
+
+def _outputs(y: Any, argument: str) -> tuple[Array, tuple[str, ...], bool]:
+    if y is None:
+        raise PolyfidError("fit requires y to be passed, but the target y is None. Give the runs' outputs.")
+    names = column_names(y) or ([y.name] if isinstance(getattr(y, "name", None), str) else None)
+    if is_frame(y) and not all(dtype.kind == "f" for dtype in set(y.dtypes)):
+        Y = np.column_stack([as_numbers(column, str(column.name)) for column in split_columns(y)])
+    else:
+        Y = as_numbers(y if hasattr(y, "to_numpy") else np.asarray(y), names[0] if names else argument)
+    if Y.ndim not in (1, 2) or not 0 < np.prod(Y.shape[1:]) <= MAX_OUTPUTS:
+        raise PolyfidError(f"{argument} has shape {Y.shape}. Give (n,), or (n, q) with q from 1 to {MAX_OUTPUTS:,}.")
+    if Y.ndim == 1:
+        return Y[:, None], tuple(names or ["y"]), True
+    return Y, tuple(names or [f"y{column}" for column in range(Y.shape[1])]), False
+
+
+def _table(role: str, X: Any, Y: Array, weights: Any, names: list[str], named: bool, whole: bool = False) -> _Table:
+    columns = split_columns(np.asarray(X)[:, None] if len(names) == 1 and np.ndim(X) == 1 else X)
+    own_names = column_names(X)
+    if own_names is not None and named:
+        positions = locate_names(names, own_names)
+        missing = [name for name, position in zip(names, positions, strict=True) if position is None]
+        unused = [name for position, name in enumerate(own_names) if position not in positions]
+        if missing and (whole or len(missing) == len(names) or nearest_hint(missing[0], unused)):
+            raise PolyfidError(
+                f"{role}: no column for the input {quoted(missing)}.{nearest_hint(missing[0], unused)} "
+                f"The columns are {quoted(own_names)}. Add or rename the column."
+            )
+        if unused and not whole:
+            warnings.warn(f"{role}: {quoted(unused)} is not an input, and is ignored.", PolyfidWarning, stacklevel=4)
+        columns = [None if position is None else columns[position] for position in positions]
+    elif len(columns) != len(names):
+        raise PolyfidError(
+            f"{role}: X has {len(columns)} columns, but there are {len(names)} inputs: {quoted(names)}. "
+            "If a cheap level lacks an input, give data frames, so that columns are matched by name."
+        )
+    rows = len(next(column for column in columns if column is not None))
+    if rows != len(Y) or not rows:
+        raise PolyfidError(
+            f"{role}: X has {rows} rows and y has {len(Y)}. Give one or more runs, a row of each for a run."
+        )
+    return _Table(role, columns, Y, None if weights is None else _weights(weights, rows))
+
+
+def _weights(given: Any, rows: int) -> Array:
+    weights = np.array(np.asarray(given), dtype=float)
+    weights = np.full(rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (rows,) or not ((weights >= 0) & np.isfinite(weights)).all():
+        raise PolyfidError(f"sample_weight needs one finite number, not negative, for each of the {rows} rows.")
+    if not weights.any():
+        raise PolyfidError("Every sample_weight is zero. Give the runs positive weights.")
+    return weights / weights.max()
+
+
+def _inputs_from(names: list[str], tables: list[_Table]) -> Inputs:
+    if len(set(names)) < len(names):
+        locate_names(names, names)
+    laws = {}
+    for position, name in enumerate(names):
+        sources = [table for table in tables if table.columns[position] is not None]
+        columns = [table.columns[position] for table in sources]
+        is_text = any(column.dtype.kind not in "biuf" for column in columns)
+        ranks = [stats.rankdata(np.nan_to_num(table.Y[:, 0])) / len(table.Y) for table in sources if is_text]
+        laws[name] = marginal_from_data(columns, name, np.concatenate(ranks or [[]]))
+    return Inputs(laws, assumed=True)
+
+
+def _runs(table: _Table, inputs: Inputs) -> tuple[Runs, Array]:
+    """The runs that count, and the points of those that failed."""
+    X = np.tile(inputs.from_scores(np.zeros((1, len(inputs)))), (len(table.Y), 1))
+    for position, column in enumerate(table.columns):
+        if column is not None:
+            X[:, position] = inputs.encode_column(position, column)
+    known = np.isfinite(table.Y)
+    if not known.any(axis=0).all():
+        raise PolyfidError(
+            f"{table.role}: every value of an output is empty, NaN or infinity. There is nothing to fit."
+        )
+    failed = ~known.any(axis=1)
+    kept = ~failed if table.weights is None else ~failed & (table.weights > 0)
+    # Always a copy: diagnostics come later, and must not see the caller change the array.
+    Y = np.array(table.Y, order="C") if known.all() else np.where(known, table.Y, np.nan)
+    runs = Runs(X, Y, table.weights)
+    return runs if kept.all() else runs[kept], X[failed]
+
+
+def _predictor(level: Any, role: str, inputs: Inputs, named: bool, output_names: tuple[str, ...]) -> Predictor:
+    if not hasattr(level, "predict"):
+        return Called(level, inputs, len(output_names), f"{role}, a function,")
+    if hasattr(level, "__sklearn_tags__"):
+        try:
+            check_is_fitted(level)
+        except NotFittedError:
+            raise PolyfidError(
+                f"{role} is a model that is not fitted. Fit it first, or give its runs as (X, y)."
+            ) from None
+    if isinstance(getattr(level, "fit_", None), Fit):
+        return fitted_level(level.fit_, inputs, named, output_names, role)
+    own_names = getattr(level, "feature_names_in_", None)
+    predict = level.predict if own_names is None else partial(_predict_frame, level, inputs, named)
+    return Called(predict, inputs, len(output_names), f"{role}, a {type(level).__name__},")
+
+
+def _predict_frame(regressor: Any, inputs: Inputs, named: bool, X: Array) -> Any:
+    import pandas as pd
+
+    names = list(regressor.feature_names_in_)
+    columns = X[:, [inputs.position(name) for name in names]] if named else X
+    return regressor.predict(pd.DataFrame(columns, columns=names).infer_objects())
+
+
+def _inner_product(given: Any, outputs: int) -> InnerProduct | None:
+    product = given if given is None or isinstance(given, InnerProduct) else InnerProduct(given)
+    if product is not None and product.matrix.shape[0] != outputs:
+        raise PolyfidError(f"inner_product has shape {product.matrix.shape}, but y has {outputs} outputs.")
+    return product

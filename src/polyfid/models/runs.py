@@ -1,0 +1,106 @@
+"""Runs as models see them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from polyfid.archive.codec import storable
+from polyfid.arrays import Array, row_blocks
+from polyfid.inputs.inputs import Inputs
+from polyfid.models.predictor import Columns, Predictor
+from polyfid.regression.inner_product import InnerProduct
+
+
+@storable("runs")
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Coded points (n, d), outputs (n, q) and importance weights. An input that a level lacks is held constant."""
+
+    X: Array
+    Y: Array
+    weights: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def __getitem__(self, rows: Array | slice) -> "Runs":
+        return Runs(self.X[rows], self.Y[rows], None if self.weights is None else self.weights[rows])
+
+    def outputs(self, columns: Array) -> "Runs":
+        """Some of the outputs, on the rows that have them all."""
+        return replace(self, Y=self.Y[:, columns]).complete()
+
+    def complete(self) -> "Runs":
+        whole = ~np.isnan(self.Y).any(axis=1)
+        return self if whole.all() else self[whole]
+
+    @cached_property
+    def varying(self) -> Array:
+        """(d,): whether each input changes by more than rounding."""
+        return np.ptp(self.X, axis=0) > 4 * np.spacing(np.abs(self.X).max(axis=0))
+
+    @cached_property
+    def distinct_values(self) -> Array:
+        """(d,): how many values each input takes."""
+        return 1 + self.varying * np.count_nonzero(np.diff(np.sort(self.X, axis=0), axis=0), axis=0)
+
+    @cached_property
+    def repeats(self) -> Array:
+        """(n,): a number for each row, from 0, that rows at the same point share."""
+        return np.unique(point_keys(self.X, self.X), return_inverse=True)[1]
+
+    @cached_property
+    def spread(self) -> Array:
+        """(q,): each output's weighted standard deviation."""
+        parts = [self.Y[:, columns] for columns in row_blocks(self.Y.shape[1], len(self))]
+        return np.sqrt(np.concatenate([self.average((part - self.average(part)) ** 2) for part in parts]))
+
+    def average(self, values: Array) -> Array:
+        """The weighted mean over rows, leaving out NaN; NaN if nothing is left."""
+        weights = np.ones(len(self)) if self.weights is None else self.weights
+        known = ~np.isnan(values)
+        if known.all():
+            return weights @ values / weights.sum()
+        with np.errstate(invalid="ignore"):
+            return weights @ np.where(known, values, 0) / (weights @ known)
+
+    def scatter_of_repeats(self) -> tuple[Array, int]:
+        """The (q,) variance among runs at the same point, and its degrees of freedom; NaN and 0 without repeats."""
+        counts = np.bincount(self.repeats)
+        repeated = counts[self.repeats] > 1
+        if not repeated.any():
+            return np.full(self.Y.shape[1], np.nan), 0
+        groups, values = np.unique(self.repeats[repeated], return_inverse=True)[1], self.Y[repeated]
+        sums = np.zeros((groups.max() + 1, values.shape[1]))
+        np.add.at(sums, groups, values)
+        freedom = len(values) - len(sums)
+        deviations = values - sums[groups] / np.bincount(groups)[groups, None]
+        return np.nansum(deviations**2, axis=0) / freedom, freedom
+
+
+def point_keys(X: Array, reference: Array) -> Array:
+    """Sortable keys, equal for points that agree to about a billionth of the range of ``reference``.
+
+    Inputs that are constant in ``reference`` are ignored.
+    """
+    low, span = reference.min(axis=0), np.ptp(reference, axis=0)
+    # An irrational step keeps round numbers away from the edges of the cells.
+    cells = np.rint((X - low) * np.divide(np.pi * 1e8, span, out=np.zeros_like(span), where=span > 0)) + 0.0
+    return np.ascontiguousarray(cells).view(f"S{8 * X.shape[1]}").ravel()
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What a model is fitted to. No output is missing, and every level has the same inputs and outputs."""
+
+    inputs: Inputs
+    runs: Runs
+    cheap: tuple[Runs | Predictor, ...] = ()
+    """Cheapest first: runs, or a function or fitted model."""
+    inner_product: InnerProduct | None = None
+
+    def outputs(self, columns: Array) -> "Task":
+        """The same task for some of the outputs."""
+        cheap = (level.outputs(columns) if isinstance(level, Runs) else Columns(level, columns) for level in self.cheap)
+        return Task(self.inputs, self.runs.outputs(columns), tuple(cheap))
