@@ -1,0 +1,143 @@
+"""Runs on a Dask cluster: one that exists, or one started through SLURM or PBS."""
+
+import shutil
+import time
+import warnings
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.runner.processes import end_runs
+from polyfid.runner.record import Record
+from polyfid.runner.settings import ClusterSettings
+from polyfid.runner.workers import Workers, checked_jobs
+
+_CONNECT_SECONDS = 15
+_CENSUS_SECONDS = 2.0
+# Dask's status pages cannot be switched off altogether, so they are kept off the network.
+_STATUS_PAGES = "127.0.0.1:0"
+
+
+def _dask_module(name: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError:
+        raise PolyfidError(f'A cluster needs {name}. In polyfid\'s checkout, run: pip install ".[dask]"') from None
+
+
+def _job_options(settings: ClusterSettings) -> dict[str, Any]:
+    """One Dask worker in each batch job, with a thread for each run; the job's other cores are the solver's."""
+    options = {
+        "cores": settings.runs_per_job,
+        "processes": 1,
+        "memory": settings.memory,
+        "walltime": settings.walltime,
+        "queue": settings.queue,
+        "account": settings.account,
+        "interface": settings.interface,
+        "job_name": "polyfid",
+        "job_extra_directives": settings.directives,
+        "job_script_prologue": settings.prologue,
+        "worker_extra_args": ["--no-dashboard", "--dashboard-address", _STATUS_PAGES],
+    }
+    cores = max(settings.cores, settings.runs_per_job)
+    if settings.kind == "slurm":
+        return options | {"job_cpu": cores}
+    megabytes = -(-_dask_module("dask.utils").parse_bytes(settings.memory) // 2**20)
+    return options | {"resource_spec": f"select=1:ncpus={cores}:mem={megabytes}MB"}
+
+
+def _cluster_class(settings: ClusterSettings) -> Any:
+    return getattr(_dask_module("dask_jobqueue"), f"{settings.kind.upper()}Cluster")
+
+
+def job_script(settings: ClusterSettings) -> str:
+    """The script of each batch job, but for the scheduler's address, the keys and the log's place."""
+    job = _cluster_class(settings).job_cls("tls://SCHEDULER:PORT", name="polyfid-0", **_job_options(settings))
+    return str(job.job_script())
+
+
+class DaskWorkers(Workers):
+    """The scheduler at an address, or a cluster to start. Nothing is contacted until a run needs it."""
+
+    def __init__(self, cluster: str | ClusterSettings, home: Path, jobs: int | None = None) -> None:
+        self._cluster = cluster
+        self._home = home
+        self._limit = None if jobs is None else checked_jobs(jobs)
+        self._opened = ExitStack()
+        self._threads, self._counted = 0, -_CENSUS_SECONDS
+
+    @cached_property
+    def _client(self) -> Any:
+        target = self._cluster if isinstance(self._cluster, str) else self._started(self._cluster)
+        try:
+            client = _dask_module("distributed").Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except PolyfidError:
+            raise
+        except (OSError, ValueError) as error:
+            raise PolyfidError(
+                f"No Dask scheduler answers at {target} ({error}). Check the address, as in tcp://host:8786."
+            ) from None
+        self._opened.callback(client.close)
+        return client
+
+    def _started(self, settings: ClusterSettings) -> Any:
+        cluster_class = _cluster_class(settings)
+        if not shutil.which(submit := cluster_class.job_cls.submit_command):
+            raise PolyfidError(f"{submit} was not found. Run this on the cluster's login node, or use --local.")
+        _dask_module("cryptography")
+        folder = self._home / ".cluster"
+        folder.mkdir(mode=0o700, exist_ok=True)
+        try:
+            # Without keys, anyone who could reach the scheduler's port could run code as this user.
+            cluster = cluster_class(
+                **_job_options(settings),
+                security=True,
+                shared_temp_directory=str(folder),
+                log_directory=str(folder),
+                scheduler_options={"dashboard": False, "dashboard_address": _STATUS_PAGES},
+            )
+            self._opened.callback(cluster.close)
+            cluster.sync(_submit_jobs, cluster, settings.jobs)
+        except (RuntimeError, ValueError) as error:
+            raise PolyfidError(f"The cluster could not be started. Check the [cluster] table.\n{error}") from None
+        # A job that reaches its wall time is replaced.
+        cluster.adapt(minimum_jobs=settings.jobs, maximum_jobs=settings.jobs)
+        return cluster
+
+    def capacity(self) -> int:
+        if self._limit:
+            return self._limit
+        if not isinstance(self._cluster, str):
+            return self._cluster.jobs * self._cluster.runs_per_job
+        if time.monotonic() - self._counted > _CENSUS_SECONDS:
+            self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+            if not self._threads:
+                warnings.warn("The Dask scheduler has no workers; waiting for one.", PolyfidWarning, stacklevel=1)
+        return max(1, self._threads)
+
+    @cached_property
+    def _executor(self) -> Any:  # type: ignore[override]
+        return self._client.get_executor(pure=False)
+
+    def stop(self, futures: list[Future[Record]], home: Path) -> None:
+        for future in futures:
+            future.cancel()
+        if futures:
+            with suppress(OSError):
+                self._client.run(end_runs, home, on_error="ignore")
+
+    def close(self) -> None:
+        self._opened.close()
+
+
+async def _submit_jobs(cluster: Any, count: int) -> None:
+    """Wait for each submission, since otherwise a refusal from the queue is only logged."""
+    cluster.scale(jobs=count)
+    await cluster
+    for job in cluster.workers.values():
+        await job

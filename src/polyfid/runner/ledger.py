@@ -1,0 +1,118 @@
+"""The runs of one level, kept true to the level's present checks and outputs."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.runner.job import Job
+from polyfid.runner.reading import Reading, Unreadable
+from polyfid.runner.record import Point, Record, read_receipt
+from polyfid.runner.simulator import Simulator
+from polyfid.runner.store import RunStore
+
+
+def adopt_finished_runs(store: RunStore) -> None:
+    """Record the runs that came to an end without reaching the store, from the receipts in their folders."""
+    folders = {
+        f"{level.name}/{run.name}" for level in store.home.glob("*/") if level.is_dir() for run in level.iterdir()
+    }
+    found = ((name, read_receipt(store.home / name)) for name in folders - store.folders())
+    receipts = [record for name, record in found if record and record.folder == name]
+    receipts.sort(key=lambda record: (record.done, record.finished))
+    store.add([record for record in receipts if not store.has_good_run(record)])
+
+
+def describe_failure(record: Record, home: Path) -> str:
+    """The reason, the inputs, the folder and the end of the log."""
+    inputs = ", ".join(f"{name} = {value}" for name, value in record.inputs.items())
+    log = [re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", line) for line in record.log.splitlines() if line.strip()]
+    lines = [f"reason: {record.reason}", f"inputs: {inputs}", f"folder: {home / record.folder}"]
+    lines += ["end of the log:", *(f"  | {line}" for line in log[-20:])] if log else ["The run printed nothing."]
+    return "\n".join(f"  {line}" for line in lines)
+
+
+class Ledger:
+    """The latest attempt at each point, in ``runs`` by the point's fingerprint."""
+
+    def __init__(self, name: str, simulator: Simulator, reading: Reading, store: RunStore) -> None:
+        self.name = name
+        self.simulator = simulator
+        self.reading = reading
+        self.store = store
+        self.runs: dict[str, Record] = {}
+        self.has_good_run = False
+        self._timed, self._seconds = 0, 0.0
+        self._next_number = 0
+        # Files that some run ended with a whole line, and the good runs in which a file does not.
+        self._whole_lines: set[str] = set()
+        self._open_ended: list[Record] = []
+
+    def load(self, *, accept_unreadable: bool = False) -> None:
+        """Take in the store's runs, reading kept files again where the rules have changed."""
+        stored = self.store.records(self.simulator.recipe)
+        self._next_number = len(stored)
+        current = [record for record in stored if record.reading == self.reading.key]
+        revised, unreadable, lost = [], [], 0
+        for record in (record for record in stored if record.reading != self.reading.key):
+            folder = self.store.home / record.folder
+            kept = bool(record.folder) and folder.is_dir()
+            if kept or self.reading.covers(record):
+                judged, failure = self.reading.judged(record, folder if kept else None)
+                revised.append(judged)
+                if record.done and isinstance(failure, Unreadable):
+                    unreadable.append(judged)
+            elif record.done:
+                lost += 1
+            else:
+                current.append(record)
+        if unreadable and not accept_unreadable and not any(record.done for record in current + revised):
+            raise PolyfidError(
+                f"Level {self.name}: the outputs cannot be read from any recorded run, so the runs are left as they "
+                "were. Correct the output in the study file or, to make the runs again, use --retry-failed.\n"
+                + describe_failure(unreadable[0], self.store.home)
+            )
+        if lost:
+            warnings.warn(
+                f"Level {self.name}: {lost} runs lack one of the outputs and have no files to read it from. They "
+                "stay in the store unused, and those that the study plans are made again.",
+                PolyfidWarning,
+                stacklevel=2,
+            )
+        self.store.revise(revised + self.note(current + revised))
+
+    def note(self, records: Iterable[Record]) -> list[Record]:
+        """Take in runs, and return any run, new or old, that they show to have been cut short."""
+        whole_before, suspects = len(self._whole_lines), []
+        for record in records:
+            self.runs[record.point] = record
+            if record.seconds is not None:
+                self._timed, self._seconds = self._timed + 1, self._seconds + record.seconds
+            if record.done:
+                self.has_good_run = True
+                self._whole_lines.update(name for name, whole in record.line_ends.items() if whole)
+                if not all(record.line_ends.values()):
+                    suspects.append(record)
+        if len(self._whole_lines) > whole_before:
+            suspects, self._open_ended = suspects + self._open_ended, []
+        # Many solvers never end their last line, so a file counts as cut only beside another run's that is whole.
+        failed = []
+        for record in suspects:
+            if cut := [name for name in self._whole_lines if record.line_ends.get(name) is False]:
+                reason = f"{min(cut)} was cut short: unlike other runs', it stops in the middle of a line"
+                failed.append(replace(record, reason=reason, outputs={}, read_by={}))
+                self.runs[record.point] = failed[-1]
+            else:
+                self._open_ended.append(record)
+        return failed
+
+    @property
+    def mean_seconds(self) -> float | None:
+        return self._seconds / self._timed if self._timed else None
+
+    def job(self, point: Point) -> Job:
+        self._next_number += 1
+        folder = re.sub(r"[^\w-]", "_", self.name)[:60]
+        return Job(self.simulator, self.reading, point, self.store.home, folder, self._next_number)

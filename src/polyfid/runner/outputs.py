@@ -1,0 +1,149 @@
+"""One output of a run: a number, or a curve on a stated grid."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from polyfid.errors import PolyfidError
+from polyfid.runner import extraction
+from polyfid.runner.extraction import Series, as_series, to_number
+from polyfid.runner.fingerprints import file_fingerprint, fingerprint
+from polyfid.runner.record import RETURNED, STDOUT, RunFailed, Value
+from polyfid.runner.settings import OutputSettings
+from polyfid.runner.user_code import load_function, source_files
+
+_SUMMARIES: dict[str, Callable[[list[float]], float]] = {
+    "min": min,
+    "max": max,
+    "max_abs": lambda values: max(map(abs, values)),
+    "mean": lambda values: math.fsum(values) / len(values),
+    "sum": math.fsum,
+}
+# Solvers print positions to six or seven digits, so the end of a curve can fall just short of the grid.
+_END_TOLERANCE = 1e-5
+
+
+class RunFiles:
+    """The files in a run's folder, each read once."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._texts: dict[str, str] = {}
+
+    def path(self, name: str) -> Path:
+        """The file called ``name``, which may be a pattern that one file matches."""
+        if (self.folder / name).is_file():
+            return self.folder / name
+        found = [path for path in self.folder.glob(name) if path.is_file()]
+        if len(found) != 1:
+            raise RunFailed(f"{len(found)} files match {name}" if found else f"{name} was not written")
+        return found[0]
+
+    def text(self, name: str) -> str:
+        if name not in self._texts:
+            self._texts[name] = self.path(name).read_text("utf-8-sig", errors="replace")
+        return self._texts[name]
+
+
+class Output:
+    """How one output is read. ``key`` changes whenever the value that it reads from the same files could.
+
+    ``returned`` says that the simulator is a Python function, and ``alone`` that it has no other output.
+    """
+
+    def __init__(self, name: str, settings: OutputSettings, root: Path, *, returned: bool, alone: bool) -> None:
+        self.name = name
+        self.settings = settings
+        self._root = root
+        self.file = settings.file or STDOUT
+        self._json_key = settings.json_key
+        self._bare = False
+        if settings.regex is None and settings.column is None and settings.function is None:
+            if returned and not settings.file:
+                self.file, self._json_key, self._bare = RETURNED, settings.json_key or name, alone
+            elif settings.json_key is None:
+                raise PolyfidError(f"outputs.{name}: say how to read it, with regex, column, json or function.")
+        code = source_files(settings.function, root) if settings.function else []
+        way = settings.model_dump(exclude={"range"}, exclude_none=True)
+        self.key = fingerprint([way, self._json_key, [file_fingerprint(path) for path in code]])
+        # An imported value was read by no reader, and holds for as long as the grid does.
+        self.imported_key = f"imported {fingerprint(settings.grid)}"
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The output's name or, for a curve, ``name[position]`` for each point of the grid."""
+        if self.settings.grid is None:
+            return [self.name]
+        return [f"{self.name}[{repr(position + 0.0).removesuffix('.0')}]" for position in self.settings.grid]
+
+    @property
+    def reads_lines(self) -> bool:
+        """Whether a file that was cut short could still give a value."""
+        return self.settings.regex is not None or self.settings.column is not None
+
+    def read(self, files: RunFiles) -> Value:
+        if not self.settings.function:
+            files.path(self.file)
+        try:
+            positions, cells = self._series(files)
+            return self._scalar(cells) if self.settings.grid is None else _curve(self.settings.grid, positions, cells)
+        except RunFailed as failure:
+            raise RunFailed(f"{self.name}, from {self.settings.function or self.file}: {failure}") from None
+
+    def _series(self, files: RunFiles) -> Series:
+        settings, along = self.settings, self.settings.along
+        if settings.function:
+            return self._by_function(settings.function, files.folder)
+        if isinstance(settings.column, str):
+            return extraction.by_column_name(settings.column, str(along) if along else None, files.path(self.file))
+        text = files.text(self.file)
+        if settings.after:
+            text = extraction.text_after(settings.after, text)
+        if settings.regex is not None:
+            return extraction.by_pattern(settings.regex, text)
+        if settings.column is not None:
+            return extraction.by_column_number(settings.column, int(along or 0), text, one_block=bool(settings.after))
+        return extraction.by_json_key(str(self._json_key), str(along) if along else None, text, bare=self._bare)
+
+    def _by_function(self, name: str, folder: Path) -> Series:
+        try:
+            result = load_function(name, self._root, self.key)(folder)
+        except (Exception, SystemExit) as error:  # The user's code can raise anything.
+            raise RunFailed(f"{type(error).__name__}: {error}") from None
+        if isinstance(result, tuple) and len(result) == 2 and np.ndim(result[0]) == 1:
+            return as_series(result[0]), as_series(result[1])
+        return None, as_series(result)
+
+    def _scalar(self, cells: Sequence[object]) -> float:
+        take = self.settings.take
+        if not cells or (take is None and len(cells) > 1 and not self.reads_lines):
+            raise RunFailed(f"there are {len(cells)} values. Give a grid for a curve, or choose one with take")
+        if take in _SUMMARIES:
+            return _SUMMARIES[take]([to_number(cell) for cell in cells])
+        # Later matches may belong to whatever follows the block under the heading.
+        first = take == "first" or (take is None and self.settings.after and self.settings.regex)
+        return to_number(cells[0 if first else -1])
+
+
+def _curve(grid: list[float], positions: Sequence[object] | None, cells: Sequence[object]) -> list[float]:
+    values = [to_number(cell) for cell in cells]
+    expected = len(grid if positions is None else positions)
+    if len(values) != expected or not values:
+        raise RunFailed(f"there are {len(values)} values for {expected} positions")
+    if positions is None:
+        return values
+    x, y = np.array([to_number(cell) for cell in positions]), np.array(values)
+    if x[0] > x[-1]:
+        x, y = x[::-1], y[::-1]
+    if (np.diff(x) < 0).any():
+        raise RunFailed("the positions go back and forth, as when blocks repeat. Choose one block with after")
+    rounding = 1e-14 * (x[-1] - x[0])
+    if (
+        x[0] - grid[0] > _END_TOLERANCE * abs(x[0]) + rounding
+        or grid[-1] - x[-1] > _END_TOLERANCE * abs(x[-1]) + rounding
+    ):
+        raise RunFailed(f"the curve covers {x[0]:g} to {x[-1]:g}, but the grid runs from {grid[0]:g} to {grid[-1]:g}")
+    return np.interp(grid, x, y).tolist()

@@ -1,0 +1,146 @@
+"""Judging a run from its files, and reading its outputs."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from polyfid.errors import PolyfidError
+from polyfid.runner.fingerprints import fingerprint
+from polyfid.runner.outputs import Output, RunFiles
+from polyfid.runner.record import STDERR, STDOUT, Record, RunFailed, Value
+from polyfid.runner.settings import OutputSettings, Sign
+from polyfid.runner.simulator import Simulator
+
+# The entry of a record's read_by for the required and forbidden text. No output can have this name.
+_SIGNS = ""
+_LOG_BYTES_OF_GOOD_RUN, _LOG_BYTES_OF_FAILED_RUN = 300, 2000
+
+
+class Unreadable(RunFailed):
+    """The run passed its checks, but an output could not be read."""
+
+
+class Reading:
+    """The checks and outputs of one level. A record whose ``reading`` is not ``key`` was judged by other rules."""
+
+    def __init__(self, simulator: Simulator, outputs: Mapping[str, OutputSettings]) -> None:
+        self._settings = settings = simulator.settings
+        self.outputs = [
+            Output(name, output, simulator.root, returned=bool(settings.function), alone=len(outputs) == 1)
+            for name, output in outputs.items()
+        ]
+        for output in self.outputs:
+            if output.settings.file and os.path.normpath(output.file) in simulator.copies:
+                raise PolyfidError(
+                    f"outputs.{output.name}: {output.file} is also copied into each run, where it would pass for a "
+                    "result if the solver failed. Remove it from what copy names."
+                )
+        self._signs_key = fingerprint(settings.model_dump(include={"require", "forbid"}))
+        rules = {output.name: [output.key, output.settings.range] for output in self.outputs}
+        self.key = fingerprint([self._signs_key, settings.exit_status, rules])
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for output in self.outputs for column in output.columns]
+
+    def row(self, record: Record) -> list[float]:
+        """A good run's value for each of ``columns``."""
+        return [number for output in self.outputs for number in _numbers(record.outputs[output.name])]
+
+    def covers(self, record: Record) -> bool:
+        """Whether the record holds every output already, so that its files are not needed."""
+        return len(self._known(record)) == len(self.outputs)
+
+    def judged(self, record: Record, folder: Path | None) -> tuple[Record, RunFailed | None]:
+        """The record under these rules, and why it fails them. Only what it lacks is read from ``folder``."""
+        files = folder and RunFiles(folder)
+        try:
+            values, read_by = self._read(record, files)
+        except RunFailed as failure:
+            log = _log(folder, _LOG_BYTES_OF_FAILED_RUN) if folder else record.log
+            return replace(record, reading=self.key, reason=str(failure), log=log), failure
+        return replace(
+            record,
+            reading=self.key,
+            reason="",
+            log=_log(folder, _LOG_BYTES_OF_GOOD_RUN) if folder else record.log,
+            outputs=record.outputs | values,
+            read_by=record.read_by | read_by,
+            line_ends=self._line_ends(files) if files else record.line_ends,
+        ), None
+
+    def _known(self, record: Record) -> dict[str, Value]:
+        by_key = {key: record.outputs[name] for name, key in record.read_by.items() if name != _SIGNS}
+        known = {output.name: by_key[output.key] for output in self.outputs if output.key in by_key}
+        imported = (output.name for output in self.outputs if record.read_by.get(output.name) == output.imported_key)
+        return known | {name: record.outputs[name] for name in imported}
+
+    def _read(self, record: Record, files: RunFiles | None) -> tuple[dict[str, Value], dict[str, str]]:
+        if record.fault:
+            raise RunFailed(record.fault)
+        if record.exit_status is not None and record.exit_status not in self._settings.exit_status:
+            status = record.exit_status
+            raise RunFailed(f"exit status {status}" if status >= 0 else f"killed by signal {-status}")
+        read_by = {output.name: output.key if record.folder else output.imported_key for output in self.outputs}
+        if files and record.read_by.get(_SIGNS) != self._signs_key:
+            self._look_for_signs(files)
+            read_by[_SIGNS] = self._signs_key
+        values = self._known(record)
+        for output in self.outputs:
+            if output.name not in values and files:
+                try:
+                    values[output.name] = output.read(files)
+                except RunFailed as failure:
+                    raise Unreadable(str(failure)) from None
+            if output.settings.range:
+                low, high = output.settings.range
+                for number in _numbers(values[output.name]):
+                    if not low <= number <= high:
+                        raise RunFailed(f"{output.name} = {number:g} is outside its range, {low:g} to {high:g}")
+        return values, read_by
+
+    def _look_for_signs(self, files: RunFiles) -> None:
+        for sign in self._settings.forbid:
+            if _shows(sign, files):
+                raise RunFailed(f'"{sign.text}" is in {sign.file or "the log"}')
+        for sign in self._settings.require:
+            if not _shows(sign, files):
+                raise RunFailed(f'"{sign.text}" is not in {sign.file or "the log"}')
+
+    def _line_ends(self, files: RunFiles) -> dict[str, bool]:
+        """Whether each file ends with a whole line, for those that no required text vouches for."""
+        names = {output.file for output in self.outputs if output.reads_lines}
+        ends = {}
+        for name in names - {sign.file or STDOUT for sign in self._settings.require}:
+            with suppress(RunFailed):
+                ends[name] = _tail(files.path(name), 16).rstrip(b" \t").endswith((b"\n", b"\r"))
+        return ends
+
+
+def _numbers(value: Value) -> list[float]:
+    return value if isinstance(value, list) else [value]
+
+
+def _shows(sign: Sign, files: RunFiles) -> bool:
+    for name in [sign.file] if sign.file else [STDOUT, STDERR]:
+        with suppress(RunFailed):
+            if sign.text in files.text(name):
+                return True
+    return False
+
+
+def _tail(path: Path, size: int) -> bytes:
+    try:
+        with path.open("rb", 0) as stream:
+            stream.seek(max(0, stream.seek(0, os.SEEK_END) - size))
+            return stream.read()
+    except FileNotFoundError:
+        return b""
+
+
+def _log(folder: Path, size: int) -> str:
+    """The end of what the run printed."""
+    parts = (_tail(folder / name, size).decode(errors="replace").strip() for name in (STDOUT, STDERR))
+    return "\n".join(filter(None, parts))

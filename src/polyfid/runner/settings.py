@@ -1,0 +1,175 @@
+"""How a study file describes a simulator, its outputs and a cluster."""
+
+import re
+from itertools import pairwise
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from polyfid.errors import PolyfidError
+
+MAX_RUNS = 1_000_000
+MAX_GRID_POINTS = 100_000
+# Thirteen digits fill at most 20 characters, the most that CalculiX and Abaqus read of a field.
+DEFAULT_NUMBER_FORMAT = ".13"
+
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400}
+
+
+def _one_or_many(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if found := re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(s|min|h|d)?\s*", value):
+        return float(found[1]) * _SECONDS[found[2] or "s"]
+    raise PolyfidError(f'"{value}" is not a duration. Give seconds, or text such as "90 min", "2 h" or "1 d".')
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise PolyfidError(f"this is not a regular expression: {error}.") from None
+    return text
+
+
+def _number_format(spec: str) -> str:
+    spec = spec.removeprefix("%")
+    try:
+        float(format(1234.5, spec))
+    except ValueError:
+        raise PolyfidError(f'"{spec}" is not a number format. Examples: ".6e", "10.4f", ".8g".') from None
+    return spec
+
+
+def _function(text: str) -> str:
+    if not re.fullmatch(r".+:[^\W\d]\w*", text):
+        raise PolyfidError('name a file or module and a function in it, as in "model.py:simulate".')
+    return text
+
+
+Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=1e9)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+NumberFormat = Annotated[str, AfterValidator(_number_format)]
+FunctionName = Annotated[str, AfterValidator(_function)]
+RelativePath = Annotated[str, Field(min_length=1), AfterValidator(lambda path: path.replace("\\", "/"))]
+Paths = Annotated[list[RelativePath], BeforeValidator(_one_or_many)]
+Column = Annotated[int, Field(ge=1)] | str
+
+
+class Settings(BaseModel):
+    """A table whose unknown keys are mistakes."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Sign(Settings):
+    """Text that tells a good run from a bad one. Without a ``file``, it is looked for in what the run printed."""
+
+    text: str = Field(min_length=1)
+    file: RelativePath | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _text_alone(cls, value: Any) -> Any:
+        return {"text": value} if isinstance(value, str) else value
+
+
+class SimulatorSettings(Settings):
+    """The ``[simulator]`` table."""
+
+    command: str | list[str] | None = None
+    function: FunctionName | None = None
+    prepare: str | list[str] | None = None
+    templates: Paths = []
+    copied: Paths = Field([], alias="copy")
+    watch: Paths = []
+    vars: dict[str, Any] = {}
+    env: dict[str, str | int | float] = {}
+    number_format: NumberFormat = DEFAULT_NUMBER_FORMAT
+    timeout: Duration | None = None
+    exit_status: Annotated[list[int], BeforeValidator(_one_or_many), Field(min_length=1)] = [0]
+    require: Annotated[list[Sign], BeforeValidator(_one_or_many)] = []
+    forbid: Annotated[list[Sign], BeforeValidator(_one_or_many)] = []
+    give_up_after: int = Field(5, ge=1)
+    runs: int | None = Field(None, ge=0, le=MAX_RUNS)
+
+
+class OutputSettings(Settings):
+    """An ``[outputs.NAME]`` table."""
+
+    file: RelativePath | None = None
+    after: Pattern | None = None
+    regex: Pattern | None = None
+    column: Column | None = None
+    json_key: str | None = Field(None, alias="json")
+    function: FunctionName | None = None
+    take: Literal["last", "first", "min", "max", "max_abs", "mean", "sum"] | None = None
+    grid: list[Annotated[float, Field(allow_inf_nan=False)]] | None = Field(None, max_length=MAX_GRID_POINTS)
+    along: Column | None = None
+    range: tuple[float, float] | None = None
+
+    @field_validator("grid", mode="before")
+    @classmethod
+    def _spread_grid(cls, grid: Any) -> Any:
+        if not isinstance(grid, dict):
+            return grid
+        start, stop, count, log = grid.get("start"), grid.get("stop"), grid.get("count"), grid.get("log", False)
+        if (
+            grid.keys() - {"start", "stop", "count", "log"}
+            or not (isinstance(start, int | float) and isinstance(stop, int | float) and isinstance(count, int))
+            or not 2 <= count <= MAX_GRID_POINTS
+            or (log and min(start, stop) <= 0)
+        ):
+            raise PolyfidError(
+                f"write a list, or {{ start = 0, stop = 1, count = 11 }} with 2 to {MAX_GRID_POINTS:,} points. "
+                "Add log = true for equal ratios between positive ends."
+            )
+        shares = [step / (count - 1) for step in range(count)]
+        points = [start * (stop / start) ** share if log else start * (1 - share) + stop * share for share in shares]
+        return [float(f"{point:.12g}") if abs(point) > 1e-14 * abs(stop - start) or log else 0.0 for point in points]
+
+    @model_validator(mode="after")
+    def _is_one_way_to_read(self) -> "OutputSettings":
+        ways = {"regex": self.regex, "column": self.column, "json": self.json_key, "function": self.function}
+        given = [key for key, value in ways.items() if value is not None]
+        if len(given) > 1:
+            raise PolyfidError(f"{' and '.join(given)} are different ways to read an output. Keep one.")
+        if self.function and (self.file or self.after):
+            raise PolyfidError("a function is given the run's folder and opens what it needs. Remove file and after.")
+        if self.after and isinstance(self.column, str):
+            raise PolyfidError("with after, give the column by its number, from 1.")
+        if self.range and not self.range[0] < self.range[1]:
+            raise PolyfidError("range must be [lowest, highest], as in [0, inf].")
+        if self.grid is not None and (not self.grid or any(a >= b for a, b in pairwise(self.grid))):
+            raise PolyfidError("the points of grid must increase.")
+        if self.grid and self.take:
+            raise PolyfidError("take makes one number and grid makes a curve. Keep one.")
+        if self.along is not None and (not self.grid or self.regex or self.function):
+            raise PolyfidError("along names the column or JSON key of a curve's positions, and needs a grid.")
+        if self.along is not None and isinstance(self.along, int) != isinstance(self.column, int):
+            raise PolyfidError("give column and along both by name, or both by number.")
+        if self.regex and re.compile(self.regex).groups > (2 if self.grid else 1):
+            raise PolyfidError(
+                "regex may capture one number or, for a curve, a position and a value. Write other groups as (?:...)."
+            )
+        return self
+
+
+class ClusterSettings(Settings):
+    """The ``[cluster]`` table."""
+
+    kind: Literal["slurm", "pbs"]
+    jobs: int = Field(ge=1)
+    cores: int = Field(1, ge=1)
+    runs_per_job: int = Field(1, ge=1)
+    memory: str = Field(pattern=r"(?i)^[\d.]+ ?[kmgt]i?b?$")
+    walltime: str = Field(pattern=r"^(\d+-)?\d+(:\d\d){0,2}$")
+    queue: str | None = None
+    account: str | None = None
+    interface: str | None = None
+    directives: Annotated[list[str], BeforeValidator(_one_or_many)] = []
+    prologue: Annotated[list[str], BeforeValidator(_one_or_many)] = []

@@ -1,0 +1,149 @@
+"""A study with its store open: making runs, and getting them back as arrays."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidWarning
+from polyfid.inputs import Inputs
+from polyfid.runner.dispatch import Dispatcher, Progress
+from polyfid.runner.fingerprints import canonical, fingerprint
+from polyfid.runner.function_pool import release_hosts
+from polyfid.runner.ledger import Ledger, adopt_finished_runs
+from polyfid.runner.processes import end_runs
+from polyfid.runner.record import Point, Record
+from polyfid.runner.store import RunStore
+from polyfid.runner.workers import Workers
+from polyfid.study.definition import Definition, StudyLevel
+from polyfid.study.points import plausible, to_coded, to_points
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Runs of one level: coded inputs as the solver got them (n, d), outputs (n, q) and seconds (n,).
+
+    A failed run's outputs are NaN, and so are an imported run's seconds if its table gave none.
+    """
+
+    X: Array
+    y: Array
+    seconds: Array
+
+
+class Session:
+    """What can be done while the study's lock is held. ``columns`` names the outputs."""
+
+    def __init__(
+        self, definition: Definition, inputs: Inputs, ledgers: dict[str, Ledger], dispatcher: Dispatcher
+    ) -> None:
+        self.definition = definition
+        self.inputs = inputs
+        self.ledgers = ledgers
+        self.dispatcher = dispatcher
+        self.columns = next(iter(ledgers.values())).reading.columns
+
+    def evaluate(self, batch: Sequence[tuple[str, Array]]) -> list[Runs]:
+        """The runs for each (level's name, coded points), all sent out together. Recorded runs are reused."""
+        groups = [(self.ledgers[level], self._as_written(level, X)) for level, X in batch]
+        records = iter(self.dispatcher.run([(ledger, point) for ledger, points in groups for point in points]))
+        return [self._arrays(ledger, [next(records) for _ in points]) for ledger, points in groups]
+
+    def run_plan(self) -> None:
+        """Make the planned runs, with the levels advancing together so that a fault in any shows early."""
+        queue = [
+            (position / level.runs, self.ledgers[name], point)
+            for name, level in self.definition.levels.items()
+            for position, point in enumerate(self.plan(name))
+        ]
+        self.dispatcher.run([(ledger, point) for _, ledger, point in sorted(queue, key=lambda entry: entry[0])])
+
+    def plan(self, level: str, count: int | None = None) -> list[Point]:
+        """The first points of the level's design: ``count`` of them, or as many as its ``runs``.
+
+        All levels take from one Sobol sequence. Points once drawn are stored, and outlast a change in SciPy.
+        """
+        design, store = self.definition.levels[level].design, self.ledgers[level].store
+        count = self.definition.levels[level].runs if count is None else count
+        points = store.plan(design, count)
+        if len(points) < count:
+            sample = self.inputs.encode(self.inputs.sample(count, seed=self.definition.file.seed))
+            added = self._as_written(level, sample[len(points) :])
+            store.extend_plan(design, len(points), added)
+            points += added
+        return points
+
+    def recorded(self, level: str) -> Runs:
+        """The level's runs that bear on the study, in an order that does not depend on when they finished.
+
+        These are the planned runs, then those imported and any others that the inputs' distributions could give.
+        """
+        ledger = self.ledgers[level]
+        planned = dict.fromkeys(map(fingerprint, self.plan(level)))
+        others = [ledger.runs[key] for key in sorted(ledger.runs.keys() - planned.keys())]
+        X = to_coded(self.inputs, [record.inputs for record in others])
+        imported = np.array([not record.folder for record in others], dtype=bool) & np.isfinite(X).all(axis=1)
+        wanted = imported | plausible(self.inputs, X).all(axis=1)
+        records = [ledger.runs[key] for key in planned if key in ledger.runs]
+        return self._arrays(ledger, records + [others[row] for row in np.flatnonzero(wanted)])
+
+    def _as_written(self, level: str, X: Array) -> list[Point]:
+        return [self.ledgers[level].simulator.as_written(point) for point in to_points(self.inputs, X)]
+
+    def _arrays(self, ledger: Ledger, records: list[Record]) -> Runs:
+        y = np.full((len(records), len(self.columns)), np.nan)
+        for row, record in zip(y, records, strict=True):
+            if record.done:
+                row[:] = ledger.reading.row(record)
+        seconds = np.array([record.seconds for record in records], dtype=float)
+        return Runs(to_coded(self.inputs, [record.inputs for record in records]), y, seconds)
+
+
+@contextmanager
+def open_session(
+    definition: Definition,
+    inputs: Inputs,
+    workers: Workers | None = None,
+    *,
+    retry_failed: bool = False,
+    progress: Callable[[Progress], None] | None = None,
+) -> Iterator[Session]:
+    """Lock the store and bring it up to date. The workers are closed at the end."""
+    with closing(workers or Workers()) as workers, RunStore(definition.home, write=True) as store:
+        if ended := end_runs(definition.home):
+            warnings.warn(f"Ended {ended} solver processes left by an earlier runner.", PolyfidWarning, stacklevel=1)
+        adopt_finished_runs(store)
+        ledgers = {}
+        for name, level in definition.levels.items():
+            _register(store, level)
+            ledgers[name] = Ledger(name, level.simulator, level.reading, store)
+            ledgers[name].load(accept_unreadable=retry_failed)
+        dispatcher = Dispatcher(store, workers, retry_failed=retry_failed, progress=progress)
+        try:
+            yield Session(definition, inputs, ledgers, dispatcher)
+        finally:
+            release_hosts(definition.root)
+
+
+def _register(store: RunStore, level: StudyLevel) -> None:
+    """Store the level's recipe, and say so when it sets earlier runs aside."""
+    recipe, now = level.simulator.recipe, level.simulator.description
+    recipes = store.recipes()
+    earlier = [(key, description) for key, (name, description) in recipes.items() if name == level.name]
+    if earlier and recipe not in recipes and (count := store.tally().get(earlier[-1][0], (0,))[0]):
+        before, changed = earlier[-1][1], []
+        for key, value in now.items():
+            if key in ("templates", "files"):
+                changed += sorted(name for name in value | before[key] if value.get(name) != before[key].get(name))
+            elif canonical(value) != canonical(before[key]):
+                changed.append(key)
+        warnings.warn(
+            f"Level {level.name} has changed ({', '.join(changed[:5])}), so it starts afresh. Its {count} earlier runs "
+            "are kept, and come back into use if the change is undone.",
+            PolyfidWarning,
+            stacklevel=1,
+        )
+    store.describe(recipe, level.name, now)

@@ -1,0 +1,124 @@
+"""A study, from Python."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from polyfid.errors import PolyfidError
+from polyfid.files.inputs_file import read_inputs
+from polyfid.runner.cluster import DaskWorkers, job_script
+from polyfid.runner.dispatch import Progress
+from polyfid.runner.workers import Workers
+from polyfid.study.definition import DEFAULT_NAME, Definition
+from polyfid.study.points import to_points
+from polyfid.study.session import Session, open_session
+from polyfid.study.status import StudyStatus, read_status
+from polyfid.study.trial import StudyCheck, Trial
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Study:
+    """The study that a TOML file describes. The file and its decks are read, and checked, once: here.
+
+    Runs are kept in the folder ``NAME.runs`` beside the file, and the model is written to ``NAME.polyfid``.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] = DEFAULT_NAME) -> None:
+        self.definition = definition = Definition(path)
+        self.inputs = read_inputs(definition.path)
+        self.model_path: Path = definition.root / definition.model_path.name
+        (point,) = to_points(self.inputs, self.inputs.encode(self.inputs.sample(1, seed=definition.file.seed)))
+        for name, level in definition.levels.items():
+            with definition.naming(name):
+                level.simulator.rehearse(level.simulator.as_written(point))
+        definition.warn_of_slips()
+
+    def __repr__(self) -> str:
+        return f"Study({str(self.definition.path)!r})"
+
+    def session(
+        self,
+        *,
+        jobs: int | None = None,
+        executor: Executor | None = None,
+        scheduler: str | None = None,
+        local: bool = False,
+        retry_failed: bool = False,
+        progress: Callable[[Progress], None] | None = None,
+    ) -> AbstractContextManager[Session]:
+        """Lock the store, ready to make runs. ``run``, ``simulate`` and ``check`` take the same options.
+
+        ``jobs`` is the number of runs at once. They are made on ``executor``, or by the Dask scheduler at the address
+        ``scheduler``, or else on the file's ``[cluster]``, or else (or with ``local``) on this machine.
+        ``retry_failed`` makes failed runs again, and ``progress`` is called as runs finish.
+        """
+        definition = self.definition
+        if (executor is not None) + (scheduler is not None) + local > 1:
+            raise PolyfidError("executor, scheduler and local each say where to run. Give only one.")
+        cluster = None if local or executor is not None else scheduler or definition.file.cluster
+        workers: Workers
+        if cluster:
+            workers = DaskWorkers(cluster, definition.home, jobs)
+        else:
+            workers = Workers(executor, definition.file.jobs if jobs is None and executor is None else jobs)
+        return open_session(definition, self.inputs, workers, retry_failed=retry_failed, progress=progress)
+
+    def check(self, **options: Any) -> StudyCheck:
+        """Make the first planned run of each level, and show what was read. A good one is recorded and reused."""
+        with self.session(**options) as session:
+            batch = [(ledger, *session.plan(name, 1)) for name, ledger in session.ledgers.items()]
+            records = session.dispatcher.run(batch)
+        trials = []
+        for level, record in zip(self.definition.levels.values(), records, strict=True):
+            outputs = {output.name: record.outputs[output.name] for output in level.reading.outputs if record.done}
+            trials.append(Trial(level.name, record, outputs, self.definition.home, level.runs))
+        return StudyCheck(tuple(trials))
+
+    def simulate(self, **options: Any) -> StudyStatus:
+        """Make the planned runs that are not yet recorded, without fitting."""
+        with self.session(**options) as session:
+            session.run_plan()
+        return self.status()
+
+    def run(self, **options: Any) -> Any:
+        """Make the planned runs that are not yet recorded; then fit, save and return the model."""
+        from polyfid.study.fitting import fit_recorded
+
+        with self.session(**options) as session:
+            session.run_plan()
+            model = fit_recorded(session)
+            model.save(self.model_path)
+        return model
+
+    def status(self) -> StudyStatus:
+        """How many runs are done, failed and pending."""
+        return read_status(self.definition)
+
+    def runs(self, *, level: str | None = None, history: bool = False) -> "pd.DataFrame":
+        """The recorded runs. ``history`` adds earlier attempts, and runs of earlier decks.
+
+        One ``level`` alone gives only inputs and outputs, as ``fit`` takes them.
+        """
+        from polyfid.study.tables import runs_table
+
+        return runs_table(self.definition, level, history)
+
+    def import_runs(self, table: "pd.DataFrame | str | os.PathLike[str]", *, level: str | None = None) -> int:
+        """Add runs made elsewhere to ``level``, or to the levels in the table's own column. Count the new ones."""
+        from polyfid.study.tables import import_runs
+
+        if level is not None:
+            self.definition.level(level)
+        with self.session(local=True) as session:
+            return import_runs(session, table, level)
+
+    def job_script(self) -> str:
+        """The batch script that the ``[cluster]`` table gives."""
+        if self.definition.file.cluster is None:
+            raise PolyfidError(f"{self.definition.path} has no [cluster] table, so there is no job script.")
+        return job_script(self.definition.file.cluster)

@@ -1,0 +1,53 @@
+"""What one trial run at each level showed."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from polyfid.runner.ledger import describe_failure
+from polyfid.runner.record import Record
+from polyfid.study.status import duration
+
+_VALUES_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A level's run at the first point of the design. ``outputs`` is empty if it failed."""
+
+    level: str
+    record: Record
+    outputs: dict[str, float | list[float]]
+    home: Path
+    planned: int
+
+    def __str__(self) -> str:
+        record = self.record
+        if not record.done:
+            return f"{self.level}: FAILED\n{describe_failure(record, self.home)}"
+        total = f"; {self.planned} runs take about {duration(record.seconds * self.planned)}" if record.seconds else ""
+        lines = [f"{self.level}: ok in {duration(record.seconds)}{total}"]
+        lines += ["  inputs: " + ", ".join(f"{name} = {value}" for name, value in record.inputs.items())]
+        lines += [f"  folder: {self.home / record.folder}"]
+        for name, value in self.outputs.items():
+            if isinstance(value, list):
+                shown = [f"{number:.7g}" for number in value]
+                if len(shown) > _VALUES_SHOWN:
+                    shown[_VALUES_SHOWN - 2 : -1] = ["..."]
+                lines.append(f"  {name} = {', '.join(shown)} ({len(value)} points)")
+            else:
+                lines.append(f"  {name} = {value:.10g}")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class StudyCheck:
+    """The trial of each level, cheapest first."""
+
+    trials: tuple[Trial, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(trial.record.done for trial in self.trials)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.trials))
