@@ -1,7 +1,7 @@
 """The ``[inputs]`` and ``[correlation]`` tables of an inputs file or a study file."""
 
 import os
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
@@ -9,9 +9,7 @@ from polyfid.errors import PolyfidError
 from polyfid.files.named_laws import named_law
 from polyfid.files.spelling import nearest, suggestion
 from polyfid.files.toml_file import read_toml
-
-if TYPE_CHECKING:
-    from polyfid.inputs import Inputs
+from polyfid.inputs import Inputs
 
 Correlations = dict[str, dict[str, Annotated[float, Field(gt=-1, lt=1)]]]
 
@@ -71,10 +69,8 @@ class InputsFile(BaseModel):
                     raise PolyfidError(f"{first}.{second} and {second}.{first} disagree. Keep one.")
         return correlation
 
-    def to_inputs(self) -> "Inputs":
+    def to_inputs(self) -> Inputs:
         """The inputs, in the file's order."""
-        from polyfid.inputs import Inputs
-
         return Inputs(
             {name: entry.law() for name, entry in self.inputs.items()},
             correlation={(a, b): value for a, partners in self.correlation.items() for b, value in partners.items()},
@@ -92,7 +88,7 @@ class _InputsOrStudyFile(InputsFile):
         return {key: value for key, value in data.items() if nearest(key, cls.model_fields, cutoff=0.8)}
 
 
-def read_inputs(path: str | os.PathLike[str]) -> "Inputs":
+def read_inputs(path: str | os.PathLike[str]) -> Inputs:
     """The inputs that a TOML inputs file, or a whole study file, describes."""
     file = read_toml(path, _InputsOrStudyFile)
     try:

@@ -10,15 +10,10 @@ from scipy import stats
 
 from polyfid.errors import PolyfidError
 from polyfid.files.spelling import listed, nearest, suggestion
+from polyfid.inputs import categories, lognormal
 
 _POSITIVE = ("sd", "log_sd", "scale", "shape", "alpha", "beta", "df")
 _LISTS = ("values", "probabilities")
-
-
-def _lognormal(mean: float, sd: float) -> Any:
-    from polyfid.inputs import lognormal
-
-    return lognormal(mean=mean, sd=sd)
 
 
 def _triangular(low: float, mode: float, high: float) -> Any:
@@ -50,17 +45,11 @@ def _discrete(values: list[Any], probabilities: list[float] | None = None) -> An
     return stats.rv_discrete(values=(numbers, weights / weights.sum()))()
 
 
-def _categories(values: list[Any], probabilities: list[float] | None = None) -> Any:
-    from polyfid.inputs import categories
-
-    return categories(values, probabilities)
-
-
 # Each name has one or more forms, whose arguments are the keys in the file.
 LAWS: dict[str, tuple[Callable[..., Any], ...]] = {
     "uniform": (lambda low, high: stats.uniform(low, high - low),),
     "normal": (lambda mean, sd: stats.norm(mean, sd),),
-    "lognormal": (_lognormal, lambda log_mean, log_sd: stats.lognorm(log_sd, scale=math.exp(log_mean))),
+    "lognormal": (lognormal, lambda log_mean, log_sd: stats.lognorm(log_sd, scale=math.exp(log_mean))),
     "loguniform": (lambda low, high: stats.loguniform(low, high),),
     "triangular": (_triangular,),
     "beta": (lambda alpha, beta, low=0.0, high=1.0: stats.beta(alpha, beta, low, high - low),),
@@ -74,7 +63,7 @@ LAWS: dict[str, tuple[Callable[..., Any], ...]] = {
     "student_t": (lambda df, loc=0.0, scale=1.0: stats.t(df, loc, scale),),
     "integer": (_integer,),
     "discrete": (_discrete,),
-    "categories": (_categories,),
+    "categories": (lambda values, probabilities=None: categories(values, probabilities),),
 }
 _SYNONYMS = {"gaussian": "normal", "categorical": "categories", "integers": "integer"}
 

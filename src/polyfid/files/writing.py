@@ -48,7 +48,7 @@ def check_destination(path: str | os.PathLike[str], sources: Iterable[str | os.P
 
 def _field(value: object) -> str:
     text = guard(value) if isinstance(value, str) else str(value)
-    plain = not any(mark in text for mark in ',;"\t\n\r|#%') and text == text.strip()
+    plain = not any(mark in text for mark in ',;"\t\n\r|#%!/`') and text == text.strip()
     return text if plain else '"' + text.replace('"', '""') + '"'
 
 

@@ -1,0 +1,121 @@
+"""``polyfid fit``."""
+
+import json
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from polyfid.errors import PolyfidError
+
+Decimal = Annotated[
+    str | None, typer.Option(metavar="MARK", help='The decimal mark, "." or ",", where 1,234 could be read either way.')
+]
+
+
+class Kind(StrEnum):
+    AUTO = "auto"
+    POLYNOMIAL = "polynomial"
+    KRIGING = "kriging"
+
+
+def _columns(flag: str, text: str) -> Any:
+    return typer.Option(flag, metavar="COLUMN", help=text, show_default=False)
+
+
+def fit(
+    table: Annotated[
+        str, typer.Argument(metavar="TABLE", help="The expensive runs: CSV, text, xlsx, npy, npz or Parquet.")
+    ],
+    output: Annotated[list[str], _columns("--output", 'A column to predict. Repeat it, or use wildcards: "stress_*".')],
+    save: Annotated[
+        Path | None,
+        typer.Option("-o", "--save", metavar="MODEL", help="Where to save the model, such as wing.polyfid."),
+    ] = None,
+    low: Annotated[
+        list[str] | None, typer.Option(metavar="TABLE", help="Cheap runs. Repeat it for more levels, cheapest first.")
+    ] = None,
+    inputs: Annotated[
+        Path | None,
+        typer.Option(metavar="TOML", help="The inputs and their distributions; other columns are not used."),
+    ] = None,
+    input_columns: Annotated[list[str] | None, _columns("--input", "An input; the other columns are not used.")] = None,
+    ignore: Annotated[list[str] | None, _columns("--ignore", "A column to leave out, such as another output.")] = None,
+    category: Annotated[list[str] | None, _columns("--category", "An input whose numbers are only labels.")] = None,
+    decimal: Decimal = None,
+    model: Annotated[Kind, typer.Option(help="The kind of model; auto chooses by validation.")] = Kind.AUTO,
+    degree: Annotated[
+        int | None, typer.Option(min=0, help="Fit a polynomial of this total degree by plain weighted least squares.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+) -> None:
+    """Fit a surrogate to tables of runs, and say how good it is."""
+    from polyfid.files.levels import read_levels
+    from polyfid.files.tables.formats import split_sheet
+    from polyfid.files.writing import check_destination
+
+    paths = [*(low or ()), table]
+    if inputs and (input_columns or category):
+        raise PolyfidError("--inputs already says what the inputs are. Leave out --input and --category.")
+    if degree is not None and (low or model is Kind.KRIGING):
+        raise PolyfidError("--degree fits one polynomial to one table. Leave it out, or leave out --low and --model.")
+    if save:
+        check_destination(save, [*(split_sheet(path)[0] for path in paths), *([inputs] if inputs else [])])
+        _refuse_table_name(save)
+    laws = None
+    if inputs:
+        from polyfid.files.inputs_file import read_inputs
+
+        laws = read_inputs(inputs)
+    levels = read_levels(
+        paths,
+        output,
+        inputs=laws or input_columns or (),
+        ignore=ignore or (),
+        categories=category or (),
+        decimal=decimal,
+    )
+    *cheap, fine = levels
+    print("\n".join(map(str, [fine, *cheap])), end="\n\n", file=sys.stderr if as_json else sys.stdout, flush=True)
+    low_runs = [(level.runs.X, level.runs.y.squeeze(axis=1)) for level in cheap]
+    surrogate = _surrogate(model, laws, low_runs, degree, fine.runs.X.shape[1])
+    surrogate.fit(fine.runs.X, fine.runs.y.squeeze(axis=1), sample_weight=fine.runs.weights)
+    if save:
+        surrogate.save(save)
+    summary = surrogate.summary()
+    if as_json:
+        tables = [level.to_dict() for level in levels]
+        print(json.dumps({**summary.to_dict(), "tables": tables, "saved": save and str(save)}, indent=2))
+    else:
+        print(summary)
+    print(f"Saved {save}" if save else "Not saved: add -o MODEL.polyfid to keep the model.", file=sys.stderr)
+
+
+def _refuse_table_name(save: Path) -> None:
+    if save.is_file() and save.suffix.lower() in (
+        ".csv",
+        ".tsv",
+        ".txt",
+        ".dat",
+        ".xlsx",
+        ".parquet",
+        ".npy",
+        ".npz",
+        ".toml",
+    ):
+        raise PolyfidError(f"{save} would be overwritten with the model. Give -o a name such as {save.stem}.polyfid.")
+
+
+def _surrogate(kind: Kind, inputs: Any, low: list[Any], degree: int | None, dimension: int) -> Any:
+    from polyfid import models, polynomials
+
+    if degree is not None:
+        return models.PolynomialChaos(inputs, index_set=polynomials.total_degree(dimension, degree))
+    if kind is Kind.POLYNOMIAL:
+        polynomial = models.PolynomialChaos
+        return models.MultiFidelity(inputs, low=low, discrepancy=polynomial()) if low else polynomial(inputs)
+    if kind is Kind.KRIGING:
+        return models.CoKriging(inputs, low=low) if low else models.Kriging(inputs)
+    return models.AutoSurrogate(inputs, low=low)

@@ -1,0 +1,31 @@
+"""``polyfid predict``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polyfid.cli.fit import Decimal
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")],
+    points: Annotated[str, typer.Argument(metavar="POINTS", help="A table with a column for each input.")],
+    save: Annotated[
+        Path | None, typer.Option("-o", "--save", metavar="CSV", help="Write here, not to standard output.")
+    ] = None,
+    decimal: Decimal = None,
+) -> None:
+    """Predict each output at a table of points, with its deviation and 95% interval."""
+    from polyfid.files.predictions import prediction_table
+    from polyfid.files.runs import labels_of
+    from polyfid.files.tables.formats import split_sheet
+    from polyfid.files.tables.table import load_table
+    from polyfid.files.writing import check_destination, write_table
+    from polyfid.models import load
+
+    if save:
+        check_destination(save, [model, split_sheet(points)[0]])
+    surrogate = load(model)
+    table = load_table(points, categories=labels_of(surrogate.inputs_), decimal=decimal)
+    write_table(prediction_table(surrogate, table), save)

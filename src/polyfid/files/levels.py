@@ -1,0 +1,174 @@
+"""An expensive table and its cheap ones, read with their columns matched."""
+
+import os
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.files.roles import (
+    Roles,
+    assign_roles,
+    find_columns,
+    match_columns,
+    no_such_column,
+    require_columns,
+    why_not_an_input,
+)
+from polyfid.files.runs import Runs, check_units, labels_of, take_runs, with_names
+from polyfid.files.tables.table import Table, load_table
+from polyfid.inputs import Inputs
+from polyfid.inputs.names import name_key, nearest_hint, quoted
+
+LEVEL_COLUMN = "polyfid_level"
+
+
+@dataclass(frozen=True)
+class LevelTable:
+    """One level's runs, and what was made of each column of its file."""
+
+    source: str
+    runs: Runs
+    roles: Roles
+    lacks: tuple[str, ...] = ()
+    """The inputs of the expensive table that this one has no column for."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"file": self.source, "rows": len(self.runs.y), **vars(self.roles), "lacks": self.lacks}
+
+    def __str__(self) -> str:
+        X, roles = self.runs.X, self.roles
+        kinds = [" (categories)" * (X[name].dtype == "category") for name in X]
+        lines = {
+            "inputs": _some([name + kind for name, kind in zip(roles.inputs, kinds, strict=True)], 200),
+            "outputs": _some(roles.outputs, 12),
+            "weights": roles.weight,
+            "lacks": _some(self.lacks, 200),
+            "not used": _some([f"{name} ({why})" for name, why in roles.unused.items()], 12),
+        }
+        return "\n".join(
+            [f"{self.source}: {len(X):,} runs", *(f"  {key:<9}{text}" for key, text in lines.items() if text)]
+        )
+
+
+def _some(names: Sequence[str], most: int) -> str:
+    return (
+        ", ".join(names)
+        if len(names) <= most
+        else f"{', '.join(names[: most - 1])}, ..., {names[-1]} ({len(names)} in all)"
+    )
+
+
+def read_levels(
+    paths: Sequence[str | os.PathLike[str]],
+    outputs: Sequence[str],
+    *,
+    inputs: Inputs | Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    categories: Sequence[str] = (),
+    decimal: str | None = None,
+) -> list[LevelTable]:
+    """Read tables of runs, cheapest first. The last decides the inputs and outputs, and the others follow its names."""
+    laws = inputs if isinstance(inputs, Inputs) else None
+    labels: dict[str, Any] = labels_of(laws)
+    fine = load_table(paths[-1], categories=[*categories, *labels], decimal=decimal)
+    text = [name for name, column in fine.frame.items() if column.dtype.kind != "f" and name not in fine.faults]
+    cheap = [load_table(path, categories=text, decimal=decimal) for path in paths[:-1]]
+    cheap = [with_names(table, list(fine.frame)) for table in cheap]
+    _require_somewhere(ignore, [fine, *cheap])
+    declared = require_columns(fine, categories)
+    if isinstance(inputs, Inputs):
+        fine = with_names(fine, inputs.names, keep=match_columns(fine, [*outputs, *ignore], required=False))
+        cheap = [with_names(table, list(fine.frame)) for table in cheap]
+        columns = dict(zip(inputs.names, require_columns(fine, inputs.names), strict=True))
+        check_units(fine, columns, inputs.units, "the inputs file")
+        roles = assign_roles(fine, outputs, inputs=list(columns.values()), ignore=ignore)
+    else:
+        roles = assign_roles(fine, outputs, inputs=inputs, ignore=ignore, others=cheap)
+        columns = {name: name for name in roles.inputs}
+        labels = dict.fromkeys(name for name in roles.inputs if name in text)
+    for table in (fine, *cheap):
+        _require_one_level(table, ignore)
+    runs = take_runs(fine, columns, {name: name for name in roles.outputs}, weight=roles.weight, labels=labels)
+    top = LevelTable(fine.source, runs, roles)
+    levels = [*(_cheap_level(table, fine, top, ignore, labels) for table in cheap), top]
+    for name in [name for name, known in labels.items() if known is None and name not in declared]:
+        _require_one_spelling(name, levels)
+    return levels
+
+
+def _require_somewhere(patterns: Sequence[str], tables: Sequence[Table]) -> None:
+    for pattern in patterns:
+        if not any(match_columns(table, [pattern], required=False) for table in tables):
+            raise no_such_column(tables[0], [pattern], list(tables[0].frame))
+
+
+def _require_one_level(table: Table, ignore: Sequence[str]) -> None:
+    (column,) = find_columns(table, [LEVEL_COLUMN])
+    if column and table.frame[column].nunique() > 1 and column not in match_columns(table, ignore, required=False):
+        raise PolyfidError(
+            f'{table.source}, column "{column}" holds several levels: {quoted(table.frame[column].dropna().unique())}. '
+            "Save each level's runs in a file of its own, and give the cheap ones with --low."
+        )
+
+
+def _cheap_level(
+    table: Table, fine: Table, top: LevelTable, ignore: Sequence[str], labels: dict[str, Any]
+) -> LevelTable:
+    names, results = list(top.runs.X), list(top.runs.y)
+    found = find_columns(table, [*names, *results])
+    columns = {name: column for name, column in zip(names, found, strict=False) if column is not None}
+    outputs = dict(zip(results, found[len(names) :], strict=True))
+    rest = [name for name in table.frame if name not in set(found)]
+    if absent := [name for name, column in outputs.items() if column is None] or (not columns and names):
+        raise no_such_column(table, absent, rest)
+    results_here = {name: column for name, column in outputs.items() if column is not None}
+    own_names = dict(zip(names, top.roles.inputs, strict=True))
+    units = {name: fine.units.get(own_names.get(name, name), "") for name in (*names, *results)}
+    check_units(table, columns | results_here, units, fine.source)
+    ignored = match_columns(table, ignore, required=False)
+    succeeded = table.frame[list(results_here.values())].notna().any(axis=1)
+    unused = {name: "ignored" if name in ignored else why_not_an_input(table, name, succeeded) for name in rest}
+    unknown = [name for name, twin in zip(rest, find_columns(fine, rest), strict=True) if not (unused[name] or twin)]
+    lacks = tuple(name for name in names if name not in columns)
+    _check_lacking(table, top, lacks, unknown)
+    reasons = {name: why or "not an input of the expensive runs" for name, why in unused.items()}
+    roles = Roles(tuple(columns.values()), tuple(results_here.values()), None, reasons)
+    return LevelTable(table.source, take_runs(table, columns, results_here, labels=labels), roles, lacks)
+
+
+def _check_lacking(table: Table, top: LevelTable, lacks: Sequence[str], unknown: Sequence[str]) -> None:
+    """A cheap level may lack an input, but not hold it under another name."""
+    for name in lacks:
+        wanted = top.runs.X[name]
+        for other in unknown:
+            values = table.frame[other].dropna()
+            if wanted.dtype.kind == values.dtype.kind == "f":
+                same_values = (
+                    wanted.min() <= values.median() <= wanted.max() and values.min() <= wanted.median() <= values.max()
+                )
+            else:
+                same_values = values.isin(wanted.unique()).any()
+            short, long = sorted((name_key(name), name_key(other)), key=len)
+            if same_values or nearest_hint(name, [other]) or short in re.split(r"[\W_]+", long):
+                raise PolyfidError(
+                    f'{table.source} has no column "{name}", but has "{other}", which {top.source} lacks. If they are '
+                    f'the same input, give them one name; if not, add --ignore "{other}".'
+                )
+    if lacks and unknown:
+        message = f"{table.source} has no column {quoted(lacks)}, and its column {quoted(unknown)} is not used."
+        warnings.warn(f"{message} If they are the same input, give them one name.", PolyfidWarning, stacklevel=2)
+
+
+def _require_one_spelling(name: str, levels: Sequence[LevelTable]) -> None:
+    seen: dict[str, tuple[str, str]] = {}
+    for level in levels:
+        for label in level.runs.X[name].unique() if name in level.runs.X else ():
+            first, source = seen.setdefault(name_key(label).rstrip(".,;"), (label, level.source))
+            if first != label:
+                raise PolyfidError(
+                    f'Column "{name}" has "{first}" in {source} and "{label}" in {level.source}. If they are one '
+                    f'category, spell them the same way; if they are two, add --category "{name}".'
+                )

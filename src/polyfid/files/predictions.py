@@ -1,0 +1,42 @@
+"""A table of points with a model's predictions beside them."""
+
+from collections.abc import Collection
+from typing import Any
+
+import pandas as pd
+
+from polyfid.files.roles import find_columns
+from polyfid.files.runs import points_for, with_names
+from polyfid.files.tables.table import Table
+
+
+def prediction_table(model: Any, table: Table) -> pd.DataFrame:
+    """The table's columns, then for each output its prediction, its deviation and its 95% interval.
+
+    The prediction has exactly the output's name; a column of the table that had that name gets "_given" added.
+    """
+    table = with_names(table, model.inputs_.names)
+    X = points_for(table, model.inputs_)
+    mean, std = model.predict(X, return_std=True)
+    lower, upper = model.predict_interval(X, level=0.95)
+    parts = {"": mean, "_std": std, "_lower95": lower, "_upper95": upper}
+    outputs = list(model.output_names_)
+    inputs = set(find_columns(table, model.inputs_.names))
+    taken = {*outputs, *inputs}
+    predicted = {}
+    for position, output in enumerate(outputs):
+        for suffix, values in parts.items():
+            name = _free(output + suffix, taken) if suffix else output
+            taken.add(name)
+            predicted[name] = values.reshape(len(X), -1)[:, position]
+    twins = set(find_columns(table, list(predicted)))
+    clashing = [name for name in table.frame if name in predicted or (name in twins and name not in inputs)]
+    taken |= set(table.frame)
+    given = table.frame.rename(columns={name: _free(f"{name}_given", taken) for name in clashing})
+    return pd.concat([given, pd.DataFrame(predicted)], axis=1)
+
+
+def _free(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

@@ -1,0 +1,144 @@
+"""A table's columns as the points, outputs and weights that a model takes."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.files.roles import require_columns
+from polyfid.files.tables.spellings import is_word
+from polyfid.files.tables.table import Table
+from polyfid.inputs import Inputs
+from polyfid.inputs.names import name_key, nearest_hint, quoted
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Runs under the model's names. A failed run has NaN outputs."""
+
+    X: pd.DataFrame
+    y: pd.DataFrame
+    weights: Array | None = None
+
+
+def labels_of(inputs: Inputs | None) -> dict[str, tuple[Any, ...]]:
+    """The labels of each input that is a category."""
+    pairs = zip(inputs.names, inputs.marginals, strict=True) if inputs else ()
+    return {name: marginal.labels for name, marginal in pairs if marginal.labels is not None}
+
+
+def with_names(table: Table, names: Sequence[str], *, keep: Collection[str] = ()) -> Table:
+    """A table with no header, with ``names`` on the columns other than ``keep``, if the counts agree."""
+    unnamed = [name for name in table.frame if name not in keep]
+    if table.has_header or len(unnamed) != len(names):
+        return table
+    renamed = dict(zip(unnamed, names, strict=True))
+    faults = {renamed.get(name, name): fault for name, fault in table.faults.items()}
+    return replace(table, frame=table.frame.rename(columns=renamed), faults=faults)
+
+
+def points_for(table: Table, inputs: Inputs) -> pd.DataFrame:
+    """The table's columns for ``inputs``, under their names. A table with no header has them in order."""
+    table = with_names(table, inputs.names)
+    columns = dict(zip(inputs.names, require_columns(table, inputs.names), strict=True))
+    check_units(table, columns, inputs.units, "the model")
+    return _points(table, columns, labels_of(inputs), np.ones(len(table.frame), dtype=bool))
+
+
+def take_runs(
+    table: Table,
+    inputs: Mapping[str, str],
+    outputs: Mapping[str, str],
+    *,
+    weight: str | None = None,
+    labels: Mapping[str, Sequence[Any] | None],
+) -> Runs:
+    """The runs in ``table``. ``inputs`` and ``outputs`` map the model's names to the table's columns.
+
+    ``labels`` has an entry for each input that is a category: its labels, or None where any will do.
+    """
+    y = pd.DataFrame({name: _numbers(table, column) for name, column in outputs.items()})
+    for name, column in outputs.items():
+        _refuse(table, column, np.isinf(y[name]), "is not finite. Leave the cell empty to mark a failed run.")
+        if y[name].isna().all():
+            raise PolyfidError(f'{table.source}, column "{column}" has no numbers. Fill in the results of the runs.')
+    # A failed run may have left some inputs empty too; it then says nothing about where runs fail.
+    rows = (y.notna().any(axis=1) | table.use(inputs.values()).notna().all(axis=1)).to_numpy()
+    weights = None
+    if weight is not None:
+        weights = _numbers(table, weight)
+        usable = np.isfinite(weights) & (weights >= 0)
+        _refuse(table, weight, rows & ~usable, f"is not a weight. Give each run its weight, or use --ignore {weight}.")
+        weights = weights[rows]
+    return Runs(_points(table, inputs, labels, rows), y[rows].reset_index(drop=True), weights)
+
+
+def check_units(table: Table, columns: Mapping[str, str], units: Mapping[str, str], owner: str) -> None:
+    """Refuse a column whose row of units disagrees with ``units``, which are those of ``owner``."""
+    for name, column in columns.items():
+        here, there = table.units.get(column), units.get(name)
+        if here and there and _unit_key(here) != _unit_key(there):
+            raise PolyfidError(
+                f'{table.source}, column "{column}" is in {here}, but {owner} has it in {there}. '
+                "Convert the column, or spell the unit the same way."
+            )
+
+
+def _unit_key(unit: str) -> str:
+    return re.sub(r"[\s^*·.]", "", name_key(unit))
+
+
+def _refuse(table: Table, column: str, wrong: Any, problem: str) -> None:
+    if np.any(wrong):
+        row = int(np.argmax(wrong))
+        value = table.frame[column].iloc[row]
+        shown = "an empty cell" if pd.isna(value) else f'"{value}"'
+        raise PolyfidError(f"{table.cell(row, column)}: {shown} {problem}")
+
+
+def _numbers(table: Table, column: str) -> Array:
+    values = table.use([column])[column]
+    if values.dtype.kind != "f":
+        words = values.isin([label for label in values.dropna().unique()[:1000] if is_word(label)])
+        _refuse(table, column, words if words.any() else values.notna(), "is not a number. Correct it or empty it.")
+    return values.to_numpy(dtype=float)
+
+
+def _points(
+    table: Table, columns: Mapping[str, str], labels: Mapping[str, Sequence[Any] | None], rows: Array
+) -> pd.DataFrame:
+    points: dict[str, Any] = {}
+    for name, column in columns.items():
+        if name in labels:
+            absent = table.use([column])[column].isna().to_numpy()
+        else:
+            points[name] = (values := _numbers(table, column))[rows]
+            absent = ~np.isfinite(values)
+        _refuse(table, column, absent & rows, "cannot be the value of an input. Fill it in, or remove the row.")
+        if name in labels:
+            points[name] = _categories(table, column, labels[name], rows)
+    return pd.DataFrame(points)
+
+
+def _label_key(label: Any) -> str:
+    """A spreadsheet may save the label 2 as 2.0."""
+    return re.sub(r"^(-?\d+)\.0*$", r"\1", str(label))
+
+
+def _categories(table: Table, column: str, known: Sequence[Any] | None, rows: Array) -> pd.Categorical:
+    cells = table.frame[column]
+    spelt = {cell: _label_key(cell) for cell in cells[rows].unique()}
+    if known is not None:
+        exact = {_label_key(label): label for label in known}
+        for cell, key in spelt.items():
+            alike = [exact[key]] if key in exact else [exact[own] for own in exact if name_key(own) == name_key(key)]
+            if len(alike) != 1:
+                problem = f"is not one of the categories, which are {quoted(known)}.{nearest_hint(cell, known)}"
+                _refuse(table, column, (cells == cell) & rows, problem)
+            spelt[cell] = alike[0]
+    return pd.Categorical(cells[rows].map(spelt))

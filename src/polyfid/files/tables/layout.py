@@ -1,0 +1,168 @@
+"""Finding the names, the units and the first run among the opening rows of a file."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from polyfid.errors import PolyfidError
+from polyfid.files.tables.cells import Row
+from polyfid.files.tables.lines import other_splits
+from polyfid.files.tables.spellings import is_number, is_unit, is_word
+
+SAMPLE_ROWS = 200
+
+# A line of settings, as in "Mach = 0.3" or Tecplot's "ZONE I=3", may have as many words as the table has columns.
+_SETTING = re.compile(r"^\s*(?:zone\s.*=|(?!variables|columns?|fields|names)\w+(?: \w+)?\s+[=:]\s)", re.IGNORECASE)
+_RULE = re.compile(r"[-=_*+:~]*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table starts, and what its columns are."""
+
+    first_line: int
+    width: int
+    numeric: Sequence[int]
+    """The columns that hold numbers in the opening rows."""
+    names: list[str] | None = None
+    units: Sequence[str] = ()
+
+
+def is_rule(row: Row) -> bool:
+    """Whether the row is a line of dashes or the like."""
+    return all(_RULE.fullmatch(cell) for cell in row.cells)
+
+
+def find_layout(rows: Sequence[Row], source: str, *, aligned: bool = False) -> Layout:
+    """The layout of the table in ``rows``. An ``aligned`` table has blanks between its cells, so prose splits too."""
+    rows = [row for row in rows if not is_rule(row)]
+    if not rows:
+        raise PolyfidError(f"{source} is empty. It needs a line of column names and a line for each run.")
+    typical = _typical_rows([row for row in rows if not row.commented])
+    if not typical:
+        return _layout_without_numbers(rows, source)
+    width = len(typical[0].cells)
+    numeric = [j for j in range(width) if _holds_numbers([row.cells[j] for row in typical])]
+    used = [j for j in range(width) if any(row.cells[j] for row in typical)]
+    first = next((row for row in typical if not any(is_word(row.cells[j]) for j in numeric)), typical[-1])
+    if _is_numbered_header(first, typical[1:]):
+        return Layout(first.line + 1, width, numeric, first.cells)
+    above = [row for row in rows if row.line < first.line or (row is first and _words(row.cells, numeric))]
+    headings = [heading for row in above if (heading := _as_heading(row, width, numeric, used, typical))]
+    if header := _choose_header(headings, numeric, used, aligned):
+        below = next((row for row in above if row.line > header.line), None)
+        units = _as_units(below, len(header.cells), numeric) if below else None
+        if below and units:
+            return Layout(below.line + 1, len(header.cells), numeric, header.cells, units)
+        return Layout(header.line + 1, len(header.cells), numeric, header.cells)
+    start = first.line
+    for row in reversed([row for row in above if not row.commented]):
+        numbers, filled = sum(map(is_number, row.cells)), sum(map(bool, row.cells))
+        if numbers > filled / 2 or (numbers and len(row.cells) == width and not aligned and filled > len(used) / 2):
+            start = row.line
+        elif filled > 1 and not numbers and not aligned and (len(row.cells) != width or filled >= len(used) / 2):
+            # Names with gaps, or too few or too many, in which case reading on reports the first row that differs.
+            return Layout(row.line + 1, len(row.cells), [j for j in numeric if j < len(row.cells)], row.cells)
+        else:
+            break
+    return Layout(start, width, numeric)
+
+
+def _typical_rows(rows: Sequence[Row]) -> list[Row]:
+    """The rows with the usual width and about the usual count of numbers. Prose with a number in it counts little."""
+    counts = [sum(map(is_number, row.cells)) for row in rows]
+    votes: dict[tuple[int, int], float] = {}
+    for row, count in zip(rows, counts, strict=True):
+        if count:
+            shape = (len(row.cells), count)
+            votes[shape] = votes.get(shape, 0) + count**2 / sum(map(bool, row.cells))
+    if not votes:
+        return []
+    width, usual = max(votes, key=votes.__getitem__)
+    return [row for row, count in zip(rows, counts, strict=True) if len(row.cells) == width and count > usual / 2]
+
+
+def _holds_numbers(cells: Sequence[str]) -> bool:
+    return sum(map(is_number, cells)) >= max(1, sum(map(is_word, cells)))
+
+
+def _words(cells: Sequence[str], numeric: Sequence[int]) -> int:
+    return sum(is_word(cells[j]) for j in numeric if j < len(cells))
+
+
+def _layout_without_numbers(rows: Sequence[Row], source: str) -> Layout:
+    plain = [row for row in rows if not row.commented]
+    if not plain:
+        raise PolyfidError(f"{source} has only comments, and no rows. Add a line for each run.")
+    width = Counter(len(row.cells) for row in plain).most_common(1)[0][0]
+    header = max((row for row in plain if len(row.cells) == width), key=lambda row: sum(map(bool, row.cells)))
+    return Layout(header.line + 1, width, [], header.cells)
+
+
+def _is_numbered_header(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the row is the 0,1,2 that pandas writes over columns with no names."""
+    labels = row.cells if row.cells[0] else row.cells[1:]
+    if labels != [str(j) for j in range(len(labels))] or not below:
+        return False
+    return not row.cells[0] or (len(labels) > 2 and not any(cell.isdigit() for other in below for cell in other.cells))
+
+
+def _as_heading(
+    row: Row, width: int, numeric: Sequence[int], used: Sequence[int], typical: Sequence[Row]
+) -> Row | None:
+    """The row with a cell over each column, if it has words over numbers and so could be the names or the units."""
+    cells: list[str] | None = row.cells
+    if not used[-1] < len(row.cells) or any(row.cells[width:]) or row.cells[0].endswith((",", ";")):
+        cells = next((cells for cells in other_splits(row.text) if len(cells) == used[-1] + 1 > 1), None)
+    if cells is None and len(row.cells) == width - 1 and not row.commented and _counts_rows(typical):
+        # R and pandas print no name over the row numbers.
+        cells = ["", *row.cells]
+    if cells is None or not _words(cells, numeric) or _SETTING.search(row.text):
+        return None
+    named = sum(bool(cells[j]) or j == used[0] for j in used)
+    if named < 0.7 * len(used) or (row.commented and cells[0].endswith(":")):
+        return None
+    return row._replace(cells=cells + [""] * (width - len(cells)))
+
+
+def _counts_rows(rows: Sequence[Row]) -> bool:
+    return len(rows) > 1 and any(all(row.cells[0] == str(i) for i, row in enumerate(rows, start)) for start in (0, 1))
+
+
+def _as_units(row: Row, width: int, numeric: Sequence[int]) -> list[str] | None:
+    cells = row.cells + [""] * (width - len(row.cells))
+    given = [cells[j] for j in numeric if cells[j]]
+    if any(cells[width:]) or not _words(cells, numeric) or any(is_number(cell) and cell != "1" for cell in given):
+        return None
+    words = [cell for cell in given if cell != "1"]
+    if 2 * sum(map(is_unit, words)) < len(words):
+        return None
+    return [cell[1:-1] if cell[:1] + cell[-1:] in ("[]", "()") else cell for cell in cells[:width]]
+
+
+def _choose_header(headings: list[Row], numeric: Sequence[int], used: Sequence[int], aligned: bool) -> Row | None:
+    """The last heading, unless it is the units, or a run with a stray word in it, under the one before."""
+    while len(headings) > 1:
+        upper, lower = headings[-2:]
+        upper_names = [upper.cells[j] for j in used]
+        could_be_names = len(set(upper_names)) == len(used) and all(upper_names[1:])
+        if upper.commented and not lower.commented:
+            could_be_names &= all(is_unit(lower.cells[j]) and not lower.cells[j].isalpha() for j in numeric[:1])
+        is_run = not lower.commented and _numbers(lower, numeric) > min(_numbers(row, numeric) for row in headings)
+        adjacent = lower.line == upper.line + 1
+        prose_above = upper.commented or (aligned and len(used) > 1) or not adjacent
+        units = adjacent and _as_units(lower, len(upper.cells), numeric)
+        if not ((is_run and not upper.commented) or (could_be_names and (is_run or units or not prose_above))):
+            break
+        headings = headings[:-1]
+    if not headings:
+        return None
+    header = headings[-1]
+    # Names may be numbers, as the times of a curve are, but then they follow the words.
+    kinds = [is_number(header.cells[j]) for j in numeric]
+    return header if kinds == sorted(kinds) else None
+
+
+def _numbers(row: Row, numeric: Sequence[int]) -> int:
+    return sum(is_number(row.cells[j]) for j in numeric)

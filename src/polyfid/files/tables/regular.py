@@ -1,0 +1,80 @@
+"""The quick way through a text table in which every line under the header is a run."""
+
+from collections.abc import Collection
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from polyfid.files.tables.body import could_be_footer, empty_as_null
+from polyfid.files.tables.cells import Row
+from polyfid.files.tables.layout import Layout
+from polyfid.files.tables.limits import MAX_LINE_BYTES
+from polyfid.files.tables.lines import BLANKS, COMMENT_MARKS, PADDING
+from polyfid.files.tables.spellings import is_number
+
+_COMMENT_OR_RULE = rf"^(?:{'|'.join(COMMENT_MARKS)}|[-=_*+:~]+$)"
+_PROBE_BYTES = 1 << 16
+
+
+def regular_columns(data: bytes, start: int, layout: Layout, separator: str, keep_text: bool) -> list[pa.ChunkedArray]:
+    """The columns as Arrow splits them, or none if any row needs the judgement of ``gather``."""
+    body = pa.py_buffer(data)[start:]
+    # A conversion that fails does so late, so the opening lines go first.
+    opening = body[: max(0, data.rfind(b"\n", start, start + _PROBE_BYTES) - start)]
+    if separator == BLANKS:
+        columns = _split_blanks(body, layout)
+    elif keep_text or not _split_csv(opening, layout, separator, layout.numeric):
+        columns = _split_csv(body, layout, separator, ())
+    else:
+        columns = _split_csv(body, layout, separator, layout.numeric) or _split_csv(body, layout, separator, ())
+    return columns if columns and len(columns[0]) and _only_runs(columns, layout) else []
+
+
+def _only_runs(columns: list[pa.ChunkedArray], layout: Layout) -> bool:
+    last = Row(0, [column[-1:].cast(pa.string())[0].as_py() or "" for column in columns])
+    if not any(last.cells) or could_be_footer(last, layout):
+        return False
+    if all(column.null_count for column in columns) and pc.any(reduce(pc.and_, map(pc.is_null, columns))).as_py():
+        return False
+    if layout.names and layout.numeric:
+        name, column = layout.names[layout.numeric[0]], columns[layout.numeric[0]]
+        if column.type == pa.string() and not is_number(name) and pc.any(pc.equal(column, name)).as_py():
+            return False
+    return not _any_match(next(column for column in columns if column.null_count < len(column)), _COMMENT_OR_RULE)
+
+
+def _any_match(column: pa.ChunkedArray, pattern: str) -> bool:
+    return column.type == pa.string() and bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
+
+
+def _read(body: pa.Buffer, types: list[pa.DataType], parsing: csv.ParseOptions, block: int) -> list[pa.ChunkedArray]:
+    named = {str(j): kind for j, kind in enumerate(types)}
+    converting = csv.ConvertOptions(column_types=named, null_values=[""], strings_can_be_null=True, check_utf8=False)
+    try:
+        reading = csv.ReadOptions(column_names=list(named), block_size=block)
+        return list(csv.read_csv(pa.BufferReader(body), reading, parsing, converting).columns)
+    except pa.ArrowInvalid:
+        return []
+
+
+def _split_csv(body: pa.Buffer, layout: Layout, separator: str, floats: Collection[int]) -> list[pa.ChunkedArray]:
+    floats = set(floats)
+    types = [pa.float64() if j in floats else pa.string() for j in range(layout.width)]
+    block = min(max(1 << 20, 20_000 * layout.width), 8 * MAX_LINE_BYTES)
+    columns = _read(body, types, csv.ParseOptions(delimiter=separator), block)
+    # A quote left open swallows the rows after it, and Arrow does not see one that follows a space.
+    if any(_any_match(column, '["\n]') for column in columns):
+        return []
+    return [column if j in floats else empty_as_null(pc.utf8_trim(column, PADDING)) for j, column in enumerate(columns)]
+
+
+def _split_blanks(body: pa.Buffer, layout: Layout) -> list[pa.ChunkedArray]:
+    lines = _read(body, [pa.string()], csv.ParseOptions(delimiter="\x1a", quote_char=False), MAX_LINE_BYTES)
+    if not lines or _any_match(lines[0], r'["(#\x00]'):
+        return []
+    words = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines[0]))
+    if not pc.all(pc.equal(pc.list_value_length(words), layout.width)).as_py():
+        return []
+    return [empty_as_null(pc.list_element(words, j)) for j in range(layout.width)]

@@ -1,0 +1,60 @@
+"""How numbers, missing values and units are spelt in a cell. The patterns suit both ``re`` and Arrow."""
+
+import re
+import unicodedata
+
+PLAIN = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf(?:inity)?)"
+COMMA_DECIMAL = r"[-+]?[0-9]*,[0-9]+(?:e[-+]?[0-9]+)?"
+SPACE_GROUPED = r"[-+]?[1-9][0-9]{0,2}(?:[ '’][0-9]{3})+(?:[.,][0-9]+)?"
+COMMA_GROUPED = r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?"
+POINT_GROUPED = r"[-+]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]+)?"
+NUMBER = "|".join((PLAIN, COMMA_DECIMAL, SPACE_GROUPED, COMMA_GROUPED, POINT_GROUPED))
+
+# Rewritings of lower-case text: typographic minus signs, Fortran's D, and the E that it drops to fit three digits.
+REWRITES = (
+    ("[−–—‐]", "-"),
+    (r"^([-+]?[0-9]*[.,]?[0-9]*[0-9.])d([-+]?[0-9]+)$", r"\1e\2"),
+    (r"^([-+]?[0-9]?[.,][0-9]+)([-+][0-9]{3})$", r"\1e\2"),
+)
+
+SHEET_ERROR = r"#(?:n/a|nv|(?:div/0|value|ref|num|null|spill|calc|wert|zahl|bezug|valeur|nombre)!|name\?)|err:[0-9]{3}"
+MISSING = (
+    rf"[-+]?nan(?:\([a-z]*\))?|[-+]?1\.#(?:qnan|snan|ind)0*|n/?a|n\.a\.|<na>|null|none|missing|-+|\?|{SHEET_ERROR}"
+)
+# Among labels, "none", "-" and "Na" mean something.
+MISSING_LABELS = ("NA", "N/A", "n/a", "NaN", "nan", "#N/A", "<NA>")
+
+_NUMBER = re.compile(NUMBER)
+_MISSING = re.compile(MISSING)
+_REWRITES = [(re.compile(pattern), replacement) for pattern, replacement in REWRITES]
+_LONGEST_NUMBER = 400
+
+_SYMBOL = (
+    r"(?:[TGMkhdcmuμnpf]?(?:m|g|s|A|K|N|Pa|J|W|V|C|F|H|T|S|Hz|Ω|[Oo]hms?|mol|[lL]|t|eV|bar|rad|Wh|Ah|Nm|Pas|cal)"
+    r"|(?i:°[CFK]?|deg(?:rees?|[ _]?[CFK])?|%|percent|ppm|rpm|dB|min|h|hrs?|hours?|d|days?|yr|years?|sec|seconds?|in"
+    r"|inch|ft|lb[fms]?|[km]si|psi|kips?|atm|hp|kts?|knots?|mph|btu|cycles|counts?|met(?:er|re)s?|kelvin|celsius|Å"
+    r"|usd|eur|[$€£]|[kmg]pa|kg|kn|mm|none|unitless|dimensionless|1))(?:(?:\^|\*\*)?[-−]?\d)?"
+)
+_UNIT = re.compile(rf"\[.*\]|\(.*\)|-+|/?{_SYMBOL}(?:[-/*·. ]\(?{_SYMBOL}\)?){{0,5}}")
+
+
+def _respelt(cell: str) -> str:
+    text = unicodedata.normalize("NFKC", cell[:_LONGEST_NUMBER]).lower()
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number with either decimal mark."""
+    return bool(cell and (_NUMBER.fullmatch(cell[:_LONGEST_NUMBER]) or _NUMBER.fullmatch(_respelt(cell))))
+
+
+def is_word(cell: str) -> bool:
+    """Whether the cell holds something other than a number or a missing value."""
+    return bool(cell) and not is_number(cell) and not _MISSING.fullmatch(_respelt(cell))
+
+
+def is_unit(cell: str) -> bool:
+    """Whether the cell looks like a physical unit."""
+    return bool(_UNIT.fullmatch(unicodedata.normalize("NFKC", cell[:80])))

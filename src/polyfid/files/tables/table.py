@@ -1,0 +1,132 @@
+"""Reading a table of runs."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.files.spreadsheet_text import unguard
+from polyfid.files.tables.cells import Cells
+from polyfid.files.tables.formats import read_cells
+from polyfid.files.tables.numbers import Fault, read_numbers
+from polyfid.files.tables.spellings import MISSING_LABELS
+from polyfid.inputs.names import name_key
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's columns, with what is needed to point at one of its cells.
+
+    A column that could not be read is text in ``frame``, and is an error only for whoever asks to ``use`` it.
+    """
+
+    source: str
+    frame: pd.DataFrame
+    has_header: bool
+    units: Mapping[str, str]
+    faults: Mapping[str, Callable[[], str]]
+    place: Callable[[int], str]
+
+    def use(self, columns: Iterable[str]) -> pd.DataFrame:
+        """The named columns, or an error about the first of them that could not be read."""
+        names = list(columns)
+        for name in names:
+            if name in self.faults:
+                raise PolyfidError(self.faults[name]())
+        return self.frame[names]
+
+    def cell(self, row: int, column: str) -> str:
+        """Where a cell is, to start a message."""
+        return f'{self.source}, {self.place(row)}, column "{column}"'
+
+
+def read_table(
+    path: str | os.PathLike[str], *, categories: Collection[str] = (), decimal: str | None = None
+) -> pd.DataFrame:
+    """Read a table from CSV, whitespace-separated text, xlsx, npy, npz or Parquet.
+
+    Numbers come back as floats, labels as strings and empty cells as NaN; any units are in ``frame.attrs["units"]``.
+    ``categories`` names columns that hold labels although they look like numbers. ``decimal`` is "." or ",", for a
+    file in which 1,234 could be read either way. A sheet of a workbook is named as in ``"runs.xlsx:fine"``.
+    """
+    table = load_table(path, categories=categories, decimal=decimal)
+    table.use(table.faults)
+    if table.units:
+        table.frame.attrs["units"] = dict(table.units)
+    return table.frame
+
+
+def load_table(path: str | os.PathLike[str], *, categories: Collection[str] = (), decimal: str | None = None) -> Table:
+    """As ``read_table``, but a fault in a column waits until that column is used."""
+    if decimal not in (None, ".", ","):
+        raise PolyfidError(f'The decimal mark is "." or ",", not "{decimal}".')
+    try:
+        cells = read_cells(path, keep_text=bool(categories or decimal))
+        return _table(cells, [categories] if isinstance(categories, str) else categories, decimal)
+    except MemoryError:
+        raise PolyfidError(f"{path} does not fit in memory. Split it, or keep only what is needed.") from None
+
+
+def _table(cells: Cells, categories: Collection[str], decimal: str | None) -> Table:
+    if not cells.columns or not len(cells.columns[0]):
+        raise PolyfidError(f"{cells.source} has no rows of data. Add a line for each run, under the column names.")
+    given = [_clean(name) for name in cells.names or [""] * len(cells.columns)]
+    kept = [j for j, column in enumerate(cells.columns) if given[j] or column.null_count < len(column)]
+    names = _column_names(given, kept, cells.names is not None)
+    keys = {name_key(name) for name in categories if name not in names.values()}
+    labelled = {j for j, name in names.items() if name in categories or name_key(name) in keys}
+    numbers = read_numbers(cells, labelled, decimal)
+    columns = {
+        name: numbers[j] if isinstance(numbers[j], np.ndarray) else _labels(cells.columns[j])
+        for j, name in names.items()
+    }
+    faults: dict[str, Callable[[], str]] = {}
+    units = {names[j]: unit for j, unit in enumerate(cells.units) if j in names and unit.strip("-")}
+    table = Table(cells.source, pd.DataFrame(columns), cells.names is not None, units, faults, cells.place)
+    repeats = Counter(given)
+    for j, name in names.items():
+        if given[j] and repeats[given[j]] > 1:
+            faults[name] = _repeated(cells.source, given[j], repeats[given[j]])
+        elif isinstance(fault := numbers[j], Fault):
+            faults[name] = _at_cell(table, name, fault)
+    return table
+
+
+def _repeated(source: str, name: str, count: int) -> Callable[[], str]:
+    return lambda: f'{source} has {count} columns named "{name}". Give each its own name.'
+
+
+def _at_cell(table: Table, name: str, fault: Fault) -> Callable[[], str]:
+    # Finding the line may mean reading the file again, so it waits until the message is needed.
+    return lambda: f"{table.cell(fault.row, name)}: {fault.problem}"
+
+
+def _clean(text: str) -> str:
+    return unguard(unicodedata.normalize("NFC", text.strip()))
+
+
+def _column_names(given: Sequence[str], kept: Sequence[int], has_header: bool) -> dict[int, str]:
+    """A name of its own for each column that is kept."""
+    names: dict[int, str] = {}
+    taken, own = set(), set(given)
+    for position, j in enumerate(kept):
+        name = given[j] or (f"Unnamed: {position}" if has_header else f"column{position + 1}")
+        while name in taken or (name != given[j] and name in own):
+            name += f".{position + 1}"
+        names[j] = name
+        taken.add(name)
+    return names
+
+
+def _labels(column: pa.ChunkedArray) -> Array:
+    encoded = pc.dictionary_encode(column.cast(pa.string()).combine_chunks())
+    labels = [np.nan if label in MISSING_LABELS else _clean(label) for label in encoded.dictionary.to_pylist()]
+    return np.array([*labels, np.nan], dtype=object)[encoded.indices.fill_null(len(labels)).to_numpy()]

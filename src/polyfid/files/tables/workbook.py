@@ -1,0 +1,98 @@
+"""Tables in spreadsheet workbooks."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+from zipfile import ZipFile
+
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.files.spelling import listed, suggestion
+from polyfid.files.tables.body import gather
+from polyfid.files.tables.cells import Cells, Row
+from polyfid.files.tables.layout import SAMPLE_ROWS, Layout, find_layout
+from polyfid.files.tables.limits import MAX_SHEET_CELLS, check_shape
+from polyfid.files.tables.lines import PADDING, is_comment
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
+_BLOCK = 1 << 22
+
+
+def check_extent(archive: ZipFile, source: str) -> None:
+    """Refuse a sheet whose filled cells span too much: the reader allocates the whole rectangle."""
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+            rows = columns = 0
+            with archive.open(name) as stream:
+                tail = b""
+                while block := stream.read(_BLOCK):
+                    if found := _FILLED_CELL.findall(tail + block):
+                        rows = max(rows, int(found[-1][1]))
+                        columns = max(columns, *map(_column_number, {letters for letters, _ in found}))
+                        check_shape(source, rows, columns, most_cells=MAX_SHEET_CELLS)
+                    tail = block[-200:]
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def workbook_cells(data: bytes, source: str, sheet: str | None) -> Cells:
+    """The cells of the named sheet, or of the visible sheet that holds the table."""
+    with warnings.catch_warnings():
+        # Newer versions warn about a default for merged cells, which play no part here.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        names = [
+            each.name
+            for each in book.sheets_metadata
+            if each.typ == SheetTypeEnum.WorkSheet and (sheet or each.visible == SheetVisibleEnum.Visible)
+        ]
+        if sheet:
+            if not (chosen := [name for name in names if name.casefold() == sheet.casefold()]):
+                raise PolyfidError(f'{source} has no sheet "{sheet}". {suggestion(sheet, names)}')
+            names = chosen
+        sheets = {name: found for name in names if (found := book.get_sheet_by_name(name)).height}
+    layouts = {}
+    for name, found in sheets.items():
+        opening = list(islice(_rows(found), SAMPLE_ROWS))
+        if any(not row.commented for row in opening):
+            layouts[name] = find_layout(opening, source)
+    name = _choose_sheet(layouts, source)
+    where = source if len(book.sheet_names) == 1 else f"{source}:{name}"
+    return gather(_rows(sheets[name]), layouts[name], where)
+
+
+def _choose_sheet(layouts: dict[str, Layout], source: str) -> str:
+    if not layouts:
+        raise PolyfidError(f"{source} is empty. It needs a row of column names and a row for each run.")
+    tables = [name for name, layout in layouts.items() if len(layout.numeric) > 1] or [
+        max(layouts, key=lambda name: len(layouts[name].numeric))
+    ]
+    first, *others = tables
+    remedy = f'Name the sheet, as in "{source}:{tables[-1]}".'
+    if any(len(layouts[name].numeric) >= len(layouts[first].numeric) - 1 for name in others):
+        raise PolyfidError(f"{source} has tables on the sheets {listed(tables)}. {remedy}")
+    if others:
+        warnings.warn(
+            f'{source}: read the sheet "{first}", not {listed(others)}. {remedy}', PolyfidWarning, stacklevel=2
+        )
+    return first
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value).strip(PADDING)
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    # The iterator starts at the sheet's first row, and at the first column that holds anything.
+    for line, values in enumerate(sheet.iter_rows(), 1):
+        cells = [_text(value) for value in values]
+        if any(cells):
+            yield Row(line, cells, commented=is_comment(cells[0]) and not any(cells[1:]))

@@ -1,0 +1,132 @@
+import io
+import json
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from polyfid.cli.app import main
+from polyfid.models import load
+
+RANDOM = np.random.default_rng(0)
+
+
+def drag(frame):
+    return 1 + frame["span"] ** 2 - 2 * frame["span"] * frame["angle"]
+
+
+def runs(count):
+    frame = pd.DataFrame(RANDOM.random((count, 2)), columns=["span", "angle"])
+    return frame.assign(drag=drag(frame))
+
+
+FINE, COARSE, POINTS = runs(20), runs(60), runs(4) / 2 + 0.25
+FIT = "fit fine.csv --output drag -o wing.polyfid"
+
+
+@pytest.fixture
+def polyfid(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    FINE.to_csv("fine.csv")
+    POINTS[["span", "angle"]].to_csv("points.csv", index=False)
+
+    def run(command, status=0):
+        monkeypatch.setattr(sys, "argv", ["polyfid", *command.split()])
+        with warnings.catch_warnings(), pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed
+
+    return run
+
+
+def predictions(polyfid):
+    return pd.read_csv(io.StringIO(polyfid("predict wing.polyfid points.csv").out))
+
+
+def test_fit_says_what_it_used_and_predict_gives_the_function(polyfid):
+    printed = polyfid(f"{FIT} --degree 2").out
+    assert "inputs   span, angle" in printed
+    assert "Unnamed: 0 (a row counter)" in printed
+    table = predictions(polyfid)
+    assert list(table) == ["span", "angle", "drag", "drag_std", "drag_lower95", "drag_upper95"]
+    np.testing.assert_allclose(table["drag"], drag(POINTS), atol=1e-10)
+    assert (table["drag_lower95"] <= table["drag_upper95"]).all()
+
+
+@pytest.mark.parametrize("model", ["auto", "polynomial", "kriging"])
+def test_a_cheap_table_saved_another_way(polyfid, model):
+    cheap = COARSE.assign(drag=0.5 * COARSE["drag"] + COARSE["span"]).rename(columns=str.upper)
+    cheap[cheap.columns[::-1]].to_csv("coarse.csv", sep=";", decimal=",", index=False, encoding="utf-16")
+    report = json.loads(polyfid(f"{FIT} --low coarse.csv --model {model} --json").out)
+    assert [table["inputs"] for table in report["tables"]] == [["SPAN", "ANGLE"], ["span", "angle"]]
+    np.testing.assert_allclose(predictions(polyfid)["drag"], drag(POINTS), atol=0.01)
+
+
+def test_design_weights_reach_the_least_squares_fit(polyfid):
+    weights = np.geomspace(0.1, 10, len(FINE))
+    FINE.assign(polyfid_weight=weights).to_csv("fine.csv", index=False)
+    polyfid(f"{FIT} --degree 0")
+    np.testing.assert_allclose(predictions(polyfid)["drag"], np.average(FINE["drag"], weights=weights))
+
+
+def test_an_inputs_file_gives_the_laws(polyfid, tmp_path):
+    (tmp_path / "inputs.toml").write_text('[inputs]\nangle = { dist = "uniform", low = 0, high = 1, unit = "rad" }')
+    polyfid(f"{FIT} --inputs inputs.toml --degree 1")
+    inputs = load("wing.polyfid").inputs_
+    assert (inputs.names, inputs.units) == (("angle",), {"angle": "rad"})
+
+
+def test_categories_that_look_like_numbers(polyfid):
+    pd.DataFrame({"grade": [1, 2, 3] * 4, "drag": [5, 9, 2] * 4}).to_csv("fine.csv", index=False)
+    assert "grade (categories)" in polyfid(f"{FIT} --category grade --model polynomial").out
+    pd.DataFrame({"Grade": [3.0, 2.0]}).to_csv("points.csv", index=False)
+    np.testing.assert_allclose(predictions(polyfid)["drag"], [2, 9])
+    pd.DataFrame({"grade": [4]}).to_csv("points.csv", index=False)
+    assert 'line 2, column "grade": "4" is not one of' in polyfid("predict wing.polyfid points.csv", 2).err
+
+
+def test_predictions_keep_their_names_beside_columns_that_had_them(polyfid):
+    FINE.assign(drag_std=2 * FINE["drag"]).to_csv("fine.csv")
+    polyfid("fit fine.csv --output drag* --degree 2 -o wing.polyfid")
+    POINTS.assign(note="=1+1").to_csv("points.csv", index=False)
+    table = predictions(polyfid)
+    np.testing.assert_allclose(table[["drag", "drag_std"]], np.outer(drag(POINTS), [1, 2]), atol=1e-10)
+    np.testing.assert_allclose(table["drag_given"], POINTS["drag"])
+    assert table["note"][0] == "'=1+1"
+
+
+def test_points_with_no_header_are_in_input_order(polyfid):
+    polyfid(f"{FIT} --degree 2")
+    np.savetxt("points.csv", POINTS[["span", "angle"]])
+    polyfid("predict wing.polyfid points.csv -o out.csv")
+    np.testing.assert_allclose(pd.read_csv("out.csv")["drag"], drag(POINTS), atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit fine.csv --output lift", 'fine.csv has no column "lift"'),
+        ("fit empty.csv --output drag", "empty.csv is empty"),
+        ("fit stray.csv --output drag", 'stray.csv, line 3, column "drag": "n/a*" is not a number'),
+        ("fit fine.csv --output drag -o ./fine.csv", "would be overwritten"),
+        ("fit fine.csv --output drag -o points.csv", "would be overwritten"),
+        ("fit empty.csv --output drag -o absent/wing.polyfid", "does not exist"),
+        (f"{FIT} --degree 9", "55"),
+        (f"{FIT} --degree 1 --low fine.csv", "--degree"),
+        ("predict wing.polyfid stray.csv", 'stray.csv has no column "angle"'),
+        ("predict wing.polyfid points.csv -o points.csv", "would be overwritten"),
+        ("predict wing.polyfid points.csv -o wing.polyfid", "would be overwritten"),
+        ("predict points.csv wing.polyfid", "points.csv"),
+    ],
+)
+def test_bad_input_exits_2_and_changes_nothing(polyfid, tmp_path, command, message):
+    polyfid(f"{FIT} --degree 1")
+    (tmp_path / "empty.csv").touch()
+    (tmp_path / "stray.csv").write_text("span,drag\n1,2\n3,n/a*\n4,5\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert message in polyfid(command, 2).err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

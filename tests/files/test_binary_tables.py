@@ -1,0 +1,116 @@
+import io
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from polyfid.errors import PolyfidError
+from polyfid.files import read_table
+from polyfid.files.tables import limits
+
+VALUES = np.array([[0.1, 2.0, 1e-300], [1.25, 4.0, np.nan]])
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_sheet_with_a_title_units_and_an_offset(tmp_path):
+    rows = [[], [None, "Wing"], [], [None, "x", "kind", "y"], [None, "m", None, "N"], [None, 0.1, "a", "#N/A"]]
+    frame = read_table(workbook(tmp_path / "a.xlsx", notes=[["Read me"]], runs=[*rows, [None, "2.5", "b", 7]]))
+    pd.testing.assert_frame_equal(frame, pd.DataFrame({"x": [0.1, 2.5], "kind": ["a", "b"], "y": [np.nan, 7.0]}))
+    assert frame.attrs["units"] == {"x": "m", "y": "N"}
+
+
+def test_a_stray_word_in_a_sheet_has_its_row(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", runs=[[], [], ["x", "y"], [1, 2], [], [3, "oops"], [4, 5]])
+    with pytest.raises(PolyfidError, match='row 6, column "y": "oops"'):
+        read_table(path)
+
+
+def test_one_of_several_sheets_must_be_named(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", coarse=[["x", "y"], [1, 2]], fine=[["x", "y"], [3, 4]])
+    with pytest.raises(PolyfidError, match="Name the sheet"):
+        read_table(path)
+    assert read_table(f"{path}:Fine").to_numpy().tolist() == [[3, 4]]
+    with pytest.raises(PolyfidError, match='Did you mean "fine"'):
+        read_table(f"{path}:fin")
+
+
+def test_arrays(tmp_path):
+    np.save(tmp_path / "plain.npy", np.asfortranarray(VALUES).astype(">f8"))
+    np.save(tmp_path / "fields.npy", np.array([(1, "a"), (2, "b")], dtype=[("n", "i4"), ("kind", "U3")]))
+    np.savez_compressed(tmp_path / "pair.npz", X=VALUES[:, :2], y=VALUES[:, 2], seed=3)
+    np.testing.assert_array_equal(read_table(tmp_path / "plain.npy"), VALUES)
+    assert read_table(tmp_path / "fields.npy").to_dict("list") == {"n": [1, 2], "kind": ["a", "b"]}
+    pd.testing.assert_frame_equal(read_table(tmp_path / "pair.npz"), pd.DataFrame(VALUES, columns=["X1", "X2", "y"]))
+
+
+def test_parquet(tmp_path):
+    frame = pd.DataFrame(VALUES, columns=["a", "b", "c"]).assign(kind=["u", "v"])
+    frame.astype({"b": int, "kind": "category"}).to_parquet(tmp_path / "named.anything")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "named.anything"), frame)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"a": np.array([{}, {}])}, "pickled"),
+        ({"a": np.zeros((2, 2, 2))}, "Reshape"),
+        ({"a": np.zeros(2, complex)}, "real numbers"),
+        ({"a": np.zeros(2), "b": np.zeros(3)}, '"a" has 2, "b" has 3'),
+        ({"a": np.zeros((0, 2))}, "no rows"),
+    ],
+)
+def test_arrays_that_are_not_tables(tmp_path, arrays, message):
+    np.savez(tmp_path / "a.npz", **arrays)
+    with pytest.raises(PolyfidError, match=message):
+        read_table(tmp_path / "a.npz")
+
+
+def test_an_array_is_refused_by_its_header(tmp_path):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**7, 10**4)})
+    (tmp_path / "a.npy").write_bytes(header.getvalue())
+    with pytest.raises(PolyfidError, match="limit is 100,000,000"):
+        read_table(tmp_path / "a.npy")
+
+
+def test_an_archive_is_refused_by_its_unpacked_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 1 << 20)
+    with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/workbook.xml", bytes(3 << 20))
+    with pytest.raises(PolyfidError, match="unpacks to 3 MB"):
+        read_table(tmp_path / "a.xlsx")
+
+
+def test_a_cell_in_the_far_corner_of_a_sheet_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = 1, 2
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(PolyfidError, match="limit is 20,000,000"):
+        read_table(tmp_path / "a.xlsx")
+
+
+def test_text_past_the_limits(tmp_path, monkeypatch):
+    path = tmp_path / "a.csv"
+    with path.open("wb") as stream:
+        stream.truncate(limits.MAX_BYTES + 1)
+    with pytest.raises(PolyfidError, match="limit of 1,024 MB"):
+        read_table(path)
+    path.write_text("1," * (limits.MAX_COLUMNS + 1) + "1\n")
+    with pytest.raises(PolyfidError, match="columns, and the limit"):
+        read_table(path)
+    monkeypatch.setattr(limits, "MAX_ROWS", 10)
+    path.write_text("1,2\n" * 11)
+    with pytest.raises(PolyfidError, match="11 rows"):
+        read_table(path)
