@@ -102,7 +102,8 @@ def test_predictions_keep_their_names_beside_columns_that_had_them(polyfid):
 def test_points_with_no_header_are_in_input_order(polyfid):
     polyfid(f"{FIT} --degree 2")
     np.savetxt("points.csv", POINTS[["span", "angle"]])
-    polyfid("predict wing.polyfid points.csv -o out.csv")
+    for _ in range(2):  # earlier predictions may be replaced
+        polyfid("predict wing.polyfid points.csv -o out.csv")
     np.testing.assert_allclose(pd.read_csv("out.csv")["drag"], drag(POINTS), atol=1e-10)
 
 
@@ -120,6 +121,8 @@ def test_points_with_no_header_are_in_input_order(polyfid):
         ("predict wing.polyfid stray.csv", 'stray.csv has no column "angle"'),
         ("predict wing.polyfid points.csv -o points.csv", "would be overwritten"),
         ("predict wing.polyfid points.csv -o wing.polyfid", "would be overwritten"),
+        ("predict wing.polyfid points.csv -o fine.csv", "would be overwritten"),
+        ("predict wing.polyfid points.csv -o out.xlsx", "written as CSV"),
         ("predict points.csv wing.polyfid", "points.csv"),
     ],
 )

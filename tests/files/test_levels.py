@@ -141,7 +141,7 @@ def test_a_cheap_table_may_lack_an_input(read):
         ([RUNS[["drag"]]], {}, "no input columns"),
         ([RUNS.assign(drag="bad")], {}, 'line 2, column "drag": "bad" is not a number'),
         ([RUNS.assign(drag=np.nan)], {}, "has no numbers"),
-        ([RUNS.assign(span=RUNS["span"].mask(RUNS.index == 4))], {}, 'line 6, column "span": an empty cell'),
+        ([RUNS.assign(span=RUNS["span"].mask(RUNS.index == 4))], {}, 'line 6, column "span": an empty or NaN cell'),
         ([RUNS.assign(polyfid_weight=-1)], {}, "is not a weight"),
         ([RUNS.assign(polyfid_level=["a", "b"] * 10)], {}, "several levels"),
         ([with_first("alloy", ["steel"] * 10 + ["tin"] * 9 + ["Steel"])], {}, '"steel" in .* and "Steel" in'),

@@ -17,15 +17,16 @@ def predict(
     decimal: Decimal = None,
 ) -> None:
     """Predict each output at a table of points, with its deviation and 95% interval."""
-    from polyfid.files.predictions import prediction_table
+    from polyfid.files.predictions import prediction_table, refuse_runs_file
     from polyfid.files.runs import labels_of
     from polyfid.files.tables.formats import split_sheet
     from polyfid.files.tables.table import load_table
     from polyfid.files.writing import check_destination, write_table
     from polyfid.models import load
 
+    surrogate = load(model)
     if save:
         check_destination(save, [model, split_sheet(points)[0]])
-    surrogate = load(model)
+        refuse_runs_file(save, surrogate)
     table = load_table(points, categories=labels_of(surrogate.inputs_), decimal=decimal)
     write_table(prediction_table(surrogate, table), save)

@@ -74,7 +74,7 @@ def read_levels(
     laws = inputs if isinstance(inputs, Inputs) else None
     labels: dict[str, Any] = labels_of(laws)
     fine = load_table(paths[-1], categories=[*categories, *labels], decimal=decimal)
-    text = [name for name, column in fine.frame.items() if column.dtype.kind != "f" and name not in fine.faults]
+    text = [name for name, dtype in fine.frame.dtypes.items() if dtype.kind != "f" and name not in fine.faults]
     cheap = [load_table(path, categories=text, decimal=decimal) for path in paths[:-1]]
     cheap = [with_names(table, list(fine.frame)) for table in cheap]
     _require_somewhere(ignore, [fine, *cheap])
@@ -121,7 +121,7 @@ def _cheap_level(
     found = find_columns(table, [*names, *results])
     columns = {name: column for name, column in zip(names, found, strict=False) if column is not None}
     outputs = dict(zip(results, found[len(names) :], strict=True))
-    rest = [name for name in table.frame if name not in set(found)]
+    rest = list(table.frame.columns.difference([name for name in found if name], sort=False))
     if absent := [name for name, column in outputs.items() if column is None] or (not columns and names):
         raise no_such_column(table, absent, rest)
     results_here = {name: column for name, column in outputs.items() if column is not None}

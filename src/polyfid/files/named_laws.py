@@ -135,7 +135,7 @@ def _number(key: str, value: Any) -> float:
 
 
 def _checked(parameters: Mapping[str, Any], positive: tuple[str, ...]) -> dict[str, Any]:
-    values = {key: value if key in _LISTS else _number(key, value) for key, value in parameters.items()}
+    values: dict[str, Any] = {key: value if key in _LISTS else _number(key, value) for key, value in parameters.items()}
     for key, value in values.items():
         if key in positive and value <= 0:
             raise PolyfidError(f"{key} must be above zero, not {value:g}.")

@@ -1,13 +1,15 @@
 """A table of points with a model's predictions beside them."""
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from polyfid.files.roles import find_columns
+from polyfid.errors import PolyfidError
+from polyfid.files.roles import find_columns, require_columns
 from polyfid.files.runs import points_for, with_names
-from polyfid.files.tables.table import Table
+from polyfid.files.tables.table import Table, load_table
 
 
 def prediction_table(model: Any, table: Table) -> pd.DataFrame:
@@ -21,7 +23,7 @@ def prediction_table(model: Any, table: Table) -> pd.DataFrame:
     lower, upper = model.predict_interval(X, level=0.95)
     parts = {"": mean, "_std": std, "_lower95": lower, "_upper95": upper}
     outputs = list(model.output_names_)
-    inputs = set(find_columns(table, model.inputs_.names))
+    inputs = set(require_columns(table, model.inputs_.names))
     taken = {*outputs, *inputs}
     predicted = {}
     for position, output in enumerate(outputs):
@@ -34,6 +36,17 @@ def prediction_table(model: Any, table: Table) -> pd.DataFrame:
     taken |= set(table.frame)
     given = table.frame.rename(columns={name: _free(f"{name}_given", taken) for name in clashing})
     return pd.concat([given, pd.DataFrame(predicted)], axis=1)
+
+
+def refuse_runs_file(path: Path, model: Any) -> None:
+    """Refuse to write predictions over a table of the model's outputs that is not itself a prediction."""
+    try:
+        table = load_table(path) if path.is_file() else None
+        found = find_columns(table, [name := model.output_names_[0], f"{name}_lower95"]) if table else [None]
+    except PolyfidError:
+        return
+    if found[0] and not found[1]:
+        raise PolyfidError(f'{path} holds results for "{name}", and would be overwritten. Give -o another name.')
 
 
 def _free(name: str, taken: Collection[str]) -> str:

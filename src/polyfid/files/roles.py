@@ -98,7 +98,7 @@ def assign_roles(
     results = [
         name
         for name in match_columns(table, outputs)
-        if name in named or not (name in unused or name in chosen or _is_counter(name, table.frame[name]))
+        if name in named or not (name in unused or name in chosen or _is_counter(table, name))
     ]
     if not results:
         raise PolyfidError(f"{table.source}: no column is left as an output. Check --output and --ignore.")
@@ -116,7 +116,9 @@ def assign_roles(
         chosen = [name for name in rest if name not in unused]
         for name in [name for name in chosen if _counts_up(table.frame[name])]:
             # A sweep over 1, 2, 3, ... looks the same, but then nothing else varies.
-            if any(table.frame[other].nunique() > 1 for other in chosen if other != name):
+            twins = [other.frame[twin] for other in others if (twin := find_columns(other, [name])[0])]
+            others_vary = any(table.frame[other].nunique() > 1 for other in chosen if other != name)
+            if others_vary and all(twin.is_unique for twin in twins):
                 chosen.remove(name)
                 unused[name] = "a row counter"
         _warn_of_other_outputs(table, chosen, results)
@@ -132,7 +134,7 @@ def why_not_an_input(table: Table, name: str, succeeded: pd.Series, others: Sequ
     column = whole[succeeded] if succeeded.any() else whole
     if _is_reserved(name):
         return "polyfid's own"
-    if _is_counter(name, whole):
+    if _is_counter(table, name):
         return "a row counter" if not name.startswith("Unnamed") or _is_whole(whole) else "unnamed"
     if column.isna().all():
         return "empty"
@@ -159,12 +161,15 @@ def _is_whole(column: pd.Series) -> bool:
     return column.dtype.kind == "f" and bool((column.dropna() % 1 == 0).all())
 
 
-def _is_counter(name: str, column: pd.Series) -> bool:
+def _is_counter(table: Table, name: str) -> bool:
     key = re.sub(r"[\s_:.-]", "", name_key(name))
+    if not (_SURE_COUNTER.fullmatch(key) or _LIKELY_COUNTER.fullmatch(key)):
+        return False
+    column = table.frame[name]
     if _SURE_COUNTER.fullmatch(key):
         return key.startswith("unnamed") or column.dtype.kind != "f" or _is_whole(column)
     # An inner diameter is also an "ID", and a load case a "case", but their values repeat or are not whole.
-    return bool(_LIKELY_COUNTER.fullmatch(key)) and _is_whole(column) and column.nunique() > 0.8 * column.count()
+    return _is_whole(column) and column.nunique() > 0.8 * column.count()
 
 
 def _counts_up(column: pd.Series) -> bool:

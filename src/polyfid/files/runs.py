@@ -62,13 +62,9 @@ def take_runs(
 
     ``labels`` has an entry for each input that is a category: its labels, or None where any will do.
     """
-    y = pd.DataFrame({name: _numbers(table, column) for name, column in outputs.items()})
-    for name, column in outputs.items():
-        _refuse(table, column, np.isinf(y[name]), "is not finite. Leave the cell empty to mark a failed run.")
-        if y[name].isna().all():
-            raise PolyfidError(f'{table.source}, column "{column}" has no numbers. Fill in the results of the runs.')
+    y = _outputs(table, list(outputs.values())).set_axis(list(outputs), axis=1)
     # A failed run may have left some inputs empty too; it then says nothing about where runs fail.
-    rows = (y.notna().any(axis=1) | table.use(inputs.values()).notna().all(axis=1)).to_numpy()
+    rows = (y.notna().any(axis=1) | table.frame[list(inputs.values())].notna().all(axis=1)).to_numpy()
     weights = None
     if weight is not None:
         weights = _numbers(table, weight)
@@ -97,16 +93,29 @@ def _refuse(table: Table, column: str, wrong: Any, problem: str) -> None:
     if np.any(wrong):
         row = int(np.argmax(wrong))
         value = table.frame[column].iloc[row]
-        shown = "an empty cell" if pd.isna(value) else f'"{value}"'
+        shown = "an empty or NaN cell" if pd.isna(value) else f'"{value}"'
         raise PolyfidError(f"{table.cell(row, column)}: {shown} {problem}")
 
 
 def _numbers(table: Table, column: str) -> Array:
-    values = table.use([column])[column]
+    values = table.column(column)
     if values.dtype.kind != "f":
         words = values.isin([label for label in values.dropna().unique()[:1000] if is_word(label)])
         _refuse(table, column, words if words.any() else values.notna(), "is not a number. Correct it or empty it.")
     return values.to_numpy(dtype=float)
+
+
+def _outputs(table: Table, columns: list[str]) -> pd.DataFrame:
+    y = table.frame[columns]
+    for column, dtype in y.dtypes.items():
+        if dtype.kind != "f" or column in table.faults:
+            _numbers(table, column)
+    y = y.astype(float)
+    for column in y.columns[np.isinf(y).any()]:
+        _refuse(table, column, np.isinf(y[column]), "is not finite. Leave the cell empty to mark a failed run.")
+    if len(empty := y.columns[y.isna().all()]):
+        raise PolyfidError(f"{table.source}, column {quoted(empty)} has no numbers. Fill in the results of the runs.")
+    return y
 
 
 def _points(
@@ -115,7 +124,7 @@ def _points(
     points: dict[str, Any] = {}
     for name, column in columns.items():
         if name in labels:
-            absent = table.use([column])[column].isna().to_numpy()
+            absent = table.column(column).isna().to_numpy()
         else:
             points[name] = (values := _numbers(table, column))[rows]
             absent = ~np.isfinite(values)

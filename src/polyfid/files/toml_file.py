@@ -111,8 +111,8 @@ def _mistakes(error: ValidationError, model: type[BaseModel], data: dict[str, An
         key = _key_in(data, item["loc"]) if kind != "missing" else (*_key_in(data, item["loc"][:-1]), item["loc"][-1])
         if kind == "extra_forbidden":
             known = _keys_at(model, key[:-1])
-            explained.add((*key[:-1], nearest(key[-1], known)))
-            problem = f"this key is not known here. {suggestion(key[-1], known)}"
+            explained.add((*key[:-1], nearest(str(key[-1]), known)))
+            problem = f"this key is not known here. {suggestion(str(key[-1]), known)}"
         elif kind == "missing":
             if key in explained:
                 continue

@@ -26,6 +26,8 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str] | None = None)
         sys.stdout.buffer.writelines(_csv_blocks(frame))
         sys.stdout.buffer.flush()
         return
+    if Path(path).suffix.lower() in (".xlsx", ".xls", ".parquet", ".npy", ".npz", ".polyfid"):
+        raise PolyfidError(f"{path}: the table is written as CSV. Give it a name that ends in .csv.")
     with atomic_write(path) as stream:
         stream.writelines(_csv_blocks(frame))
 

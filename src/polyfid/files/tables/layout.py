@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from polyfid.errors import PolyfidError
 from polyfid.files.tables.cells import Row
@@ -55,11 +56,13 @@ def find_layout(rows: Sequence[Row], source: str, *, aligned: bool = False) -> L
         units = _as_units(below, len(header.cells), numeric) if below else None
         if below and units:
             return Layout(below.line + 1, len(header.cells), numeric, header.cells, units)
-        return Layout(header.line + 1, len(header.cells), numeric, header.cells)
+        settings = takewhile(lambda row: _SETTING.search(row.text), (row for row in above if row.line > header.line))
+        return Layout([header, *settings][-1].line + 1, len(header.cells), numeric, header.cells)
     start = first.line
     for row in reversed([row for row in above if not row.commented]):
         numbers, filled = sum(map(is_number, row.cells)), sum(map(bool, row.cells))
-        if numbers > filled / 2 or (numbers and len(row.cells) == width and not aligned and filled > len(used) / 2):
+        fits = len(row.cells) == width and filled > len(used) / 2 and not _SETTING.search(row.text)
+        if numbers > filled / 2 or (numbers and fits and row.line >= start - 1):
             start = row.line
         elif filled > 1 and not numbers and not aligned and (len(row.cells) != width or filled >= len(used) / 2):
             # Names with gaps, or too few or too many, in which case reading on reports the first row that differs.
@@ -151,17 +154,23 @@ def _choose_header(headings: list[Row], numeric: Sequence[int], used: Sequence[i
             could_be_names &= all(is_unit(lower.cells[j]) and not lower.cells[j].isalpha() for j in numeric[:1])
         is_run = not lower.commented and _numbers(lower, numeric) > min(_numbers(row, numeric) for row in headings)
         adjacent = lower.line == upper.line + 1
-        prose_above = upper.commented or (aligned and len(used) > 1) or not adjacent
-        units = adjacent and _as_units(lower, len(upper.cells), numeric)
+        prose_above = upper.commented or (aligned and len(numeric) > 1) or not adjacent
+        units = lower.line <= upper.line + 2 and _as_units(lower, len(upper.cells), numeric)
         if not ((is_run and not upper.commented) or (could_be_names and (is_run or units or not prose_above))):
             break
         headings = headings[:-1]
-    if not headings:
-        return None
-    header = headings[-1]
-    # Names may be numbers, as the times of a curve are, but then they follow the words.
-    kinds = [is_number(header.cells[j]) for j in numeric]
-    return header if kinds == sorted(kinds) else None
+    return headings[-1] if headings and _are_names([headings[-1].cells[j] for j in numeric]) else None
+
+
+def _are_names(cells: Sequence[str]) -> bool:
+    """Names may be numbers, as the times of a curve are, but then they are in order and follow the words."""
+    kinds = [is_number(cell) for cell in cells]
+    try:
+        times = [float(cell.replace(",", ".")) for cell in cells if is_number(cell)]
+    except ValueError:
+        return False
+    in_order = times in (sorted(times), sorted(times, reverse=True))
+    return kinds == sorted(kinds) and in_order and (not times or len(times) > 2 or kinds.count(False) > 1)
 
 
 def _numbers(row: Row, numeric: Sequence[int]) -> int:

@@ -1,7 +1,6 @@
 """Deciding which columns hold numbers, and reading them."""
 
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,8 +27,7 @@ class Fault:
 
 def read_numbers(cells: Cells, labels: Collection[int], decimal: str | None) -> list[Array | Fault | None]:
     """For each column its floats, its first fault, or None if it holds labels."""
-    with ThreadPoolExecutor(min(pa.cpu_count(), len(cells.columns))) as pool:
-        results: list[Array | Fault | None] = list(pool.map(_plain_floats, cells.columns))
+    results: list[Array | Fault | None] = [_plain_floats(column) for column in cells.columns]
     texts = {}
     for j, column in enumerate(cells.columns):
         if j in labels:
@@ -58,6 +56,8 @@ def _floats(column: pa.ChunkedArray) -> Array:
 
 
 def _plain_floats(column: pa.ChunkedArray) -> Array | None:
+    if column.type == pa.float64():
+        return column.to_numpy()
     try:
         # A cast that fails is slow, so try a few cells first.
         column[:_PROBE].cast(pa.float64())

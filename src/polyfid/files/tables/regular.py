@@ -33,7 +33,7 @@ def regular_columns(data: bytes, start: int, layout: Layout, separator: str, kee
 
 
 def _only_runs(columns: list[pa.ChunkedArray], layout: Layout) -> bool:
-    last = Row(0, [column[-1:].cast(pa.string())[0].as_py() or "" for column in columns])
+    last = Row(0, ["" if (cell := column[-1].as_py()) is None else str(cell) for column in columns])
     if not any(last.cells) or could_be_footer(last, layout):
         return False
     if all(column.null_count for column in columns) and pc.any(reduce(pc.and_, map(pc.is_null, columns))).as_py():

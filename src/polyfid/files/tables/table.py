@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +25,7 @@ from polyfid.inputs.names import name_key
 class Table:
     """A file's columns, with what is needed to point at one of its cells.
 
-    A column that could not be read is text in ``frame``, and is an error only for whoever asks to ``use`` it.
+    A column that could not be read is text in ``frame``, and is an error only for whoever asks for that ``column``.
     """
 
     source: str
@@ -35,13 +35,11 @@ class Table:
     faults: Mapping[str, Callable[[], str]]
     place: Callable[[int], str]
 
-    def use(self, columns: Iterable[str]) -> pd.DataFrame:
-        """The named columns, or an error about the first of them that could not be read."""
-        names = list(columns)
-        for name in names:
-            if name in self.faults:
-                raise PolyfidError(self.faults[name]())
-        return self.frame[names]
+    def column(self, name: str) -> pd.Series:
+        """The column, or the error that stopped it from being read."""
+        if name in self.faults:
+            raise PolyfidError(self.faults[name]())
+        return self.frame[name]
 
     def cell(self, row: int, column: str) -> str:
         """Where a cell is, to start a message."""
@@ -58,7 +56,8 @@ def read_table(
     file in which 1,234 could be read either way. A sheet of a workbook is named as in ``"runs.xlsx:fine"``.
     """
     table = load_table(path, categories=categories, decimal=decimal)
-    table.use(table.faults)
+    for name in table.faults:
+        table.column(name)
     if table.units:
         table.frame.attrs["units"] = dict(table.units)
     return table.frame
