@@ -78,10 +78,10 @@ def test_cheap_runs_show_that_a_short_column_holds_categories(read):
 def test_weights_and_failed_runs(read):
     frame = RUNS.assign(polyfid_weight=np.arange(1.0, 21), status="ok")
     frame.loc[3, ["drag", "status"]] = np.nan, "crashed"
-    (level,) = read(frame)
-    assert level.roles.inputs == ("span", "angle")
-    np.testing.assert_array_equal(level.runs.weights, np.arange(1, 21))
-    assert level.runs.y["drag"].isna().sum() == 1
+    for level in read(frame, frame):
+        assert level.roles.inputs == ("span", "angle")
+        np.testing.assert_array_equal(level.runs.weights, np.arange(1, 21))
+        assert level.runs.y["drag"].isna().sum() == 1
 
 
 def test_wildcards_pick_the_outputs_in_file_order(read):

@@ -79,7 +79,7 @@ def fit(
     )
     *cheap, fine = levels
     print("\n".join(map(str, [fine, *cheap])), end="\n\n", file=sys.stderr if as_json else sys.stdout, flush=True)
-    low_runs = [(level.runs.X, level.runs.y.squeeze(axis=1)) for level in cheap]
+    low_runs = [(level.runs.X, level.runs.y.squeeze(axis=1), level.runs.weights) for level in cheap]
     surrogate = _surrogate(model, laws, low_runs, degree, fine.runs.X.shape[1])
     surrogate.fit(fine.runs.X, fine.runs.y.squeeze(axis=1), sample_weight=fine.runs.weights)
     if save:

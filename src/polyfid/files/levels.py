@@ -9,6 +9,7 @@ from typing import Any
 
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.files.roles import (
+    WEIGHT_COLUMN,
     Roles,
     assign_roles,
     find_columns,
@@ -129,14 +130,17 @@ def _cheap_level(
     units = {name: fine.units.get(own_names.get(name, name), "") for name in (*names, *results)}
     check_units(table, columns | results_here, units, fine.source)
     ignored = match_columns(table, ignore, required=False)
+    (weight,) = find_columns(table, [WEIGHT_COLUMN])
+    weight = None if weight in ignored else weight
+    rest = [name for name in rest if name != weight]
     succeeded = table.frame[list(results_here.values())].notna().any(axis=1)
     unused = {name: "ignored" if name in ignored else why_not_an_input(table, name, succeeded) for name in rest}
     unknown = [name for name, twin in zip(rest, find_columns(fine, rest), strict=True) if not (unused[name] or twin)]
     lacks = tuple(name for name in names if name not in columns)
     _check_lacking(table, top, lacks, unknown)
     reasons = {name: why or "not an input of the expensive runs" for name, why in unused.items()}
-    roles = Roles(tuple(columns.values()), tuple(results_here.values()), None, reasons)
-    return LevelTable(table.source, take_runs(table, columns, results_here, labels=labels), roles, lacks)
+    roles = Roles(tuple(columns.values()), tuple(results_here.values()), weight, reasons)
+    return LevelTable(table.source, take_runs(table, columns, results_here, weight=weight, labels=labels), roles, lacks)
 
 
 def _check_lacking(table: Table, top: LevelTable, lacks: Sequence[str], unknown: Sequence[str]) -> None:
