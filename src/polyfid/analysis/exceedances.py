@@ -1,0 +1,170 @@
+"""The probability of passing a limit."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from polyfid.analysis.integration import Estimate, integrate
+from polyfid.analysis.plausible import Plausible, bounds, range_of
+from polyfid.analysis.question import OutputFunction, Outputs, Question
+from polyfid.analysis.rare_events import Margin, Mixture, locate
+from polyfid.analysis.wording import printed, with_interval
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.inputs.inputs import Inputs
+
+_COMMON = 0.02
+_NEAR = 0.25  # of the runs' standard deviation
+_OPTIMISM = 2.5  # deviations of the surrogate's error
+_FOCUS = 128
+
+
+class Event:
+    """An output above or below a limit, in the standard normal variables behind the inputs."""
+
+    def __init__(self, question: Question, limit: float, below: bool) -> None:
+        self.question, self.limit, self.sign = question, limit, -1.0 if below else 1.0
+        self._dimension = len(question.law)
+
+    def excess(self, X: Array) -> Array:
+        """Positive at the coded points that pass the limit."""
+        return self.sign * (self.question(X)[:, 0] - self.limit)
+
+    def _margin(self, Z: Array) -> Array:
+        return self.excess(self.question.from_normal(Z))
+
+    def _proposal_for(self, margin: Margin, particles: int) -> tuple[Mixture | None, float]:
+        """A law that often draws the event, and the event's rough probability."""
+        share = float(np.mean(margin(self.question.normals(4 * particles)) > 0))
+        if share > _COMMON:
+            return Mixture.standard(self._dimension), share
+        return locate(margin, self._dimension, particles, np.random.default_rng([self.question.seed, 2]))
+
+    @cached_property
+    def _located(self) -> tuple[Mixture | None, float]:
+        return self._proposal_for(self._margin, self.question.affordable(128, 512, 4096))
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        proposal, rough = self._located
+        if proposal is None:
+            return Estimate(np.zeros(1), np.zeros(1))
+
+        def average(Z: Array) -> Array:
+            points = proposal.place(Z)
+            return np.array([proposal.weights(points[self._margin(points) > 0]).sum() / len(points)])
+
+        most = self.question.affordable(2, 1 << 14, 1 << 19)
+        found = integrate(
+            average,
+            self._dimension + 1,
+            tolerance=lambda p: np.minimum(2e-3 * np.minimum(p, 1 - p), 1e-4),
+            most=most,
+            width=len(proposal.components),
+            seed=self.question.seed,
+        )
+        if rough and not found.error[0] < 0.2 * found.value[0]:
+            # No mixture fits the region, and subset simulation is the better of the two.
+            return Estimate(np.array([rough]), np.array([0.3 * rough]))
+        return Estimate(np.minimum(found.value, 1), np.hypot(found.error, found.value * (found.value < 1) / most))
+
+    @cached_property
+    def weighted_sample(self) -> tuple[Array, Array]:
+        """Coded points wherever the true output may pass the limit, and weights that sum to about one."""
+        question, plausible = self.question, Plausible(self.question)
+        ((process, _, (scale,)),) = plausible.sources
+
+        def optimistic(Z: Array) -> Array:
+            X = question.from_normal(Z)
+            return self.excess(X) + _OPTIMISM * scale * np.sqrt(process.variance(X))
+
+        proposal, rough = self._located
+        parts = [Mixture.standard(self._dimension)]
+        if rough <= _COMMON:
+            wider = self._proposal_for(optimistic, 256)[0]
+            parts += [part for part in (proposal, wider) if part is not None]
+        mixture = Mixture.of(parts)
+        points = mixture.place(question.normals(2 * plausible.points, self._dimension + 1, stream=2))
+        return question.from_normal(points), mixture.weights(points) / len(points)
+
+    def interval(self) -> tuple[float, float]:
+        question, (X, weights) = self.question, self.weighted_sample
+        excess, generator = self.excess(X), np.random.default_rng([question.seed, 3])
+        nearest = np.argsort(np.abs(excess))[: len(X) // 4]
+        (errors,) = Plausible(question, X[generator.choice(nearest, _FOCUS, replace=False)]).by_quantity(X)
+        draws = weights @ (excess[:, None] + errors.with_rest(generator) > 0)
+        own, (probability,) = weights @ (excess > 0), self.estimate.value
+        ranges = range_of(draws - own, question.level)
+        if own > 0:
+            # As a ratio, so that the sample's own error cannot make up or hide a probability of zero.
+            ranges[0] *= probability / own
+        # An error too small to move a point of this sample across the limit still moves the probability.
+        count = len(X) // 64
+        reach = np.quantile(np.abs(errors.smooth[nearest[:count]]), question.level)
+        density = weights[nearest[:count]].sum() / (2 * np.abs(excess[nearest[count]]) + 1e-300)
+        unseen = min(reach * density, 3 * np.median(weights[nearest[:count]])) if 0 < probability < 1 else 0.0
+        lower, upper = bounds(self.estimate, np.maximum(np.abs(ranges), unseen)[:, None], question.level)
+        return max(float(lower[0]), 0.0), min(float(upper[0]), 1.0) if upper[0] > 1e-300 else 0.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Exceedance:
+    """``interval`` and ``notes`` are computed on first use."""
+
+    name: str
+    limit: float
+    below: bool
+    probability: float
+    runs_near_limit: int
+    """How many expensive runs lie within a quarter of their standard deviation of the limit."""
+    event: Event = field(compare=False)
+
+    @cached_property
+    def interval(self) -> tuple[float, float]:
+        return self.event.interval()
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        notes, observed = [], self.event.question.observed[:, 0]
+        if not self.runs_near_limit and not np.isnan(observed).all():
+            nearest = observed[np.nanargmin(np.abs(observed - self.limit))]
+            notes.append(
+                f"No run lies near the limit {self.limit:.6g}: the nearest gave {nearest:.6g}. The probability is an "
+                "extrapolation, which no interval can vouch for. Add runs near the limit."
+            )
+        if not self.probability:
+            notes.append("The search found no point at which the surrogate passes the limit.")
+        return (*notes, *self.event.question.notes)
+
+    def __float__(self) -> float:
+        return self.probability
+
+    def __repr__(self) -> str:
+        event = f"P({self.name} {'<' if self.below else '>'} {self.limit:.12g})"
+        lines = [f"{event} = {with_interval(self.probability, *self.interval)}"]
+        return printed(lines, self.event.question.level, self.notes)
+
+
+def exceedance(
+    model: Any,
+    limit: float,
+    *,
+    below: bool = False,
+    inputs: Inputs | None = None,
+    output: Outputs = None,
+    function: OutputFunction = None,
+    level: float = 0.95,
+    seed: int = 0,
+) -> Exceedance:
+    """P(output > limit), or P(output < limit) with ``below``. The other options are those of ``moments``."""
+    if not isinstance(limit, Real) or not math.isfinite(limit):
+        raise PolyfidError(f"limit={limit!r} must be one finite number, in the output's unit.")
+    question = Question(model, inputs, output, function, level, seed)
+    question.require_one_output("An exceedance probability")
+    event, observed = Event(question, float(limit), below), question.observed[~np.isnan(question.observed)]
+    near = int(np.sum(np.abs(observed - limit) <= _NEAR * observed.std())) if len(observed) else 0
+    return Exceedance(question.names[0], float(limit), below, float(event.estimate.value[0]), near, event)

@@ -1,0 +1,220 @@
+"""What a statistic is asked of: some outputs of a fitted model, or a function of them, under a law of the inputs."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from polyfid.analysis.law import aligned, notes_on_law, quick_to_sample
+from polyfid.arrays import Array, row_blocks
+from polyfid.errors import PolyfidError
+from polyfid.inputs.inputs import Inputs, unit_sample
+from polyfid.inputs.marginals import LOGARITHMIC
+from polyfid.inputs.names import locate_names, nearest_hint, quoted
+from polyfid.models.outcome import Fit
+from polyfid.polynomials.basis import Expansion
+
+Outputs = str | int | Sequence[str | int] | Array | slice | None
+OutputFunction = Callable[[Array], Any] | None
+
+# In units of about a nanosecond, but counted and never timed, so that results repeat.
+_WORK_FOR_A_STATISTIC = 1e9
+
+
+def fit_of(model: Any) -> Fit:
+    fit = getattr(model, "fit_", None)
+    if not isinstance(fit, Fit):
+        raise PolyfidError(f"This {type(model).__name__} is not a fitted polyfid model. Call fit(X, y) on one first.")
+    return fit
+
+
+def output_positions(names: Sequence[str], wanted: Outputs) -> Array:
+    """The positions of outputs that are given by name or by position; all of them for None."""
+    if wanted is None or isinstance(wanted, slice):
+        return np.arange(len(names))[wanted or slice(None)]
+    listed: list[Any] = [wanted] if isinstance(wanted, str) else np.atleast_1d(np.array(wanted, dtype=object)).tolist()
+    spelt = [each for each in listed if isinstance(each, str)]
+    known = dict(zip(spelt, locate_names(spelt, names), strict=True)) if spelt else {}
+    positions = [known.get(each, each) for each in listed]
+    for given, position in zip(listed, positions, strict=True):
+        if not isinstance(position, int | np.integer) or not -len(names) <= position < len(names):
+            raise PolyfidError(f'"{given}" is not an output.{nearest_hint(given, names)} They are {quoted(names)}.')
+    if not positions:
+        raise PolyfidError(f"output is empty. Name one or more of {quoted(names)}.")
+    return np.array(positions) % len(names)
+
+
+def require_level(level: float) -> float:
+    if not 0 < level < 1:
+        raise PolyfidError(f"level={level!r} must lie between 0 and 1. For a 95% interval, give 0.95.")
+    return level
+
+
+class Question:
+    """The ``k`` quantities that are asked about, as a function of coded points."""
+
+    def __init__(
+        self, model: Any, inputs: Inputs | None, output: Outputs, function: OutputFunction, level: float, seed: int
+    ) -> None:
+        self.fit = fit_of(model)
+        self.law = aligned(inputs, self.fit)
+        self.level, self.seed = require_level(level), seed
+        self.outputs = output_positions(self.fit.output_names, output)
+        self._every_output = output is None
+        self.is_scalar = function is not None or (self.fit.flat if output is None else np.isscalar(output))
+        self.function = None
+        self.names = self.fit.output_names if output is None else tuple(self.fit.output_names[j] for j in self.outputs)
+        if function is not None:
+            # A block that is not square cannot pass for its transpose.
+            probe = self.predictions(self.sample(4 if len(self.outputs) == 3 else 3))
+            self.function = _OverRows(function, probe)
+            label = getattr(function, "__name__", "<")
+            self.names = (f"{'function' if label.startswith('<') else label} of the outputs",)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def require_one_output(self, purpose: str) -> None:
+        if len(self) > 1:
+            raise PolyfidError(
+                f"{purpose} needs one output, and there are {len(self):,}: {quoted(self.names)}. "
+                "Choose one with output=, or combine them with function=."
+            )
+
+    def chosen(self, values: Array) -> Array:
+        """The columns of the chosen outputs."""
+        return values if self._every_output else values[:, self.outputs]
+
+    def shaped(self, values: Array) -> Any:
+        """Drops the leading axis of quantities where a single one was asked for."""
+        if not self.is_scalar:
+            return values
+        return values[0].item() if values.ndim == 1 else values[0]
+
+    @cached_property
+    def expansion(self) -> Expansion | None:
+        """The chosen outputs as a polynomial, if they are one."""
+        whole = self.fit.predictor.as_expansion()
+        return whole if whole is None or self._every_output else Expansion(whole.basis, self.chosen(whole.coef))
+
+    def predictions(self, X: Array) -> Array:
+        """The chosen outputs, before any function."""
+        return self.chosen(self.fit.predictor.mean(X)) if self.expansion is None else self.expansion(X)
+
+    def reduced(self, outputs: Array) -> Array:
+        """(n, k) quantities from the chosen outputs."""
+        return outputs if self.function is None else self.function(outputs)[:, None]
+
+    def __call__(self, X: Array) -> Array:
+        """(n, k) values."""
+        values = np.empty((len(X), len(self)))
+        for rows in row_blocks(len(X), len(self.fit.output_names), 1 << 22):
+            values[rows] = self.reduced(self.predictions(X[rows]))
+        return values
+
+    @cached_property
+    def observed(self) -> Array:
+        """(runs, k): the quantities in the expensive runs; NaN where missing."""
+        Y = self.chosen(self.fit.runs.Y)
+        if self.function is None:
+            return Y
+        values, whole = np.full((len(Y), 1), np.nan), ~np.isnan(Y).any(axis=1)
+        values[whole] = self.reduced(Y[whole])
+        return values
+
+    @cached_property
+    def _sampler(self) -> Inputs:
+        return quick_to_sample(self.law)
+
+    def admissible(self, X: Array) -> Array:
+        """Keeps the remote tail of another law where the model exists. It changes ``X``."""
+        if self.law is not self.fit.inputs:
+            for j, marginal in enumerate(self.fit.inputs.marginals):
+                kind, origin, width, _ = marginal.variable_map
+                if kind == LOGARITHMIC:
+                    X[:, j] = np.maximum(X[:, j], origin + 1e-9 * width)
+        return X
+
+    def from_scores(self, scores: Array) -> Array:
+        return self.admissible(self._sampler.from_scores(scores))
+
+    def from_normal(self, Z: Array) -> Array:
+        return self.admissible(self._sampler.from_normal(Z))
+
+    def normals(self, n: int, dimension: int | None = None, stream: int = 0) -> Array:
+        """Low-discrepancy standard normal points. Each ``stream`` is scrambled anew."""
+        return ndtri(unit_sample(n, dimension or len(self.law), seed=64 * self.seed + stream))
+
+    def sample(self, n: int, stream: int = 0) -> Array:
+        """Coded points of the law."""
+        return self.from_normal(self.normals(n, stream=stream))
+
+    @cached_property
+    def centre(self) -> Array:
+        """(k,): roughly the mean. Sums of squares about it lose no digits to an offset."""
+        return self(self.sample(64)).mean(axis=0)
+
+    def is_constant(self, variance: Array, mean: Array) -> Array:
+        """(k,): whether the spread is only rounding."""
+        runs_agree = np.fmax.reduce(self.observed, axis=0) == np.fmin.reduce(self.observed, axis=0)
+        return np.sqrt(variance) <= np.where(runs_agree, 1e-8, 1e-14) * np.abs(mean)
+
+    @cached_property
+    def run_count(self) -> int:
+        """At all levels. A kernel model pays for each of them at every point."""
+        return len(self.fit.runs) + sum(300 if level is None else len(level) for level in self.fit.cheap)
+
+    def affordable(self, evaluations_per_point: int = 1, least: int = 1 << 10, most: int = 1 << 20) -> int:
+        """How many points, a power of two, one statistic may spend."""
+        inputs, outputs = len(self.law), len(self.fit.output_names)
+        if self.expansion is None:
+            cost = self.run_count * ((4 + inputs / 2) * min(outputs, 4) + outputs / 16) + 8 * outputs
+        else:
+            cost = len(self.expansion.basis) * (0.5 + len(self.outputs) / 16) + 8 * len(self.outputs)
+        cost += 30 * inputs + (3000 if self.function is not None and not self.function.takes_blocks else 0)
+        points = _WORK_FOR_A_STATISTIC / (cost * evaluations_per_point)
+        return int(np.clip(2 ** np.floor(np.log2(points)), least, most))
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What holds for every statistic of this model under this law."""
+        notes = notes_on_law(self.law, self.fit, self.sample(1024))
+        if np.isnan(self.fit.rmse[self.outputs]).any():
+            notes.append("The runs are too few to validate the model, so the intervals are themselves a guess.")
+        return tuple(notes)
+
+
+class _OverRows:
+    """A user's function of one output vector, or of an (n, q) block of them, as a map from blocks to (n,) values."""
+
+    def __init__(self, function: Callable[[Array], Any], probe: Array) -> None:
+        if not callable(function):
+            raise PolyfidError("function must map the output vector to one number, as numpy.max does.")
+        self._function, self.takes_blocks = function, False
+        results = {}
+        for takes_blocks in (False, True):
+            with suppress(Exception), warnings.catch_warnings(action="ignore"):
+                results[takes_blocks] = self._apply(probe.copy(), takes_blocks)
+        if not results:
+            self._apply(probe, takes_blocks=False)  # shows the function's own error
+        # Where both forms run and disagree, the function reduces over everything it gets: it is meant for one vector.
+        self.takes_blocks = True in results and np.allclose(results[True], results.get(False, results[True]), 1e-12, 0)
+
+    def _apply(self, Y: Array, takes_blocks: bool) -> Array:
+        values = np.asarray(self._function(Y) if takes_blocks else [self._function(row) for row in Y], dtype=float)
+        if values.shape not in ((len(Y),), (len(Y), 1)):
+            raise PolyfidError(f"function must give one number for each output vector, not shape {values.shape[1:]}.")
+        return values.ravel()
+
+    def __call__(self, Y: Array) -> Array:
+        values = self._apply(Y.copy(), self.takes_blocks) if len(Y) else np.empty(0)
+        if not np.isfinite(values).all():
+            raise PolyfidError(
+                f"function is not finite for the outputs {np.array2string(Y[~np.isfinite(values)][0], threshold=8)}. "
+                "It must hold for every prediction: clip its argument."
+            )
+        return values

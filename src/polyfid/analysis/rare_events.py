@@ -1,0 +1,168 @@
+"""Where a rare event lies in standard normal space, as a Gaussian mixture to sample it from.
+
+An event is the set where a ``margin`` is positive. Subset simulation climbs to it, which finds narrow regions; widened
+normal samples find the regions that no slope leads to.
+"""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+from scipy.special import logsumexp, ndtr
+
+from polyfid.arrays import Array
+
+Margin = Callable[[Array], Array]
+
+LEAST_PROBABILITY = 1e-14
+_KEPT_SHARE = 0.15
+_MOVES_A_LEVEL = 5
+_FARTHEST_SCORE = 8.0
+
+
+class Component(NamedTuple):
+    """A normal law of unit variance, except along the (d, r) orthonormal ``axes``, where it has ``deviations``."""
+
+    centre: Array
+    axes: Array
+    deviations: Array
+
+    def place(self, Z: Array) -> Array:
+        return self.centre + Z + (Z @ self.axes * (self.deviations - 1)) @ self.axes.T
+
+    def log_ratio(self, Z: Array) -> Array:
+        """Of its density to the standard normal one."""
+        along = Z @ self.axes - self.centre @ self.axes
+        narrowing = along**2 @ (self.deviations**-2 - 1) / 2 + np.log(self.deviations).sum()
+        return Z @ self.centre - self.centre @ self.centre / 2 - narrowing
+
+
+def shifted_to(centre: Array) -> Component:
+    return Component(centre, np.empty((len(centre), 0)), np.empty(0))
+
+
+@dataclass(frozen=True)
+class Mixture:
+    components: tuple[Component, ...]
+    shares: Array
+
+    @classmethod
+    def standard(cls, dimension: int) -> "Mixture":
+        return cls((shifted_to(np.zeros(dimension)),), np.ones(1))
+
+    @classmethod
+    def of(cls, parts: Sequence["Mixture"]) -> "Mixture":
+        """An equal share for each part."""
+        components = tuple(component for part in parts for component in part.components)
+        return cls(components, np.concatenate([part.shares for part in parts]) / len(parts))
+
+    def place(self, Z: Array) -> Array:
+        """Points of the mixture from (n, d + 1) standard normal ones, whose first column picks the component."""
+        picks, points = np.searchsorted(np.cumsum(self.shares)[:-1], ndtr(Z[:, 0])), np.empty_like(Z[:, 1:])
+        for number, component in enumerate(self.components):
+            points[picks == number] = component.place(Z[picks == number, 1:])
+        return points
+
+    def _log_ratios(self, points: Array) -> Array:
+        return np.log(self.shares)[:, None] + [component.log_ratio(points) for component in self.components]
+
+    def weights(self, points: Array) -> Array:
+        """The standard normal density over the mixture's."""
+        return np.exp(-logsumexp(self._log_ratios(points), axis=0))
+
+    def reshared(self, hits: Array) -> "Mixture":
+        """Shares that follow the probability which each component found, from its own points inside the event."""
+        ratios = self._log_ratios(hits)
+        found = logsumexp(ratios - 2 * logsumexp(ratios, axis=0), axis=1)
+        return Mixture(self.components, 0.8 * np.exp(found - logsumexp(found)) + 0.2 * self.shares)
+
+
+class Located(NamedTuple):
+    mixture: Mixture | None
+    """None if no point of the event was found."""
+    probability: float
+    """The rough estimate of subset simulation."""
+
+
+def locate(margin: Margin, dimension: int, particles: int, generator: np.random.Generator) -> Located:
+    climbed, probability = _climb(margin, generator.standard_normal((particles, dimension)), generator)
+    wide = generator.standard_normal((4 * particles, dimension)) * generator.uniform(1.5, 3, (4 * particles, 1))
+    wide = wide.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
+    heights = margin(wide)
+    inside = np.flatnonzero(heights > 0)[: particles // 4]
+    relaxed = _wander(margin, wide[inside], heights[inside], 0.0, 24, generator)[0] if len(inside) else wide[:0]
+    parts = [_mixture_for(points, generator) for points in (climbed, relaxed) if len(points)]
+    if not parts:
+        return Located(None, 0.0)
+    mixture = Mixture.of(parts)
+    trial = mixture.place(generator.standard_normal((4 * particles, dimension + 1)))
+    hits = trial[margin(trial) > 0]
+    return Located(mixture.reshared(hits) if len(hits) else mixture, probability)
+
+
+def _climb(margin: Margin, points: Array, generator: np.random.Generator) -> tuple[Array, float]:
+    """Points of the event and its probability, through ever higher thresholds."""
+    heights, probability = margin(points), 1.0
+    while probability > LEAST_PROBABILITY:
+        threshold = min(float(np.quantile(heights, 1 - _KEPT_SHARE)), 0.0)
+        if threshold < 0 and threshold == heights.max():  # a plateau, as discrete inputs make
+            break
+        kept = np.flatnonzero(heights > threshold)
+        if not len(kept):
+            break
+        probability *= len(kept) / len(points)
+        kept = np.resize(kept, len(points))
+        points, heights = _wander(margin, points[kept], heights[kept], threshold, _MOVES_A_LEVEL, generator)
+        if threshold == 0:
+            return points, probability
+    return points[:0], 0.0
+
+
+def _wander(
+    margin: Margin, points: Array, heights: Array, threshold: float, moves: int, generator: np.random.Generator
+) -> tuple[Array, Array]:
+    """Crank–Nicolson moves, which keep the normal law above the threshold in any dimension."""
+    steps = np.clip(points.std(axis=0), 1e-6, 1) if len(points) > 16 else np.ones(points.shape[1])
+    boldness = 0.6
+    for _ in range(moves):
+        step = np.minimum(boldness * steps * generator.uniform(0.3, 1.7, (len(points), 1)), 1)
+        proposed = np.sqrt(1 - step**2) * points + step * generator.standard_normal(points.shape)
+        reached = margin(proposed)
+        accepted = reached > threshold
+        points, heights = np.where(accepted[:, None], proposed, points), np.where(accepted, reached, heights)
+        boldness *= np.exp(2 * (accepted.mean() - 0.35))
+    return points, heights
+
+
+def _mixture_for(points: Array, generator: np.random.Generator) -> Mixture:
+    """Clusters of the points, as many as gives the least variance on points that were held back."""
+    if len(points) < 32:
+        return Mixture(tuple(map(shifted_to, points)), np.full(len(points), 1 / len(points)))
+    fitted, spare = points[: len(points) // 2], points[len(points) // 2 :]
+    counts = [count for count in (1, 3, 8, 20) if 8 * count <= len(fitted)]
+    candidates = [_clustered(fitted, count, generator) for count in counts]
+    return min(candidates, key=lambda mixture: mixture.weights(spare).mean())
+
+
+def _clustered(points: Array, count: int, generator: np.random.Generator) -> Mixture:
+    with warnings.catch_warnings(action="ignore"):  # an empty cluster is simply left out
+        labels = kmeans2(points, count, minit="++" if points.shape[1] < 30 else "points", rng=generator)[1]
+    components, sizes = [], []
+    for label in np.unique(labels):
+        members = points[labels == label]
+        size, dimension = members.shape
+        centre = members.mean(axis=0)
+        # In many dimensions, the noise in a centre costs more than a small shift gains.
+        centre = centre * (np.abs(centre) > 3 * members.std(axis=0) / np.sqrt(size) * (dimension > 8))
+        forms = [shifted_to(centre)]
+        if size > 4 * dimension:
+            variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(members.T)))
+            narrow = variances < 0.12
+            if narrow.any():
+                forms.append(Component(centre, axes[:, narrow], 2 * np.sqrt(variances[narrow].clip(1e-14))))
+        components += forms
+        sizes += [np.sqrt(size) / len(forms)] * len(forms)
+    return Mixture(tuple(components), np.array(sizes) / sum(sizes))

@@ -1,0 +1,184 @@
+"""Means, standard deviations and covariances, of single outputs or of whole fields."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from polyfid.analysis.integration import Estimate, exactly, integrate
+from polyfid.analysis.plausible import DRAWS, Plausible, bounds, range_of
+from polyfid.analysis.question import OutputFunction, Outputs, Question, output_positions
+from polyfid.analysis.spectrum import Spectrum, spectrum_of
+from polyfid.analysis.tails import Tails, tails_of
+from polyfid.analysis.wording import MOST_PRINTED, printed, table, with_interval
+from polyfid.arrays import Array, row_blocks
+from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.inputs.inputs import Inputs
+
+MAX_COVARIANCES = 50_000_000
+_TOLERANCE = 5e-5  # of the standard deviation
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Moments:
+    """Floats for one output, and (q,) arrays for several. Intervals and notes are computed on first use."""
+
+    names: tuple[str, ...]
+    mean: Any
+    variance: Any
+    _question: Question
+    _spectrum: Spectrum | None
+    _estimate: Estimate
+    _tails: Tails
+
+    @property
+    def std(self) -> Any:
+        return self.variance**0.5
+
+    @property
+    def exact(self) -> bool:
+        """Whether the figures come from a polynomial's coefficients, with no sampling."""
+        return self._spectrum is not None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self._tails.notes, *self._question.notes)
+
+    @property
+    def mean_interval(self) -> tuple[Any, Any]:
+        return self._shaped(self._bounds[:, 0])
+
+    @property
+    def variance_interval(self) -> tuple[Any, Any]:
+        return self._shaped(self._bounds[:, 1])
+
+    @property
+    def std_interval(self) -> tuple[Any, Any]:
+        return self._shaped(np.sqrt(self._bounds[:, 1]))
+
+    def _shaped(self, pair: Array) -> tuple[Any, Any]:
+        return self._question.shaped(pair[0]), self._question.shaped(pair[1])
+
+    @cached_property
+    def _bounds(self) -> Array:
+        """(lower and upper, mean and variance, k)."""
+        question, tails, plausible = self._question, self._tails, Plausible(self._question)
+        X, ranges = question.sample(plausible.points), np.empty((2, 2, len(question)))
+        values = question(X)
+        values -= values.mean(axis=0)
+        for process, columns, scales in plausible.sources:
+            smooth, rest, shares = process(X)
+            ranges[:, 0, columns] = np.outer(range_of(smooth.mean(axis=0), question.level), scales)
+            # A least-squares fit overstates the variance by that of its error, and a posterior mean understates it.
+            gained = np.where(shares > 0, smooth.var(axis=0) + rest.mean() * shares, -smooth.var(axis=0))
+            for part in row_blocks(len(columns), DRAWS):
+                scale = scales[part, None]
+                changes = 2 * scale * (values[:, columns[part]].T @ smooth) / len(X) + scale**2 * gained
+                ranges[:, 1, columns[part]] = range_of(changes, question.level)
+        ranges[:, 0] = np.abs(ranges[:, 0]) + tails.mean_beyond
+        ranges[1, 1] += tails.variance_beyond
+        result = np.array(bounds(self._estimate, ranges, question.level))
+        result[0, 1] = result[0, 1].clip(0)
+        result[:, 0, tails.no_mean] = [[-np.inf], [np.inf]]
+        result[1, 1, tails.no_variance] = np.inf
+        return result
+
+    def covariance(self, first: Outputs = None, second: Outputs = None) -> Any:
+        """The covariance between two sets of outputs, each given by names, positions or a slice; None is all.
+
+        Only that block is formed, so ``covariance(1200)`` is one row of a field's two-point covariance.
+        """
+        return self._block(self._covariance(*self._block_positions(first, second)).value, first, second)
+
+    def covariance_interval(self, first: Outputs = None, second: Outputs = None) -> tuple[Any, Any]:
+        """Bounds on ``covariance``, whatever the correlation between the outputs' errors."""
+        rows, columns = self._block_positions(first, second)
+        estimate, variance = self._covariance(rows, columns), self._estimate.value[1]
+        std, (lower, upper) = np.sqrt(variance), self._bounds[:, 1]
+        error = np.maximum(np.sqrt(upper) - std, std - np.sqrt(lower))
+        reach = np.outer((std + error)[rows], (std + error)[columns]) - np.outer(std[rows], std[columns])
+        lower, upper = bounds(estimate, np.array([reach, reach]), self._question.level)
+        return self._block(lower, first, second), self._block(upper, first, second)
+
+    def _block_positions(self, first: Outputs, second: Outputs) -> tuple[Array, Array]:
+        rows, columns = output_positions(self.names, first), output_positions(self.names, second)
+        if len(rows) * len(columns) > MAX_COVARIANCES:
+            raise PolyfidError(
+                f"A covariance of {len(rows):,} by {len(columns):,} outputs is over the limit of {MAX_COVARIANCES:,} "
+                "values. Ask for some rows, as in covariance([0, 100])."
+            )
+        return rows, columns
+
+    @staticmethod
+    def _block(values: Array, first: Outputs, second: Outputs) -> Any:
+        return values[0 if np.isscalar(first) else slice(None), 0 if np.isscalar(second) else slice(None)]
+
+    def _covariance(self, rows: Array, columns: Array) -> Estimate:
+        question, (mean, variance) = self._question, self._estimate.value
+        if self._spectrum is not None:
+            coef = self._spectrum.coef
+            estimate = exactly((coef[:, rows].T * self._spectrum.varying) @ coef[:, columns])
+        else:
+
+            def average(Z: Array) -> Array:
+                values = question(question.from_normal(Z)) - mean
+                return values[:, rows].T @ values[:, columns] / len(Z)
+
+            tolerance = 2 * _TOLERANCE * np.sqrt(np.outer(variance[rows], variance[columns]))
+            most = question.affordable(1 + len(rows) * len(columns) // (100 * len(question)))
+            options = {"most": most, "width": len(question), "seed": question.seed}
+            estimate = integrate(average, len(question.law), tolerance=lambda _: tolerance, **options)
+        missing = self._tails.no_variance
+        estimate.value[missing[rows]] = estimate.value[:, missing[columns]] = np.nan
+        return estimate
+
+    def __repr__(self) -> str:
+        mean, std = np.atleast_1d(self.mean), np.atleast_1d(self.std)
+        rows = [
+            [name, with_interval(mean[j], *self._bounds[:, 0, j]), with_interval(std[j], *self._bounds[:, 1, j] ** 0.5)]
+            for j, name in enumerate(self.names[:MOST_PRINTED])
+        ]
+        lines = table([["", "mean", "standard deviation"], *rows], len(self.names) - MOST_PRINTED)
+        return printed(lines, self._question.level, self.notes)
+
+
+def moments(
+    model: Any,
+    *,
+    inputs: Inputs | None = None,
+    output: Outputs = None,
+    function: OutputFunction = None,
+    level: float = 0.95,
+    seed: int = 0,
+) -> Moments:
+    """The mean, variance and covariance of a fitted model's outputs.
+
+    ``inputs`` is another law than the fitted one. ``output`` picks outputs by name or position. ``function`` maps their
+    vector to the one number that is asked about, as ``numpy.max`` does. ``level`` is the intervals' probability.
+    """
+    question = Question(model, inputs, output, function, level, seed)
+    spectrum, tails = spectrum_of(question), tails_of(question)
+    estimate = _sampled(question) if spectrum is None else exactly(np.array([spectrum.mean, spectrum.variance]))
+    for note in tails.notes:
+        warnings.warn(note, PolyfidWarning, stacklevel=2)
+    mean = question.shaped(np.where(tails.no_mean, np.nan, estimate.value[0]))
+    variance = question.shaped(np.where(tails.no_variance, np.inf, estimate.value[1]))
+    return Moments(question.names, mean, variance, question, spectrum, estimate, tails)
+
+
+def _sampled(question: Question) -> Estimate:
+    def average(Z: Array) -> Array:
+        values = question(question.from_normal(Z)) - question.centre
+        return np.array([values.mean(axis=0), np.einsum("ij,ij->j", values, values) / len(Z)])
+
+    return integrate(
+        average,
+        len(question.law),
+        finish=lambda sums: np.array([question.centre + sums[0], np.maximum(sums[1] - sums[0] ** 2, 0)]),
+        tolerance=lambda found: _TOLERANCE * np.array([np.sqrt(found[1]), 2 * found[1]]),
+        most=question.affordable(2),
+        width=len(question),
+        seed=question.seed,
+    )
