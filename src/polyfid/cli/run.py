@@ -1,7 +1,7 @@
 """``polyfid run``."""
 
 import shlex
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -22,7 +22,7 @@ def run(
     study = Study(path)
     with showing_progress() as progress:
         act = study.simulate if no_fit else study.run
-        result = act(jobs=jobs, scheduler=scheduler, local=local, retry_failed=retry_failed, progress=progress)
+        result: Any = act(jobs=jobs, scheduler=scheduler, local=local, retry_failed=retry_failed, progress=progress)
     print(study.status())
     if not no_fit:
         model = study.definition.model_path

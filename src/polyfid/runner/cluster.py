@@ -1,6 +1,10 @@
 """Runs on a Dask cluster: one that exists, or one started through SLURM or PBS."""
 
+import math
+import re
+import shlex
 import shutil
+import sys
 import time
 import warnings
 from concurrent.futures import Future
@@ -18,6 +22,8 @@ from polyfid.runner.workers import Workers, checked_jobs
 
 _CONNECT_SECONDS = 15
 _CENSUS_SECONDS = 2.0
+_PATIENCE_SECONDS = 30.0
+_JOB_FOLDER = ".cluster"
 # Dask's status pages cannot be switched off altogether, so they are kept off the network.
 _STATUS_PAGES = "127.0.0.1:0"
 
@@ -39,6 +45,7 @@ def _job_options(settings: ClusterSettings) -> dict[str, Any]:
         "queue": settings.queue,
         "account": settings.account,
         "interface": settings.interface,
+        "python": shlex.quote(sys.executable),
         "job_name": "polyfid",
         "job_extra_directives": settings.directives,
         "job_script_prologue": settings.prologue,
@@ -55,6 +62,20 @@ def _cluster_class(settings: ClusterSettings) -> Any:
     return getattr(_dask_module("dask_jobqueue"), f"{settings.kind.upper()}Cluster")
 
 
+def _mended(job_class: Any, folder: Path) -> Any:
+    """``job_class``, able to work in a ``folder`` with spaces in its path, and to close after a refusal."""
+
+    class Job(job_class):
+        def job_script(self) -> str:
+            return re.sub(re.escape(str(folder)) + r"\S*", lambda path: shlex.quote(path[0]), super().job_script())
+
+        async def close(self) -> None:
+            await super().close()
+            self.status = _dask_module("distributed.core").Status.closed
+
+    return Job
+
+
 def job_script(settings: ClusterSettings) -> str:
     """The script of each batch job, but for the scheduler's address, the keys and the log's place."""
     job = _cluster_class(settings).job_cls("tls://SCHEDULER:PORT", name="polyfid-0", **_job_options(settings))
@@ -69,7 +90,8 @@ class DaskWorkers(Workers):
         self._home = home
         self._limit = None if jobs is None else checked_jobs(jobs)
         self._opened = ExitStack()
-        self._threads, self._counted = 0, -_CENSUS_SECONDS
+        self._threads, self._counted = 0, -math.inf
+        self._idle_since: float | None = None
 
     @cached_property
     def _client(self) -> Any:
@@ -90,12 +112,13 @@ class DaskWorkers(Workers):
         if not shutil.which(submit := cluster_class.job_cls.submit_command):
             raise PolyfidError(f"{submit} was not found. Run this on the cluster's login node, or use --local.")
         _dask_module("cryptography")
-        folder = self._home / ".cluster"
+        folder = self._home / _JOB_FOLDER
         folder.mkdir(mode=0o700, exist_ok=True)
         try:
             # Without keys, anyone who could reach the scheduler's port could run code as this user.
             cluster = cluster_class(
                 **_job_options(settings),
+                job_cls=_mended(cluster_class.job_cls, folder),
                 security=True,
                 shared_temp_directory=str(folder),
                 log_directory=str(folder),
@@ -105,20 +128,28 @@ class DaskWorkers(Workers):
             cluster.sync(_submit_jobs, cluster, settings.jobs)
         except (RuntimeError, ValueError) as error:
             raise PolyfidError(f"The cluster could not be started. Check the [cluster] table.\n{error}") from None
-        # A job that reaches its wall time is replaced.
-        cluster.adapt(minimum_jobs=settings.jobs, maximum_jobs=settings.jobs)
         return cluster
 
     def capacity(self) -> int:
-        if self._limit:
-            return self._limit
-        if not isinstance(self._cluster, str):
-            return self._cluster.jobs * self._cluster.runs_per_job
         if time.monotonic() - self._counted > _CENSUS_SECONDS:
-            self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
-            if not self._threads:
-                warnings.warn("The Dask scheduler has no workers; waiting for one.", PolyfidWarning, stacklevel=1)
-        return max(1, self._threads)
+            self._take_census()
+        cluster = self._cluster
+        return self._limit or (
+            max(1, self._threads) if isinstance(cluster, str) else cluster.jobs * cluster.runs_per_job
+        )
+
+    def _take_census(self) -> None:
+        self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+        hint = ""
+        if not isinstance(self._cluster, str):
+            # This replaces any job that has ended, as at its wall time.
+            self._client.cluster.scale(jobs=self._cluster.jobs)
+            hint = f" If the jobs are no longer queued, their logs in {self._home / _JOB_FOLDER} say why."
+        if self._threads or self._idle_since is None:
+            self._idle_since = self._counted
+        elif self._counted - self._idle_since > _PATIENCE_SECONDS:
+            warnings.warn(f"The cluster has no workers; still waiting.{hint}", PolyfidWarning, stacklevel=1)
+            self._idle_since = math.inf
 
     @cached_property
     def _executor(self) -> Any:  # type: ignore[override]

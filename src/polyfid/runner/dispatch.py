@@ -98,9 +98,8 @@ class Dispatcher:
         for ledger in self._in_doubt():
             if all(level is not ledger for level, _ in self._running.values()):
                 self._halt(all_failed(ledger, self._failures[ledger]))
-        while (
-            self._waiting and not (self._trouble or self._in_doubt()) and len(self._running) < self._workers.capacity()
-        ):
+        capacity = self._workers.capacity()
+        while self._waiting and len(self._running) < capacity and not (self._trouble or self._in_doubt()):
             ledger, point = self._waiting.popleft()
             future = self._workers.submit(ledger.job(point))
             self._running[future] = ledger, point

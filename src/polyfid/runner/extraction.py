@@ -35,8 +35,8 @@ def to_number(cell: Any) -> float:
 
 
 def text_after(heading: str, text: str) -> str:
-    """What follows the last match of ``heading``."""
-    ends = [found.end() for found in re.finditer(heading, text, re.MULTILINE)]
+    """What follows the last match of ``heading``, starting with the rest of its line."""
+    ends = [found.start() + len(found[0].rstrip()) for found in re.finditer(heading, text, re.MULTILINE)]
     if not ends:
         raise RunFailed(f"nothing matches the heading '{heading}'")
     return text[ends[-1] :]

@@ -55,7 +55,7 @@ class Reading:
 
     def judged(self, record: Record, folder: Path | None) -> tuple[Record, RunFailed | None]:
         """The record under these rules, and why it fails them. Only what it lacks is read from ``folder``."""
-        files = folder and RunFiles(folder)
+        files = RunFiles(folder) if folder else None
         try:
             values, read_by = self._read(record, files)
         except RunFailed as failure:
@@ -103,10 +103,10 @@ class Reading:
 
     def _look_for_signs(self, files: RunFiles) -> None:
         for sign in self._settings.forbid:
-            if _shows(sign, files):
-                raise RunFailed(f'"{sign.text}" is in {sign.file or "the log"}')
+            if line := _line_with(sign, files):
+                raise RunFailed(f'{sign.file or "the log"} says "{line}"')
         for sign in self._settings.require:
-            if not _shows(sign, files):
+            if not _line_with(sign, files):
                 raise RunFailed(f'"{sign.text}" is not in {sign.file or "the log"}')
 
     def _line_ends(self, files: RunFiles) -> dict[str, bool]:
@@ -123,12 +123,14 @@ def _numbers(value: Value) -> list[float]:
     return value if isinstance(value, list) else [value]
 
 
-def _shows(sign: Sign, files: RunFiles) -> bool:
+def _line_with(sign: Sign, files: RunFiles) -> str:
+    """The first line that shows the sign, from the sign on; empty if there is none."""
     for name in [sign.file] if sign.file else [STDOUT, STDERR]:
         with suppress(RunFailed):
-            if sign.text in files.text(name):
-                return True
-    return False
+            if (start := files.text(name).find(sign.text)) >= 0:
+                rest = files.text(name)[start + len(sign.text) :][:100]
+                return sign.text + rest.partition("\n")[0].rstrip()
+    return ""
 
 
 def _tail(path: Path, size: int) -> bytes:

@@ -45,6 +45,12 @@ def _number_format(spec: str) -> str:
     return spec
 
 
+def _inside_run(path: str) -> str:
+    if path.startswith("/") or ".." in path.split("/"):
+        raise PolyfidError("name a file inside the run's own folder. Runs would overwrite one that they all share.")
+    return path
+
+
 def _function(text: str) -> str:
     if not re.fullmatch(r".+:[^\W\d]\w*", text):
         raise PolyfidError('name a file or module and a function in it, as in "model.py:simulate".')
@@ -56,6 +62,7 @@ Pattern = Annotated[str, AfterValidator(_pattern)]
 NumberFormat = Annotated[str, AfterValidator(_number_format)]
 FunctionName = Annotated[str, AfterValidator(_function)]
 RelativePath = Annotated[str, Field(min_length=1), AfterValidator(lambda path: path.replace("\\", "/"))]
+RunFile = Annotated[RelativePath, AfterValidator(_inside_run)]
 Paths = Annotated[list[RelativePath], BeforeValidator(_one_or_many)]
 Column = Annotated[int, Field(ge=1)] | str
 
@@ -70,7 +77,7 @@ class Sign(Settings):
     """Text that tells a good run from a bad one. Without a ``file``, it is looked for in what the run printed."""
 
     text: str = Field(min_length=1)
-    file: RelativePath | None = None
+    file: RunFile | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -85,7 +92,7 @@ class SimulatorSettings(Settings):
     function: FunctionName | None = None
     prepare: str | list[str] | None = None
     templates: Paths = []
-    copied: Paths = Field([], alias="copy")
+    copied: Paths = Field(default=[], alias="copy")
     watch: Paths = []
     vars: dict[str, Any] = {}
     env: dict[str, str | int | float] = {}
@@ -94,21 +101,21 @@ class SimulatorSettings(Settings):
     exit_status: Annotated[list[int], BeforeValidator(_one_or_many), Field(min_length=1)] = [0]
     require: Annotated[list[Sign], BeforeValidator(_one_or_many)] = []
     forbid: Annotated[list[Sign], BeforeValidator(_one_or_many)] = []
-    give_up_after: int = Field(5, ge=1)
-    runs: int | None = Field(None, ge=0, le=MAX_RUNS)
+    give_up_after: int = Field(default=5, ge=1)
+    runs: int | None = Field(default=None, ge=0, le=MAX_RUNS)
 
 
 class OutputSettings(Settings):
     """An ``[outputs.NAME]`` table."""
 
-    file: RelativePath | None = None
+    file: RunFile | None = None
     after: Pattern | None = None
     regex: Pattern | None = None
     column: Column | None = None
-    json_key: str | None = Field(None, alias="json")
+    json_key: str | None = Field(default=None, alias="json")
     function: FunctionName | None = None
     take: Literal["last", "first", "min", "max", "max_abs", "mean", "sum"] | None = None
-    grid: list[Annotated[float, Field(allow_inf_nan=False)]] | None = Field(None, max_length=MAX_GRID_POINTS)
+    grid: list[Annotated[float, Field(allow_inf_nan=False)]] | None = Field(default=None, max_length=MAX_GRID_POINTS)
     along: Column | None = None
     range: tuple[float, float] | None = None
 
@@ -164,8 +171,8 @@ class ClusterSettings(Settings):
 
     kind: Literal["slurm", "pbs"]
     jobs: int = Field(ge=1)
-    cores: int = Field(1, ge=1)
-    runs_per_job: int = Field(1, ge=1)
+    cores: int = Field(default=1, ge=1)
+    runs_per_job: int = Field(default=1, ge=1)
     memory: str = Field(pattern=r"(?i)^[\d.]+ ?[kmgt]i?b?$")
     walltime: str = Field(pattern=r"^(\d+-)?\d+(:\d\d){0,2}$")
     queue: str | None = None

@@ -1,6 +1,5 @@
 """A user's solver at one level: what goes into a run's folder, and what is started there."""
 
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from polyfid.runner.processes import Supervisor
 from polyfid.runner.record import STDERR, Point, RunFailed
 from polyfid.runner.rounding import as_written, names_used, own_formats
 from polyfid.runner.settings import SimulatorSettings
-from polyfid.runner.support_files import contents, matching, name_in_run, scripts_named
+from polyfid.runner.support_files import contents, copy_file, matching, name_in_run, scripts_named
 from polyfid.runner.templates import Templates
 from polyfid.runner.user_code import source_files
 
@@ -112,7 +111,7 @@ class Simulator:
             if source.is_dir():
                 (folder / name).mkdir(exist_ok=True)
             else:
-                shutil.copy(source, folder / name)
+                copy_file(source, folder / name)
         texts = self._templates.render(self._decks.values(), values)
         for name, text in zip(self._decks, texts, strict=True):
             (folder / name).write_bytes(text.encode())

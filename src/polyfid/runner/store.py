@@ -85,7 +85,7 @@ class RunStore:
     def __init__(self, home: Path, *, write: bool = False) -> None:
         self.home = home
         self.path = home / STORE_NAME
-        self._lock = None
+        self._lock: sqlite3.Connection | None = None
         self._connection = sqlite3.connect(":memory:")
         try:
             with self._explained():

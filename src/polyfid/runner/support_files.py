@@ -1,6 +1,8 @@
 """The files that a simulator takes from the study's folder."""
 
+import codecs
 import os
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -34,7 +36,7 @@ def matching(key: str, patterns: Iterable[str], root: Path) -> list[str]:
 def contents(key: str, patterns: Iterable[str], root: Path) -> dict[str, Path]:
     """Everything that the patterns name, with what is inside folders, by its name in a run's folder."""
     entries: dict[str, Path] = {}
-    for name in matching(key, patterns, root):
+    for name in matching(key, ["." if Path(pattern) == Path("*") else pattern for pattern in patterns], root):
         source, target = root / name, Path(name_in_run(name))
         if root.is_relative_to(source.resolve()) or source.suffix == ".runs":
             raise PolyfidError(f"{key}: {name} holds the study's own runs. Name the files that the solver needs.")
@@ -45,6 +47,16 @@ def contents(key: str, patterns: Iterable[str], root: Path) -> dict[str, Path]:
             for path in (Path(folder, entry) for entry in (*folders, *sorted(files))):
                 entries[(target / path.relative_to(source)).as_posix()] = path
     return entries
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Copy a file as it is, unless it is a script saved by Windows, which no shell could run."""
+    shutil.copy(source, target)
+    with source.open("rb") as stream:
+        first_line = stream.readline(1000)
+    is_script = source.suffix in (".sh", ".bash") or first_line.removeprefix(codecs.BOM_UTF8).startswith(b"#!")
+    if is_script and (first_line.endswith(b"\r\n") or first_line.startswith(codecs.BOM_UTF8)):
+        target.write_bytes(source.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n"))
 
 
 def scripts_named(words: list[str], root: Path) -> tuple[dict[str, Path], dict[str, Path]]:

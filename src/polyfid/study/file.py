@@ -12,7 +12,7 @@ from polyfid.runner.settings import ClusterSettings, OutputSettings, Settings, S
 class LevelSettings(SimulatorSettings):
     """A ``[levels.NAME]`` table: what differs from ``[simulator]`` and from ``[outputs]``."""
 
-    outputs: dict[str, OutputSettings] = Field({})
+    outputs: dict[str, OutputSettings] = Field(default={})
 
     def over(self, shared: SimulatorSettings) -> SimulatorSettings:
         """``shared`` with this level's keys in place of its own. ``vars`` and ``env`` are merged."""
@@ -25,13 +25,13 @@ class LevelSettings(SimulatorSettings):
 class StudyFile(Settings):
     """A whole study. The inputs are checked by ``read_inputs``, which needs SciPy."""
 
-    seed: int = Field(0, ge=0)
-    jobs: int | None = Field(None, ge=1)
+    seed: int = Field(default=0, ge=0)
+    jobs: int | None = Field(default=None, ge=1)
     inputs: dict[str, Any]
-    correlation: dict[str, Any] = Field({})
+    correlation: dict[str, Any] = Field(default={})
     simulator: SimulatorSettings = SimulatorSettings()
     outputs: dict[str, OutputSettings]
-    levels: dict[str, LevelSettings] = Field({})
+    levels: dict[str, LevelSettings] = Field(default={})
     cluster: ClusterSettings | None = None
 
     @field_validator("outputs")
@@ -47,7 +47,7 @@ class StudyFile(Settings):
     @field_validator("levels")
     @classmethod
     def _share_outputs(cls, levels: dict[str, LevelSettings], info: ValidationInfo) -> dict[str, LevelSettings]:
-        shared = info.data.get("outputs")
+        shared = info.data.get("outputs", {})
         for level, settings in levels.items():
             for name, output in settings.outputs.items() if shared else ():
                 if name not in shared:

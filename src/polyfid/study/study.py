@@ -70,11 +70,12 @@ class Study:
 
     def check(self, **options: Any) -> StudyCheck:
         """Make the first planned run of each level, and show what was read. A good one is recorded and reused."""
+        levels = [level for level in self.definition.levels.values() if level.runs]
         with self.session(**options) as session:
-            batch = [(ledger, *session.plan(name, 1)) for name, ledger in session.ledgers.items()]
+            batch = [(session.ledgers[level.name], session.plan(level.name, 1)[0]) for level in levels]
             records = session.dispatcher.run(batch)
         trials = []
-        for level, record in zip(self.definition.levels.values(), records, strict=True):
+        for level, record in zip(levels, records, strict=True):
             outputs = {output.name: record.outputs[output.name] for output in level.reading.outputs if record.done}
             trials.append(Trial(level.name, record, outputs, self.definition.home, level.runs))
         return StudyCheck(tuple(trials))

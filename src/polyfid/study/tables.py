@@ -157,4 +157,4 @@ def _with_outputs(record: Record, reading: Reading, values: list[float]) -> Reco
         own = [next(numbers) for _ in output.columns]
         outputs[output.name] = own if output.settings.grid else own[0]
     read_by = {output.name: output.imported_key for output in reading.outputs}
-    return reading.judged(replace(record, outputs=outputs, read_by=read_by), None)[0]  # type: ignore[arg-type]
+    return reading.judged(replace(record, outputs=outputs, read_by=read_by), None)[0]
