@@ -7,7 +7,8 @@ import pytest
 
 from polyfid import problems
 
-NAMES = "borehole branin currin forrester hartmann3 hartmann6 ishigami nonlinear_sine otl_circuit park piston sixteen_variables sobol_g wing_weight worked_example"
+NAMES = """borehole branin currin forrester hartmann3 hartmann6 ishigami nonlinear_sine otl_circuit park piston
+sixteen_variables sobol_g wing_weight worked_example"""
 
 
 @pytest.mark.parametrize("name", NAMES.split())

@@ -1,4 +1,4 @@
-"""A weighted sample that keeps its points as the space grows, for loops that choose their own runs. Points are coded."""
+"""A weighted sample that keeps its coded points as the space grows, for loops that choose their own runs."""
 
 from dataclasses import dataclass
 from typing import Self

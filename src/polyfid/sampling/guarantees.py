@@ -124,7 +124,7 @@ def bound_under_noise(
     delta: float = 0.5,
     gamma: float = 1.0,
 ) -> float:
-    """As `bound_in_expectation`, for noise of standard deviation at most ``sigma`` whose mean has L² norm ``offset``."""
+    """As `bound_in_expectation`, for noise with a deviation of at most ``sigma`` whose mean has L² norm ``offset``."""
     _check_sizes(best_error=best_error, tau=tau, sigma=sigma, offset=offset, terms=terms)
     slack = _slack(K, samples, delta, gamma)
     # Second moments of the discrete inner products of the basis with the best fit's residual, and with the noise.

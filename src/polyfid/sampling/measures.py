@@ -17,8 +17,7 @@ from polyfid.polynomials.basis import Basis, Families
 from polyfid.polynomials.index_sets import IndexSet
 
 MAX_DENSE_TERMS = 5000
-_PROPOSAL_BATCH = 8192
-_RADIAL_MULTIPLES = np.array([0, 1, 2])
+_PROPOSAL_BATCH = 4096
 
 
 def basis_for(inputs: Inputs, index_set: Any) -> Basis:
@@ -35,7 +34,7 @@ def require_room_for_gram(terms: int) -> None:
     if terms > MAX_DENSE_TERMS:
         raise PolyfidError(
             f"This space has {terms:,} terms, so each copy of its Gram matrix takes {8e-9 * terms**2:,.1f} GB of "
-            f"memory. The limit is {MAX_DENSE_TERMS:,} terms. Lower the degree, or use a hyperbolic cross."
+            f"memory. The limit is {MAX_DENSE_TERMS:,} terms. Lower the degree, or use fewer inputs."
         )
 
 
@@ -117,9 +116,8 @@ class ProductMeasure:
 class JointMeasure(ProductMeasure):
     """For correlated inputs: the basis is orthonormalised in its order, and drawn from, by importance sampling.
 
-    A proposal picks a term. The independent inputs follow its factors exactly. The correlated ones come from the
-    normal vector z behind the copula, tilted by |z|^2k, where k is 0, 1 or 2 times the term's degree in them: these
-    suit bounded, normal and exponential tails.
+    The correlated inputs are proposed through the normal vector z behind the copula, tilted by |z|^2k. For a term of
+    degree p in them, k = 0, p and 2p suit bounded, normal and exponential tails.
     """
 
     def __init__(self, inputs: Inputs, basis: Basis) -> None:
@@ -128,54 +126,67 @@ class JointMeasure(ProductMeasure):
         linked = np.count_nonzero(np.asarray(inputs.correlation), axis=0) > 1
         self._linked, self._free = np.flatnonzero(linked), np.flatnonzero(~linked)
         in_link = linked[basis.index_set.factor_inputs]
-        self._free_rows = np.where(in_link, 0, basis.table_rows)
-        self._powers = np.outer((basis.index_set.factor_degrees * in_link).sum(axis=1), _RADIAL_MULTIPLES)
+        # The constant row pads on the right.
+        self._linked_rows, self._free_rows = (-np.sort(-basis.table_rows * part) for part in (in_link, ~in_link))
+        self._powers = np.outer((basis.index_set.factor_degrees * in_link).sum(axis=1), [0, 1, 2])
 
-    def _propose(self, U: Array) -> tuple[Array, Array]:
-        """Points from d + 2 uniform variables, with the input law's density over the proposal's."""
-        U = U.clip(1e-12, 1 - 1e-12)
-        choices = (U[:, 0] * self._powers.size).astype(int)
-        X = self._from_unit(choices // len(_RADIAL_MULTIPLES), U[:, 2:], self._free)
-        half = len(self._linked) / 2
-        energy = special.gammaincinv(half + self._powers.ravel()[choices], U[:, 1])  # |z|² / 2
-        directions = special.ndtri(U[:, 2 + self._linked])
-        Z = np.zeros(X.shape)
+    def _tilted(self, powers: Array, U: Array) -> tuple[Array, Array]:
+        """Points from the copula tilted by each power, and (k, n) densities of every tilt relative to no tilt.
+
+        ``U`` gives the length of z, then its direction.
+        """
+        half, U = len(self._linked) / 2, U.clip(1e-12, 1 - 1e-12)
+        energy = special.gammaincinv(half + powers, U[:, 0])  # |z|² / 2
+        directions = special.ndtri(U[:, 1:])
+        Z = np.zeros((len(U), len(self.inputs)))
         Z[:, self._linked] = directions * np.sqrt(2 * energy / (directions**2).sum(axis=1))[:, None]
-        X[:, self._linked] = self.inputs.from_normal(Z)[:, self._linked]
-        k = np.arange(self._powers.max() + 1)[:, None]
+        X, k = self.inputs.from_normal(Z), np.arange(self._powers.max() + 1)[:, None]
         tilts = np.exp(k * np.log(energy) + special.gammaln(half) - special.gammaln(half + k))
-        densities = self.basis.families.products(X, self._free_rows) ** 2 * tilts[self._powers].mean(axis=1)
-        reached = np.isfinite(X).all(axis=1)
-        return X[reached], 1 / densities.mean(axis=0)[reached]
+        reached = np.isfinite(X).all(axis=1, keepdims=True)  # a point past SciPy's reach gets no weight
+        return np.where(reached, X, self.inputs.from_normal(0 * Z[:1])), np.where(reached.T, tilts, np.inf)
 
-    def _proposals(self, U: Array) -> list[tuple[Array, Array]]:
-        return [
-            self._propose(U[rows]) for rows in row_blocks(len(U), len(self.basis), max(len(self.basis) ** 2, 1 << 20))
-        ]
+    def _linked_triangle(self, factors: Array) -> Array:
+        """R with RᵀR the Gram matrix of these products. QR keeps the digits that strong correlation would lose."""
+        count = 1 << max(16, (64 * len(factors)).bit_length())
+        U, triangle = unit_sample(count, len(self._linked) + 2), np.empty((0, len(factors)))
+        for rows in row_blocks(count, len(factors), max(len(factors) ** 2, 1 << 20)):
+            X, tilts = self._tilted(np.floor(U[rows, 0] * (self._powers.max() + 1)), U[rows, 1:])
+            values = self.basis.families.products(X, factors) / np.sqrt(count * tilts.mean(axis=0))
+            triangle = linalg.qr(np.vstack([triangle, values.T]), mode="raw")[1]
+        return triangle
 
     @cached_property
     def _orthonormaliser(self) -> Array:
-        terms = len(self.basis)
-        count = 1 << max(15, (64 * terms).bit_length())
-        # QR keeps the digits that the Gram matrix of strongly correlated inputs would lose.
-        triangle = np.empty((0, terms))
-        for X, weights in self._proposals(unit_sample(count, len(self.inputs) + 2)):
-            triangle = np.linalg.qr(np.vstack([triangle, self.basis(X) * np.sqrt(weights / count)[:, None]]), mode="r")
-        if linalg.lapack.dtrcon(triangle)[0] < 1e-14:
-            raise PolyfidError(
-                "The inputs are so strongly correlated that these terms cannot be told apart. Lower the degree."
-            )
-        return linalg.solve_triangular(triangle, np.eye(terms))
+        """Terms that differ in the independent inputs are orthogonal already, so it is block diagonal."""
+        factors, columns = np.unique(self._linked_rows, axis=0, return_inverse=True)
+        triangle, groups = self._linked_triangle(factors), np.unique(self._free_rows, axis=0, return_inverse=True)[1]
+        matrix = np.zeros((len(groups), len(groups)))
+        for group in range(groups.max() + 1):
+            members = np.flatnonzero(groups == group)
+            block = np.linalg.qr(triangle[:, columns[members]], mode="r")
+            if linalg.lapack.dtrcon(block)[0] < 1e-14:
+                raise PolyfidError(
+                    "The inputs are so strongly correlated that these terms cannot be told apart. Lower the degree."
+                )
+            matrix[np.ix_(members, members)] = linalg.solve_triangular(block, np.eye(len(members)))
+        return matrix
 
     def values(self, X: Array) -> Array:
         return self.basis(X) @ self._orthonormaliser
 
+    def _propose(self, count: int, counts: Array, generator: np.random.Generator) -> tuple[Array, Array]:
+        """Points that follow a random term's factors, and the wanted density over theirs, up to a constant."""
+        terms = generator.integers(len(self.basis), size=count)
+        powers = self._powers[terms, generator.integers(self._powers.shape[1], size=count)]
+        X, tilts = self._tilted(powers, generator.random((count, len(self._linked) + 1)))
+        X[:, self._free] = self._from_unit(terms, generator.random(X.shape), self._free)[:, self._free]
+        proposed = self.basis.families.products(X, self._free_rows) ** 2 * tilts[self._powers].mean(axis=1)
+        return X, self.density(X, counts) / proposed.sum(axis=0)
+
     def draw(self, counts: Array, generator: np.random.Generator) -> Array:
         n, accepted, ceiling = int(counts.sum()), np.empty((0, len(self.inputs))), 0.0
         while len(accepted) < n:
-            U = generator.random((_PROPOSAL_BATCH, len(self.inputs) + 2))
-            X, weights = map(np.concatenate, zip(*self._proposals(U), strict=True))
-            chances = weights * self.density(X, counts)
+            X, chances = self._propose(_PROPOSAL_BATCH, counts, generator)
             # Rejection under a ceiling that cuts off a sliver of the mass: the very highest would accept too few.
             ceiling = ceiling or np.quantile(chances, 0.99, weights=chances, method="inverted_cdf")
             accepted = np.vstack([accepted, X[ceiling * generator.random(len(X)) < chances]])

@@ -11,23 +11,31 @@ from polyfid.sampling.space_filling import growing_latin_designs, sample_design
 
 
 def nested_designs(
-    inputs: Inputs, sizes: Sequence[int], *, method: str = "sobol", index_sets: Sequence[Any] = (), seed: int = 0
+    inputs: Inputs,
+    sizes: Sequence[int],
+    *,
+    method: str = "sobol",
+    index_sets: Sequence[Any] = (),
+    seed: int = 0,
+    existing: Any = None,
 ) -> tuple[Design, ...]:
-    """A design for each level, cheapest first. Each starts with the points of the next, smaller one.
+    """A design for each level, cheapest first. Each starts with the next, smaller one, and the last with ``existing``.
 
     ``method`` is one of `sample_design`'s, or "optimal", which takes one of ``index_sets`` for each level.
     """
     for n in sizes:
-        kept_points(inputs, n, None)
+        kept_points(inputs, n, existing)
     if list(sizes) != sorted(sizes, reverse=True):
         raise PolyfidError(f"The numbers of runs {list(sizes)} must not rise. Give the cheapest level first.")
     if len(index_sets) != (len(sizes) if method == "optimal" else 0):
         raise PolyfidError('method="optimal" needs one of index_sets for each level, and the other methods take none.')
-    if method == "lhs":
+    if method == "lhs" and existing is None:
         return tuple(growing_latin_designs(inputs, sizes[::-1], seed))[::-1]
-    if method != "optimal":
-        return tuple(sample_design(inputs, n, method=method, seed=seed) for n in sizes)
     designs: list[Design] = []
-    for n, index_set in zip(sizes[::-1], index_sets[::-1], strict=True):
-        designs.insert(0, optimal_design(inputs, index_set, n, seed=seed, existing=designs[0] if designs else None))
+    for level in reversed(range(len(sizes))):
+        if method == "optimal":
+            existing = optimal_design(inputs, index_sets[level], sizes[level], seed=seed, existing=existing)
+        else:
+            existing = sample_design(inputs, sizes[level], method=method, seed=seed, existing=existing)
+        designs.insert(0, existing)
     return tuple(designs)

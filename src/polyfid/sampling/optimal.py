@@ -26,7 +26,7 @@ def optimal_design(inputs: Inputs, index_set: Any, n: int, *, seed: int = 0, exi
     kept = kept_points(inputs, n, existing)
     if n < len(basis):
         raise PolyfidError(
-            f"{n:,} runs cannot determine {len(basis):,} terms. Ask for about {2 * len(basis):,} runs, or lower the degree."
+            f"{n:,} runs cannot determine {len(basis):,} terms. Ask for {2 * len(basis):,}, or lower the degree."
         )
     if n > MAX_RUNS:
         raise PolyfidError(f"An optimal design has at most {MAX_RUNS:,} runs, not {n:,}. Ask for fewer.")
@@ -59,7 +59,12 @@ def _selected(
 
     def rows(points: Array) -> Array:
         values = measure.values(points)
-        return values / np.sqrt(values**2 @ shares)[:, None]
+        return values * np.sqrt(_weights(values**2 @ shares))[:, None]
 
     points, condition = select(draw, rows, kept, n, len(shares))
-    return points, 1 / measure.density(points, shares), condition
+    return points, _weights(measure.density(points, shares)), condition
+
+
+def _weights(density: Array) -> Array:
+    """A kept point at which every term vanishes says nothing, and gets no weight."""
+    return np.divide(1, density, out=np.zeros(len(density)), where=density > 0)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.polynomials.basis import max_degrees
-from polyfid.polynomials.index_sets import MAX_DEGREE, IndexSet
+from polyfid.polynomials.index_sets import IndexSet
 from polyfid.polynomials.standard_sets import total_degree
 from polyfid.sampling.guarantees import required_samples, supported_constant
 from polyfid.sampling.measures import basis_for
@@ -35,8 +36,9 @@ class RunsNeeded:
     def __str__(self) -> str:
         law = f"{self.law:,} from the input law" if self.law < math.inf else "by no number from the input law"
         return (
-            f"{self.terms:,} terms need about {self.greedy:,} runs of an optimal design. With independent draws, "
-            f"stability is guaranteed by {self.optimal:,} from the optimal measure, and {law} (K = {self.K:.6g})."
+            f"A {self.terms:,}-term space needs about {self.greedy:,} runs of an optimal design. With independent "
+            f"draws, stability is guaranteed by {self.optimal:,} from the optimal measure, "
+            f"and {law} (K = {self.K:.6g})."
         )
 
 
@@ -71,15 +73,22 @@ def largest_space(
     if not allowed >= 1:
         least = getattr(runs_needed(inputs, space_of(inputs, 0), delta=delta, gamma=gamma), sampling)
         raise PolyfidError(f"n={n!r} supports no space: even a constant needs {least:,} runs. Allow more.")
-    best, whole = space_of(inputs, 0, family), math.prod((max_degrees(inputs) + 1).tolist())
-    for degree in range(1, MAX_DEGREE + 1):
+    whole = math.prod((max_degrees(inputs) + 1).tolist())
+
+    @cache
+    def supported(degree: int) -> IndexSet | None:
         try:
             space = space_of(inputs, degree, family)
-        except PolyfidError:  # too many terms to list
-            break
-        if len(space) > allowed or (sampling == "law" and stability_constant(inputs, space) > allowed):
-            break
-        best = space
-        if len(best) == whole:
-            break
+        except PolyfidError:  # too many terms, or too high a degree, to list
+            return None
+        fits = len(space) <= allowed and (sampling != "law" or stability_constant(inputs, space) <= allowed)
+        return space if fits else None
+
+    # Strides that grow slowly, since a set far past the answer is dear to list.
+    degree, stride, best = 0, 1, space_of(inputs, 0, family)
+    while stride and len(best) < whole:
+        if (space := supported(degree + stride)) is None:
+            stride //= 2
+        else:
+            degree, stride, best = degree + stride, 1 + degree // 4, space
     return best
