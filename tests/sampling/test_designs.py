@@ -177,6 +177,8 @@ def test_refusals_give_the_sizes():
         pf.optimal_design(inputs, space, 30)
     with pytest.raises(PolyfidError, match="includes the 100 existing"):
         pf.optimal_design(inputs, space, 60, existing=inputs.sample(100))
+    with pytest.raises(PolyfidError, match="repeat or line up"):
+        pf.optimal_design(inputs, space, 60, existing=np.zeros((30, 3)))
     with pytest.raises(PolyfidError, match="limit"):
         pf.sample_design(inputs, 10**10)
     with pytest.raises(PolyfidError, match="cheapest level first"):

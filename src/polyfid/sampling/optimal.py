@@ -31,6 +31,10 @@ def optimal_design(inputs: Inputs, index_set: Any, n: int, *, seed: int = 0, exi
     if n > MAX_RUNS:
         raise PolyfidError(f"An optimal design has at most {MAX_RUNS:,} runs, not {n:,}. Ask for fewer.")
     points, weights, condition = greedy_points(measure_for(inputs, basis), kept, n, np.random.default_rng(seed))
+    if np.isinf(condition) and len(kept):
+        raise PolyfidError(
+            f"The existing runs repeat or line up, so {n:,} in all cannot determine {len(basis):,} terms. Ask for more."
+        )
     return Design(inputs.decode(points), weights, condition)
 
 
