@@ -12,7 +12,7 @@ from pathlib import Path
 from polyfid.runner.record import Record
 from polyfid.study.study import Study
 
-RUNS, STORED_RUNS, REPEATS = 1000, 100_000, 3
+RUNS, STORED_RUNS, REPEATS = 500, 100_000, 3
 STUDY = """
 [inputs]
 a = {{ dist = "uniform", low = 0, high = 1 }}
