@@ -82,7 +82,7 @@ def test_an_inputs_file_gives_the_laws(polyfid, tmp_path):
 
 def test_categories_that_look_like_numbers(polyfid):
     pd.DataFrame({"grade": [1, 2, 3] * 4, "drag": [5, 9, 2] * 4}).to_csv("fine.csv", index=False)
-    assert "grade (categories)" in polyfid(f"{FIT} --category grade --model polynomial").out
+    assert "grade (categories)" in polyfid(f"{FIT} --category grade --degree 2").out
     pd.DataFrame({"Grade": [3.0, 2.0]}).to_csv("points.csv", index=False)
     np.testing.assert_allclose(predictions(polyfid)["drag"], [2, 9])
     pd.DataFrame({"grade": [4]}).to_csv("points.csv", index=False)

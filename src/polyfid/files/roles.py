@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -112,6 +112,7 @@ def assign_roles(
         unused |= dict.fromkeys(rest, "not among the inputs")
     else:
         succeeded = table.frame[results].notna().any(axis=1)
+        others = [_successful(other, results) for other in others]
         unused |= {name: why for name in rest if (why := why_not_an_input(table, name, succeeded, others))}
         chosen = [name for name in rest if name not in unused]
         for name in [name for name in chosen if _counts_up(table.frame[name])]:
@@ -151,6 +152,12 @@ def why_not_an_input(table: Table, name: str, succeeded: pd.Series, others: Sequ
     if column.nunique() == 1:
         return "constant text"
     return "a label for each row" if column.nunique() > 0.8 * column.count() else None
+
+
+def _successful(table: Table, outputs: Sequence[str]) -> Table:
+    """Without the failed runs, in which a column such as "status" varies."""
+    columns = [column for column in find_columns(table, outputs) if column]
+    return replace(table, frame=table.frame.dropna(subset=columns, how="all"))
 
 
 def _is_reserved(name: str) -> bool:
