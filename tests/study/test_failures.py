@@ -2,7 +2,7 @@
 
 import pytest
 
-from polyfid.errors import PolyfidError
+from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.study.study import Study
 
 IF_LARGE = 'if [ "$large" = 1 ]; then {}; fi'.format
@@ -102,3 +102,11 @@ def test_a_missing_program_and_a_failed_preparation_are_named(bench):
         bench.study(simulator='prepare = "no-such-mesher"').check()
     )
     assert not bench.calls
+
+
+def test_a_solver_that_quietly_ignores_its_deck_is_pointed_out(bench):
+    study = bench.study(4, before="echo ' *WARNING card not understood'; y=0")
+    assert 'The log says "*WARNING card not understood"' in str(study.check())
+    with pytest.warns(PolyfidWarning) as caught:
+        study.run()
+    assert '"y" is the same in all 4 runs' in str(caught[0].message)

@@ -95,7 +95,7 @@ def test_a_full_store_loses_no_finished_run(bench):
     with study.session(jobs=2) as session:
         session.plan("fine")
         # SQLite raises the limit to the present size.
-        session.ledgers["fine"].store._connection.execute("PRAGMA max_page_count = 1")
+        session.store._connection.execute("PRAGMA max_page_count = 1")
         with pytest.raises(PolyfidError, match=r"disk is full\. Recorded runs are safe"):
             session.run_plan()
     finished = {path.parent.name for path in bench.folder.glob("study.runs/fine/*/polyfid-run.json")}

@@ -23,6 +23,7 @@ from polyfid.study.study import Study
         ('["deck.txt"]', '["dekc.txt"]', 'templates: dekc.txt does not exist.*Did you mean "deck.txt"'),
         ("gain = 1", "gian = 1", 'deck.txt, line 3: "gain" is neither an input nor one of vars. Did you mean "gian"'),
         ("gain = 1", "gain = 1, a = 2", '"a" is both an input and one of vars'),
+        ("sh solver.sh", "sh\u00a0solver.sh", "no-break"),
         ("study_dir", "studydir", 'command .*Did you mean "study_dir"'),
         ("sh solver.sh", "sh 'solver.sh", "command: no closing quotation"),
         ("command =", "function = 'model.py:f'\ncommand =", "either command .* or function"),

@@ -51,9 +51,9 @@ def test_history_does_not_bring_old_decks_back_in(bench):
     [
         ({"a": [0.5], "b": [2], "y": [1]}, None, "which level"),
         ({"a": [0.5], "b": [2], "y": [1]}, "fien", 'Did you mean "fine"'),
-        ({"a": [0.5], "bb": [2], "y": [1]}, "fine", 'no column for "b". Did you mean "bb"'),
-        ({"a": [0.5, 0.6], "b": [2, None], "y": [1, 2]}, "fine", '"b", row 2'),
-        ({"a": [0.5, 0.6], "b": [2, 2], "y": [1, "n/a*"]}, "fine", '"y", row 2'),
+        ({"a": [0.5], "bb": [2], "y": [1]}, "fine", 'no column "b". Did you mean "bb"'),
+        ({"a": [0.5, 0.6], "b": [2, None], "y": [1, 2]}, "fine", 'row 2, column "b"'),
+        ({"a": [0.5, 0.6], "b": [2, 2], "y": [1, "n/a*"]}, "fine", 'column "y"'),
         ({"a": [0.5, 0.6], "b": [2, 2], "y": [1, 2], "level": ["fine", "medium"]}, None, 'no level "medium"'),
     ],
 )

@@ -33,6 +33,8 @@ class Command:
     """A line of text, split or given to a shell before any value goes in; or a list with a template for each word."""
 
     def __init__(self, key: str, line: str | list[str], templates: Templates) -> None:
+        if re.search("[\u00a0\u202f\u200b]", "".join(line)):
+            raise PolyfidError(f"{key} holds a no-break or invisible space, as pasted text can. Retype its spaces.")
         self._templates = templates
         self._script: str | None = None
         if isinstance(line, list):

@@ -91,20 +91,15 @@ def by_column_number(column: int, along: int | None, text: str, *, one_block: bo
 
 
 def by_column_name(column: str, along: str | None, path: Path) -> Series:
-    from polyfid.files import read_table
-    from polyfid.inputs.names import locate_names
+    from polyfid.files.roles import require_columns
+    from polyfid.files.tables.table import load_table
 
     try:
-        table = read_table(path)
-        names = [column] if along is None else [along, column]
-        places = locate_names(names, list(table.columns))
+        table = load_table(path)
+        names = require_columns(table, [column] if along is None else [along, column])
+        cells = [table.column(name).tolist() for name in names]
     except PolyfidError as error:
         raise RunFailed(str(error).replace(f"{path.parent}/", "").rstrip(".")) from None
-    cells = []
-    for name, place in zip(names, places, strict=True):
-        if place is None:
-            raise RunFailed(f'there is no column "{name}". {suggestion(name, map(str, table.columns))}'.rstrip("."))
-        cells.append(table.iloc[:, place].tolist())
     return None if along is None else cells[0], cells[-1]
 
 

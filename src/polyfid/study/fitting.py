@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.runner.ledger import describe_failure
+from polyfid.files.spelling import listed
+from polyfid.runner.ledger import Ledger, describe_failure
 from polyfid.study.session import Runs, Session
 
 
@@ -19,7 +20,7 @@ def fit_recorded(session: Session) -> Any:
     for name, ledger in session.ledgers.items():
         runs = session.recorded(name)
         if np.isfinite(runs.y).any():
-            _warn_if_constant(name, runs, session.columns)
+            _warn_if_constant(ledger, runs)
             outputs = pd.DataFrame(runs.y, columns=session.columns)
             tables.append((session.inputs.to_frame(runs.X), outputs.squeeze("columns")))
         elif failed := next((record for record in ledger.runs.values() if not record.done), None):
@@ -30,12 +31,14 @@ def fit_recorded(session: Session) -> Any:
     return models.AutoSurrogate(session.inputs, low=tables[:-1]).fit(*tables[-1])
 
 
-def _warn_if_constant(level: str, runs: Runs, columns: list[str]) -> None:
+def _warn_if_constant(ledger: Ledger, runs: Runs) -> None:
     y = runs.y[np.isfinite(runs.y).all(axis=1)]
-    if len(y) > 2 and (y == y[0]).all():
+    varies = dict(zip(ledger.reading.columns, np.ptp(y, axis=0) > 0, strict=True))
+    constant = [output.name for output in ledger.reading.outputs if not any(varies[name] for name in output.columns)]
+    if len(y) > 2 and constant:
         warnings.warn(
-            f"Level {level}: all {len(y)} runs gave the same result ({columns[-1]} = {y[0, -1]:g}). A solver can skip "
-            "a line that it does not understand and still exit 0: read a run's log.",
+            f"Level {ledger.name}: {listed(constant)} is the same in all {len(y)} runs. A solver can skip a line that "
+            "it does not understand and still exit 0: read a run's log.",
             PolyfidWarning,
             stacklevel=1,
         )

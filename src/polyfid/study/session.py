@@ -44,7 +44,9 @@ class Session:
         self.inputs = inputs
         self.ledgers = ledgers
         self.dispatcher = dispatcher
-        self.columns = next(iter(ledgers.values())).reading.columns
+        first = next(iter(ledgers.values()))
+        self.store = first.store
+        self.columns = first.reading.columns
 
     def evaluate(self, batch: Sequence[tuple[str, Array]]) -> list[Runs]:
         """The runs for each (level's name, coded points), all sent out together. Recorded runs are reused."""
@@ -66,7 +68,7 @@ class Session:
 
         All levels take from one Sobol sequence. Points once drawn are stored, and outlast a change in SciPy.
         """
-        design, store = self.definition.levels[level].design, self.ledgers[level].store
+        design, store = self.definition.levels[level].design, self.store
         count = self.definition.levels[level].runs if count is None else count
         points = store.plan(design, count)
         if len(points) < count:

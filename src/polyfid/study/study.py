@@ -105,13 +105,13 @@ class Study:
 
         One ``level`` alone gives only inputs and outputs, as ``fit`` takes them.
         """
-        from polyfid.study.tables import runs_table
+        from polyfid.study.exporting import runs_table
 
         return runs_table(self.definition, level, history)
 
     def import_runs(self, table: "pd.DataFrame | str | os.PathLike[str]", *, level: str | None = None) -> int:
         """Add runs made elsewhere to ``level``, or to the levels in the table's own column. Count the new ones."""
-        from polyfid.study.tables import import_runs
+        from polyfid.study.importing import import_runs
 
         if level is not None:
             self.definition.level(level)

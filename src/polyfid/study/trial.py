@@ -1,13 +1,17 @@
 """What one trial run at each level showed."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from polyfid.runner.ledger import describe_failure
-from polyfid.runner.record import Record
+from polyfid.runner.outputs import RunFiles
+from polyfid.runner.record import STDERR, STDOUT, Record, RunFailed
 from polyfid.study.status import duration
 
 _VALUES_SHOWN = 6
+_COMPLAINT = re.compile(r"^[\W_]*(?:warning|error|fatal)\b.*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,18 @@ class Trial:
                 lines.append(f"  {name} = {', '.join(shown)} ({len(value)} points)")
             else:
                 lines.append(f"  {name} = {value:.10g}")
+        if complaint := self._complaint():
+            lines.append(f'  The log says "{complaint}". If that marks a bad run, add it to forbid.')
         return "\n".join(lines)
+
+    def _complaint(self) -> str:
+        """The first line of the log that reads like a warning."""
+        files = RunFiles(self.home / self.record.folder)
+        for name in (STDERR, STDOUT):
+            with suppress(RunFailed):
+                if found := next(filter(None, map(_COMPLAINT.match, files.text(name).splitlines())), None):
+                    return found[0].strip()[:120]
+        return ""
 
 
 @dataclass(frozen=True)

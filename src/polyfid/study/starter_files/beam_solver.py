@@ -5,7 +5,7 @@ from pathlib import Path
 
 LENGTH, WIDTH, ROOT_HEIGHT = 1000.0, 30.0, 60.0
 
-pairs = (line.split("=") for line in Path(sys.argv[1]).read_text().splitlines())
+pairs = (line.split("=") for line in Path(sys.argv[1]).read_text().splitlines() if "=" in line)
 deck = {name.strip(): float(value) for name, value in pairs}
 segments = int(deck["segments"])
 step = LENGTH / segments

@@ -1,0 +1,67 @@
+"""A study's runs as a table."""
+
+from typing import Any
+
+import pandas as pd
+
+from polyfid.runner.reading import Reading
+from polyfid.runner.record import Record
+from polyfid.runner.store import RunStore
+from polyfid.study.definition import Definition
+
+SET_ASIDE = ("outdated", "replaced")
+
+
+def bookkeeping(definition: Definition) -> dict[str, str]:
+    """The heading of each column that is neither an input nor an output, kept clear of the user's own names."""
+    taken = {name.casefold() for name in (*definition.file.inputs, *definition.file.outputs)}
+    keys = ("level", "status", "seconds", "reason", "folder", "recipe")
+    return {key: f"run_{key}" if key in taken else key for key in keys}
+
+
+def _cells(record: Record, reading: Reading | None) -> dict[str, Any]:
+    """A good run's outputs by column. A curve whose grid is no longer known is numbered instead."""
+    outputs = {output.name: output for output in reading.outputs} if reading else {}
+    cells: dict[str, Any] = {}
+    for name, value in record.outputs.items() if record.done else ():
+        output = outputs.get(name)
+        if not isinstance(value, list):
+            cells[name] = value
+        elif output and record.read_by[name] in (output.key, output.imported_key):
+            cells |= zip(output.columns, value, strict=True)
+        else:
+            cells |= {f"{name} #{place}": number for place, number in enumerate(value, 1)}
+    return cells
+
+
+def runs_table(definition: Definition, level: str | None, history: bool) -> pd.DataFrame:
+    """The runs as stored. With a ``level`` and no ``history``, only inputs and outputs."""
+    chosen = [definition.level(level)] if level else list(definition.levels.values())
+    current = {each.simulator.recipe for each in definition.levels.values()}
+    headings, rows = bookkeeping(definition), []
+    with RunStore(definition.home) as store:
+        recipes = {each.simulator.recipe: each.name for each in chosen}
+        if history:
+            names = {recipe: name for recipe, (name, _) in store.recipes().items()}
+            earlier = {recipe: names.get(recipe, "") for recipe in store.tally() if recipe not in current}
+            recipes |= {recipe: name for recipe, name in earlier.items() if level in (None, name)}
+        for recipe, name in recipes.items():
+            reading = definition.levels[name].reading if name in definition.levels else None
+            records = store.records(recipe, earlier_attempts=history)
+            latest = {record.point: record for record in records}
+            for record in sorted(records, key=lambda record: record.folder):
+                status = "done" if record.done else "failed"
+                if recipe not in current:
+                    status = "outdated"
+                elif latest[record.point] is not record:
+                    status = "replaced"
+                folder = record.folder and f"{definition.home.name}/{record.folder}"
+                values = name, status, record.seconds, record.reason, folder, recipe
+                facts = zip(headings.values(), values, strict=True)
+                rows.append(record.inputs | _cells(record, reading) | dict(facts))
+    columns = [*definition.file.inputs, *chosen[0].reading.columns]
+    if history:
+        columns += [key for key in pd.DataFrame(rows).columns if key not in (*columns, *headings.values())]
+    if history or not level:
+        columns += [heading for key, heading in headings.items() if history or key != "recipe"]
+    return pd.DataFrame(rows, columns=columns)

@@ -1,0 +1,104 @@
+"""Runs made elsewhere, from a table into the store."""
+
+import os
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.files.roles import find_columns, require_columns
+from polyfid.files.runs import check_units, labels_of, take_runs
+from polyfid.files.spelling import listed
+from polyfid.files.tables.table import Table, load_table
+from polyfid.runner.ledger import Ledger
+from polyfid.runner.reading import Reading
+from polyfid.runner.record import Record, Value
+from polyfid.study.exporting import SET_ASIDE, bookkeeping
+from polyfid.study.points import plausible, to_points
+from polyfid.study.session import Session
+
+
+def import_runs(session: Session, source: pd.DataFrame | str | os.PathLike[str], level: str | None) -> int:
+    """Add a table's rows to the store, all or none, and count those that were new."""
+    headings = bookkeeping(session.definition)
+    labelled = [*labels_of(session.inputs), headings["level"]]
+    table = _as_table(source) if isinstance(source, pd.DataFrame) else load_table(source, categories=labelled)
+    columns = zip(headings, find_columns(table, list(headings.values())), strict=True)
+    facts = pd.DataFrame({key: table.frame[name] if name else np.nan for key, name in columns}, table.frame.index)
+    facts["level"] = _levels(session, table, facts["level"], level)
+    rows = np.flatnonzero(facts["level"].notna() & ~facts["status"].isin(SET_ASIDE))
+    new: dict[tuple[str, str], Record] = {}
+    differing = 0
+    for ledger, record in _records(session, table, facts, rows) if len(rows) else ():
+        earlier = new.get((record.recipe, record.point)) or ledger.runs.get(record.point)
+        if earlier is None or (record.done and not earlier.done):
+            new[record.recipe, record.point] = record
+        elif record.done and not np.allclose(ledger.reading.row(record), ledger.reading.row(earlier), 1e-9, 0):
+            differing += 1
+    if differing:
+        message = f"{differing} rows repeat the inputs of another run with different outputs. The first is kept."
+        warnings.warn(f"{table.source}: {message}", PolyfidWarning, stacklevel=1)
+    session.store.add(new.values())
+    return len(new)
+
+
+def _as_table(frame: pd.DataFrame) -> Table:
+    frame = frame.reset_index(drop=True).rename(columns=str).infer_objects()
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("number").columns, float))
+    for name in frame.columns[frame.dtypes.map(pd.api.types.is_object_dtype).to_numpy(bool)]:
+        frame[name] = frame[name].map(str, na_action="ignore")
+    return Table("The table", frame, True, frame.attrs.get("units", {}), {}, lambda row: f"row {row + 1}")
+
+
+def _levels(session: Session, table: Table, column: pd.Series, level: str | None) -> pd.Series:
+    """Each row's level, or NaN for a row of another level than the one asked for."""
+    named = sorted(set(column.dropna().astype(str)))
+    if level in named:
+        return column.where(column == level)
+    if level is None and named and column.notna().all():
+        return column.astype(str)
+    if len(named) > 1:
+        raise PolyfidError(f"{table.source} has the levels {listed(named)}. Give each row one of the study's levels.")
+    if level is None and len(session.ledgers) > 1:
+        raise PolyfidError(f"Say which level {table.source} belongs to, with --level: {listed(session.ledgers)}.")
+    return pd.Series(level or next(iter(session.ledgers)), column.index)
+
+
+def _records(session: Session, table: Table, facts: pd.DataFrame, rows: Array) -> Iterator[tuple[Ledger, Record]]:
+    inputs = session.inputs
+    own_inputs, own_outputs = (
+        dict(zip(names, require_columns(table, names), strict=True)) for names in (inputs.names, session.columns)
+    )
+    check_units(table, own_inputs, inputs.units, "the study")
+    # A row with neither a result nor all of its inputs says nothing.
+    frame = table.frame.iloc[rows]
+    rows = rows[frame[[*own_outputs.values()]].notna().any(axis=1) | frame[[*own_inputs.values()]].notna().all(axis=1)]
+    chosen = replace(table, frame=table.frame.iloc[rows], place=lambda row: table.place(rows[row]))
+    runs = take_runs(chosen, own_inputs, own_outputs, labels=labels_of(inputs))
+    X, y, facts = inputs.encode(runs.X), runs.y.to_numpy(copy=True), facts.iloc[rows]
+    y[(facts["status"] == "failed").to_numpy()] = np.nan
+    if (outside := ~plausible(inputs, X)).any():
+        name = inputs.names[outside.sum(axis=0).argmax()]
+        message = f'{outside.any(axis=1).sum()} rows lie outside the distributions, most in "{name}". Check its units.'
+        warnings.warn(f"{table.source}: {message}", PolyfidWarning, stacklevel=1)
+    times = pd.to_numeric(facts["seconds"], errors="coerce")
+    for level, point, values, seconds in zip(facts["level"], to_points(inputs, X), y, times, strict=True):
+        ledger = session.ledgers[session.definition.level(level).name]
+        record = Record(ledger.simulator.recipe, point, finished=time.time(), seconds=seconds if seconds > 0 else None)
+        yield ledger, ledger.reading.judged(_with_outputs(record, ledger.reading, values.tolist()), None)[0]
+
+
+def _with_outputs(record: Record, reading: Reading, values: list[float]) -> Record:
+    if not np.isfinite(values).all():
+        return replace(record, fault="imported as failed")
+    numbers = iter(values)
+    outputs: dict[str, Value] = {
+        output.name: [next(numbers) for _ in output.columns] if output.settings.grid else next(numbers)
+        for output in reading.outputs
+    }
+    return replace(record, outputs=outputs, read_by={output.name: output.imported_key for output in reading.outputs})
