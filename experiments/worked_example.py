@@ -50,7 +50,7 @@ with figure("worked_example", 1, 3) as (curves, bumps, errors):
     errors.plot(scales, [error(model) for model in models])
     chosen = float(np.squeeze(corrected(2, scale="bumpiness").rho_))
     for axis, label in [(bumps, "bumpiness of the quadratic δ"), (errors, "RMSE")]:
-        axis.axvline(chosen, color="k", linestyle="--", label='scale="bumpiness"')
+        axis.axvline(chosen, color="k", linestyle="--")
         axis.set(xlabel="ρ", ylabel=label)
-    bumps.legend(loc="upper right")
+    bumps.set_title('dashed: the choice of scale="bumpiness"')
     print(f'scale="bumpiness" chooses ρ = {chosen:.6g}; the scan is least bumpy at {scales[np.argmin(bumpiness)]:.6g}')
