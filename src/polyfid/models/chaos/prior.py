@@ -1,37 +1,23 @@
 """A Gaussian prior on all polynomial coefficients at once, whose variances are fitted to the runs."""
 
+import copy
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
-from polyfid.arrays import Array
+from polyfid.arrays import Array, row_blocks
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.chaos.product_kernel import PolynomialKernel, add_interactions, interaction_slopes
 from polyfid.models.runs import Runs
-from polyfid.polynomials.basis import Families, max_degrees
+from polyfid.polynomials.basis import Basis, Families, max_degrees
 
-T = dict(
-    level=-1.0,
-    decay=-2.0,
-    imp=2.5,
-    tie=0.4,
-    sl=0.6,
-    par=1.0,
-    dep=0.8,
-    mimp=1.0,
-    mdep=0.8,
-    msl=0.3,
-    glev=2.0,
-    gsl=1.0,
-    gcur=2.0,
-    gm=2.0,
-    gmsl=0.5,
-    o=1.5,
-    nu=6.0,
-    cur=0.7,
-    gpar=0.7,
-)
+# Before the runs speak, the log variances of all linear terms together, and the change with each further degree.
+_LEVEL, _DECAY = -1.0, -1.8
+_ORDER_DEVIATION = 1.7
+_PENALTY_FREEDOM = 6.0
+_MOST_INPUTS = 150
 
 
 def degree_limits(inputs: Inputs, runs: Runs) -> Array:
@@ -45,6 +31,18 @@ def degree_limits(inputs: Inputs, runs: Runs) -> Array:
     return (np.minimum(np.where(labelled, np.inf, limits), max_degrees(inputs)) * runs.varying).astype(np.int64)
 
 
+def _screened(inputs: Inputs, runs: Runs, limits: Array) -> Array:
+    """Of very many inputs, only those whose first two polynomials say most of the outputs keep their degrees."""
+    if np.count_nonzero(limits) <= _MOST_INPUTS:
+        return limits
+    families = Families.of(inputs, np.minimum(limits, 2))
+    outputs = (runs.Y - runs.Y.mean(axis=0)) / np.maximum(runs.spread, 1e-150)
+    overlaps = sum(families.table(runs.X[rows]) @ outputs[rows] for rows in row_blocks(len(runs), len(families.steps)))
+    owners = np.repeat(np.arange(len(limits)), families.degrees)
+    strength = np.bincount(owners, np.square(overlaps).sum(axis=1)[1:], len(limits))
+    return limits * (strength >= np.sort(strength)[-_MOST_INPUTS])
+
+
 class PolynomialPrior:
     """The log variances fall about linearly with each input's degree. Every departure from that is a parameter.
 
@@ -53,7 +51,7 @@ class PolynomialPrior:
     """
 
     def __init__(self, inputs: Inputs, runs: Runs) -> None:
-        self.families = Families.of(inputs, degree_limits(inputs, runs))
+        self.families = Families.of(inputs, _screened(inputs, runs, degree_limits(inputs, runs)))
         self._table = self.families.table(runs.X)
         degrees = self.families.degrees
         active = np.flatnonzero(degrees)
@@ -64,26 +62,33 @@ class PolynomialPrior:
         self._shared, self._own = _departures(width)
         cells = owners * 2 * width + steps
         self._cells = np.stack([cells, cells + width])
-        """(2, table rows - 1): where each row's joint and lone variance stand in the (inputs, 2 * width) grid."""
-        self._grid = (len(active), 2 * width)
+        """(2, table rows - 1): where each row's joint and lone variance stand in an (inputs, 2 * width) grid."""
+        entries = np.ones(self._cells.size), (self._cells.ravel(), np.arange(self._cells.size))
+        self._placement = sparse.csr_array(entries, (len(active) * 2 * width, self._cells.size))
         contrasts = np.where(labelled, degrees[active], 1)[owners]
-        self._centre = T["level"] - np.log(max(len(active), 1) * contrasts) + T["decay"] * steps
+        self._centre = _LEVEL - np.log(max(len(active), 1) * contrasts) + _DECAY * steps
         self.start = np.zeros(len(self._shared) + 2 + len(active) * len(self._own))
         self.bounds = np.tile([-12.0, 12.0], (len(self.start), 1))
+
+    def at(self, X: Array) -> Self:
+        """The same family of priors, prepared for other points."""
+        other = copy.copy(self)
+        other._table = self.families.table(X)
+        return other
 
     def _variances(self, parameters: Array) -> tuple[Array, Array, Array]:
         shared, orders, own = np.split(parameters, [len(self._shared), len(self._shared) + 2])
         grid = shared @ self._shared + own.reshape(-1, len(self._own)) @ self._own
         joint, alone = variances = np.zeros((2, len(self._table)))
         variances[:, 1:] = np.exp(np.clip(self._centre + grid.ravel()[self._cells], -100, 100))
-        return alone, joint, np.exp(T["o"] * np.cumsum(orders))
+        return alone, joint, np.exp(_ORDER_DEVIATION * np.cumsum(orders))
 
     def kernel(self, parameters: Array) -> PolynomialKernel:
         """Scaled so that the variances of all terms sum to one."""
         alone, joint, orders = self._variances(parameters)
         total, ones = np.full((1, 1), alone.sum()), np.ones((len(joint), 1))
         add_interactions(0, 1, ones, ones, self.families.offsets, joint, orders, True, total)
-        if not np.isfinite(total[0, 0]):
+        if not total[0, 0] < 1e100:
             raise linalg.LinAlgError("the variances overflow")
         size = total[0, 0] or 1.0
         return PolynomialKernel(self.families, alone / size, joint, orders / size)
@@ -91,33 +96,44 @@ class PolynomialPrior:
     def gram(self, parameters: Array) -> tuple[Array, Callable[[Array], Array]]:
         kernel = self.kernel(parameters)
 
-        def slopes(table: Array, lower: Array) -> tuple[Array, Array]:
+        def slopes(table: Array, lower: Array) -> Array:
             """By the log variances."""
             by_joint, by_orders = interaction_slopes(table, self.families.offsets, kernel.joint, kernel.orders, lower)
             by_alone = np.einsum("ij,ij->i", table @ lower, table)
-            return np.stack([by_joint * kernel.joint, by_alone * kernel.alone]), by_orders * kernel.orders
+            parts = (by_joint * kernel.joint)[1:], (by_alone * kernel.alone)[1:], by_orders * kernel.orders
+            return np.concatenate(parts)
 
         def gradient(sensitivity: Array) -> Array:
-            by_rows, by_orders = slopes(self._table, np.ascontiguousarray(sensitivity))
+            by_variances = slopes(self._table, np.ascontiguousarray(sensitivity))
             # What the scaling to a total of one takes back.
-            size_by_rows, size_by_orders = slopes(np.ones((len(self._table), 1)), np.ones((1, 1)))
-            by_size = by_rows[1].sum() + by_orders.sum()
-            return self._by_parameters(by_rows - by_size * size_by_rows, by_orders - by_size * size_by_orders)
+            by_size = by_variances[len(self._table) - 1 :].sum()
+            by_variances -= by_size * slopes(np.ones((len(self._table), 1)), np.ones((1, 1)))
+            return self.by_parameters(by_variances[None])[0]
 
         return kernel.between(self._table, self._table, lower=True), gradient
 
-    def _by_parameters(self, by_rows: Array, by_orders: Array) -> Array:
-        """From derivatives by the (2, table rows) log variances and the two log orders."""
-        grid = np.bincount(self._cells.ravel(), by_rows[:, 1:].ravel(), self._grid[0] * self._grid[1])
-        grid = grid.reshape(self._grid)
-        orders = T["o"] * np.cumsum(by_orders[::-1])[::-1]
-        return np.concatenate([self._shared @ grid.sum(axis=0), orders, (grid @ self._own.T).ravel()])
+    def by_parameters(self, by_variances: Array) -> Array:
+        """The chain rule, for each row of derivatives by the log variances: the joint, the lone, then the orders."""
+        grid = (self._placement @ by_variances[:, :-2].T).T.reshape(len(by_variances), -1, self._own.shape[1])
+        by_two, by_more = by_variances[:, -2:-1], by_variances[:, -1:]
+        own = (grid @ self._own.T).reshape(len(grid), -1)
+        return np.hstack(
+            [grid.sum(axis=1) @ self._shared.T, _ORDER_DEVIATION * (by_two + by_more), _ORDER_DEVIATION * by_more, own]
+        )
+
+    def incidence(self, basis: Basis) -> sparse.csr_array:
+        """(terms, log variances): which of these sum to each term's own. The basis shares the prior's families."""
+        rows, size = basis.table_rows, len(self._table) - 1
+        lengths = np.count_nonzero(rows, axis=1)
+        (terms, slots), joint = np.nonzero(rows), np.flatnonzero(lengths > 1)
+        columns = np.r_[rows[terms, slots] - 1 + size * (lengths[terms] == 1), 2 * size + (lengths[joint] > 2)]
+        return sparse.csr_array((np.ones(len(columns)), (np.r_[terms, joint], columns)), (len(rows), 2 * size + 2))
 
     def penalty(self, parameters: Array) -> tuple[float, Array]:
         """Student's t, so that an input can drop out, or lose its even degrees, at a modest price."""
-        nu = T["nu"]
-        spread = nu + parameters**2
-        return float((nu + 1) / 2 * np.log(spread / nu).sum()), (nu + 1) * parameters / spread
+        spread = _PENALTY_FREEDOM + parameters**2
+        cost = (_PENALTY_FREEDOM + 1) / 2 * np.log(spread / _PENALTY_FREEDOM).sum()
+        return float(cost), (_PENALTY_FREEDOM + 1) * parameters / spread
 
 
 def _departures(width: int) -> tuple[Array, Array]:
@@ -131,14 +147,11 @@ def _departures(width: int) -> tuple[Array, Array]:
     def lone(*shapes: Array) -> Array:
         return np.pad(np.vstack(shapes), ((0, 0), (width, 0)))
 
-    shared = [
-        both(T["glev"] * level, T["gsl"] * steps, T["gcur"] * bend, T["gpar"] * parity),
-        lone(T["gm"] * level, T["gmsl"] * steps),
-    ]
-    # A weak input is usually also a nearly linear one.
-    importance = T["imp"] * (level + T["tie"] * steps)
-    own = [
-        both(importance, T["sl"] * steps, T["cur"] * bend, T["par"] * parity, T["dep"] * each),
-        lone(T["mimp"] * level, T["msl"] * steps, T["mdep"] * each),
-    ]
+    # The factors are prior deviations of a log variance. A weak input is usually also a nearly linear one.
+    importance = level + 0.35 * steps
+    shared = both(2 * level, steps, 2 * bend, 0.5 * parity), lone(2 * level, 0.6 * steps)
+    own = (
+        both(2.5 * importance, 0.6 * steps, 0.7 * bend, 1.2 * parity, 0.7 * each),
+        lone(1.3 * level, 0.3 * steps, 0.7 * each),
+    )
     return np.vstack(shared), np.vstack(own)

@@ -171,13 +171,17 @@ class PolynomialKernel:
         rising = np.sort(np.where(rows > 0, rows, len(codes))[order], axis=1) % len(codes)
         return Basis(self.families, IndexSet.from_state(len(offsets) - 1, codes[rising])), variances[order]
 
-    def combination(self, centres: Array, weights: Array) -> Expansion:
-        basis, variances = self.leading_terms(int(np.clip(24 * len(centres), 1000, 8000)))
+    def projection(self, centres: Array, weights: Array) -> Expansion:
+        """The coefficients of ``matrix(X, centres) @ weights`` on the leading terms, the constant first."""
+        basis, variances = self.leading_terms(int(np.clip(24 * len(centres), 1000, 8000)) + len(self.alone))
         coef = np.zeros((len(basis), weights.shape[1]))
         for rows in row_blocks(len(centres), len(basis)):
             coef += basis(centres[rows]).T @ weights[rows]
-        coef *= variances[:, None]
-        return pruned(Expansion(basis, coef), _NEGLIGIBLE_SHARE * np.square(coef).sum(axis=0))
+        return Expansion(basis, coef * variances[:, None])
+
+    def combination(self, centres: Array, weights: Array) -> Expansion:
+        whole = self.projection(centres, weights)
+        return pruned(whole, _NEGLIGIBLE_SHARE * np.square(whole.coef).sum(axis=0))
 
 
 def pruned(expansion: Expansion, allowance: Array) -> Expansion:
@@ -189,6 +193,8 @@ def pruned(expansion: Expansion, allowance: Array) -> Expansion:
     graded = index_set[kept].graded()
     families = expansion.basis.families
     degrees = graded.max_degrees
-    rows = np.concatenate([[0], *(np.arange(low, low + degree) for low, degree in zip(families.offsets, degrees))])
+    rows = np.concatenate(
+        [[0], *(np.arange(low, low + degree) for low, degree in zip(families.offsets[:-1], degrees, strict=True))]
+    )
     trimmed = Families(families.maps, np.concatenate([[1], 1 + np.cumsum(degrees)]), families.steps[rows])
     return Expansion(Basis(trimmed, graded), expansion.coef[index_set.positions(graded)])

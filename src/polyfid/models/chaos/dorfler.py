@@ -1,0 +1,258 @@
+"""``DorflerChaos`` for given runs, and ``adaptive_chaos`` for a function that is sampled as the set grows."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from polyfid.archive.codec import Deferred, storable
+from polyfid.arrays import Array
+from polyfid.compiled import blas_threads_for
+from polyfid.errors import PolyfidError
+from polyfid.inputs.inputs import Inputs
+from polyfid.models.cautions import notes_on_runs
+from polyfid.models.chaos.estimator import PolynomialChaos
+from polyfid.models.chaos.given_set import LeastSquaresPolynomial, Uncertainty, solve_on, uncertainty_of
+from polyfid.models.chaos.posterior import tail_freedom
+from polyfid.models.chaos.pursuit import ROUNDING_ERROR, Marking, Pursuit, Step
+from polyfid.models.intake import take_in
+from polyfid.models.outcome import Finding, Fit, Outcome
+from polyfid.models.runs import Runs, Task
+from polyfid.models.summary import counted
+from polyfid.polynomials.basis import Basis, Expansion
+from polyfid.regression.inner_product import squared_norms
+from polyfid.regression.least_squares import MAX_COLUMNS, LeastSquares
+from polyfid.sampling.growing import GrowingSample
+
+_FOLDS = 8
+_FEWEST_FRESH_RUNS = 12
+_MOST_FAILED_STARTS = 50
+
+
+@storable("marked_polynomial")
+@dataclass(frozen=True, eq=False)
+class MarkedPolynomial(LeastSquaresPolynomial):
+    history: tuple[Step, ...]
+
+
+@storable("DorflerChaos")
+class DorflerChaos(PolynomialChaos):
+    """Least squares on a downward closed set that orthogonal matching pursuit grows, one set for all outputs.
+
+    Each step marks the candidates that hold the share ``theta[0]`` of the residual's inner products, fits them, and
+    keeps those that hold ``theta[1]`` of their coefficients. It stops at a relative error of ``tolerance``, at
+    ``max_terms``, or at ``runs_per_term``. ``look_ahead`` lets it pass the zero coefficients of a symmetric function.
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs | None = None,
+        *,
+        theta: tuple[float, float] = (0.9, 0.7),
+        tolerance: float = 0.0,
+        max_terms: int = 1000,
+        runs_per_term: float = 3.0,
+        look_ahead: bool = True,
+        inner_product: Any = None,
+    ) -> None:
+        self.inputs = inputs
+        self.theta = theta
+        self.tolerance = tolerance
+        self.max_terms = max_terms
+        self.runs_per_term = runs_per_term
+        self.look_ahead = look_ahead
+        self.inner_product = inner_product
+
+    def fit_task(self, task: Task) -> Outcome:
+        _check_stops(self.tolerance, self.max_terms)
+        if not self.runs_per_term > 1:
+            raise PolyfidError(f"runs_per_term={self.runs_per_term!r} must be above 1. Three is usual.")
+        marking = Marking(self.theta, self.look_ahead, task.inner_product)
+        search = partial(_pursue, task.inputs, marking, self.tolerance, self.max_terms, self.runs_per_term)
+        pursuit, history = search(task.runs)
+        solution = solve_on(pursuit.fit.basis, task.runs)
+        held_out = Deferred(partial(_cross_validated, search, task.runs))
+        return _outcome(pursuit.fit.basis, solution, task.runs, held_out, history)
+
+    @property
+    def history_(self) -> tuple[Step, ...]:
+        """The number of terms and runs, and the estimated error, from the constant to the last step."""
+        predictor = self._fitted.predictor
+        if not isinstance(predictor, MarkedPolynomial):
+            raise AttributeError("Outputs that were fitted on different runs have no common history.")
+        return predictor.history
+
+
+def _check_stops(tolerance: float, max_terms: int) -> None:
+    if not tolerance >= 0:
+        raise PolyfidError(f"tolerance={tolerance!r} must be 0 or more: the error over the standard deviation.")
+    if not 1 <= max_terms <= MAX_COLUMNS:
+        raise PolyfidError(f"max_terms={max_terms!r} must be between 1 and {MAX_COLUMNS:,}.")
+
+
+def _pursue(
+    inputs: Inputs, marking: Marking, tolerance: float, max_terms: int, runs_per_term: float, runs: Runs
+) -> tuple[Pursuit, list[Step]]:
+    points = int(runs.repeats.max()) + 1
+    pursuit, history, most = Pursuit(inputs, runs, marking), [], int(min(max_terms, len(runs) / runs_per_term, points))
+    while True:
+        # Picking a term spends about as much of the runs as fitting it does.
+        history.append(Step(len(pursuit), len(runs), pursuit.error() / max(1 - len(pursuit) / len(runs), 1e-3)))
+        done = history[-1].error <= max(tolerance, ROUNDING_ERROR) or len(pursuit) >= most
+        if done or not pursuit.advance(most - len(pursuit)):
+            return pursuit, history
+
+
+def _cross_validated(search: Callable[[Runs], tuple[Pursuit, list[Step]]], runs: Runs) -> Array:
+    """Each run's error when the whole search is made without its fold."""
+    held_out, folds = np.full(runs.Y.shape, np.nan), runs.repeats % _FOLDS
+    for fold in range(folds.max() + 1 if folds.any() else 0):
+        out = folds == fold
+        held_out[out] = runs.Y[out] - search(runs[~out])[0].fit.expansion()(runs.X[out])
+    return held_out
+
+
+def _outcome(
+    basis: Basis, solution: LeastSquares, runs: Runs, held_out: Deferred[Array], history: list[Step]
+) -> Outcome:
+    uncertainty = Deferred(partial(_allowing_for_selection, solution, runs, held_out))
+    predictor = MarkedPolynomial(Expansion(basis, solution.coef), uncertainty, tuple(history))
+    method = f"{counted(len(basis), 'polynomial term')} from {counted(len(history) - 1, 'step')} of Dörfler marking"
+    return Outcome(predictor, (Finding(method),), held_out)
+
+
+def _allowing_for_selection(solution: LeastSquares, runs: Runs, held_out: Deferred[Array]) -> Uncertainty:
+    known = uncertainty_of(solution, runs)
+    validated = runs.average(held_out.value**2) / (1 + solution.rank / len(runs))
+    return Uncertainty(known.root, np.fmax(known.residual_variance, validated), tail_freedom(known.freedom))
+
+
+class _Sampler:
+    """The runs made so far, failed ones included."""
+
+    def __init__(self, function: Callable[[Any], Any], inputs: Inputs, optimal: bool, seed: int) -> None:
+        self._function, self._optimal, self._generator = function, optimal, np.random.default_rng(seed)
+        self.sample, self.outputs = GrowingSample.start(inputs), np.empty(0)
+
+    def grow(self, basis: Basis | None, count: int) -> None:
+        inputs, made = self.sample.inputs, len(self.outputs)
+        if self._optimal and basis is not None:
+            self.sample = self.sample.extended(basis, count, self._generator)
+        else:
+            points = inputs.from_unit(self._generator.random((count - made, len(inputs))))
+            self.sample = GrowingSample.start(inputs, np.vstack([self.sample.points, points]))
+        values = np.asarray(self._function(inputs.decode(self.sample.points[made:].copy())), dtype=float)
+        same_shape = not made or values.shape[1:] == self.outputs.shape[1:]
+        if values.ndim not in (1, 2) or len(values) != count - made or not same_shape:
+            raise PolyfidError(
+                f"The function returned shape {values.shape} for {count - made} points. "
+                f"It must map an (n, {len(inputs)}) array to shape (n,) or (n, q), with the same q each time."
+            )
+        self.outputs = np.concatenate([self.outputs, values]) if made else values.copy()
+
+    @property
+    def runs(self) -> Runs:
+        """Those that gave every output."""
+        Y = self.outputs.reshape(len(self.outputs), -1)
+        runs, whole = Runs(self.sample.points, Y, self.sample.weights if self._optimal else None), np.isfinite(Y).all(1)
+        return runs if whole.all() else runs[whole]
+
+
+def adaptive_chaos(
+    function: Callable[[Any], Any],
+    inputs: Inputs,
+    *,
+    tolerance: float = 0.0,
+    budget: int | None = None,
+    theta: tuple[float, float] = (0.9, 0.7),
+    rule: str = "linear",
+    c: float | None = None,
+    sampling: str = "optimal",
+    max_terms: int = 1000,
+    look_ahead: bool = True,
+    inner_product: Any = None,
+    seed: int = 0,
+) -> DorflerChaos:
+    """Grow a ``DorflerChaos`` and its runs together, to a relative error of ``tolerance`` or ``budget`` runs.
+
+    ``function`` maps an (n, d) array to (n,) or (n, q) outputs, with NaN for a failed run. It is called for new points
+    only. ``rule`` is "linear" (``c`` runs a term, 3 by default) or "quadratic" (``c`` times the square of the terms, 1
+    by default). ``sampling`` is "optimal", or "random" for the inputs' own law.
+    """
+    _check_stops(tolerance, max_terms)
+    if not isinstance(inputs, Inputs):
+        raise PolyfidError(f"inputs must be a pf.Inputs, not {type(inputs).__name__}.")
+    if rule not in ("linear", "quadratic") or sampling not in ("optimal", "random"):
+        raise PolyfidError(
+            f'rule={rule!r} must be "linear" or "quadratic", and sampling={sampling!r} "optimal" or "random".'
+        )
+    power, factor = (1, 3.0 if c is None else c) if rule == "linear" else (2, 1.0 if c is None else c)
+    if not 2 - power < factor < math.inf:
+        raise PolyfidError(f"c={c!r} must be above {2 - power} for the {rule} rule.")
+    sizes = np.arange(max_terms + 1)
+    needed = np.maximum(np.ceil(factor * sizes**power), sizes + 2).astype(np.int64)
+    if (budget is None and not tolerance) or (budget is not None and not budget >= needed[1]):
+        raise PolyfidError(f"Say when to stop: give a tolerance, or a budget of at least {needed[1]} runs, or both.")
+    limit = int(needed[-1] if budget is None else min(budget, needed[-1]))
+    marking = Marking(theta, look_ahead, None)
+
+    sampler = _Sampler(function, inputs, sampling == "optimal", seed)
+    sampler.grow(None, needed[1])
+    while len(sampler.runs) < 2 and len(sampler.outputs) < min(limit, _MOST_FAILED_STARTS):
+        sampler.grow(None, len(sampler.outputs) + 1)
+    if not len(sampler.runs):
+        raise PolyfidError(
+            f"The function failed, with NaN or infinity, at all of its first {len(sampler.outputs)} points."
+        )
+    product = take_in(inputs.decode(sampler.sample.points), sampler.outputs, None, inputs, (), inner_product)
+    pursuit = Pursuit(inputs, sampler.runs, replace(marking, inner_product=product.task.inner_product))
+    with blas_threads_for(sampler.runs.Y.shape[1]):
+        history, optimism = _pursue_and_sample(pursuit, sampler, needed[needed <= limit], limit, tolerance)
+
+    runs, basis = pursuit.fit.runs, pursuit.fit.basis
+    outputs = np.where(
+        np.isfinite(sampler.outputs.T).reshape(-1, len(sampler.outputs)).all(0), sampler.outputs.T, np.nan
+    )
+    intake = take_in(inputs.decode(sampler.sample.points), outputs.T, None, inputs, (), inner_product)
+    solution = solve_on(basis, runs)
+    outcome = _outcome(basis, solution, runs, Deferred(value=optimism * solution.loo_residuals), history)
+    options = {"tolerance": tolerance, "max_terms": max_terms, "look_ahead": look_ahead, "inner_product": inner_product}
+    fields = (intake.output_names, intake.named, intake.flat, runs, (), intake.failed, outcome)
+    fit = Fit(inputs, *fields, intake.task.inner_product, notes_on_runs(intake))
+    return DorflerChaos(inputs, theta=theta, **options).adopt(fit)
+
+
+def _pursue_and_sample(
+    pursuit: Pursuit, sampler: _Sampler, needed: Array, limit: int, tolerance: float
+) -> tuple[list[Step], float]:
+    """The history, and how far the runs that chose the terms flatter them.
+
+    New runs test the fit before they join it. ``needed`` is the number of runs for each number of terms.
+    """
+    history, optimism = [Step(1, len(pursuit.fit.runs), pursuit.error())], 1.0
+    tests: list[tuple[int, float, float]] = []
+    while (room := min(len(needed) - 1, len(pursuit.fit.runs) - 1) - len(pursuit)) > 0:
+        if not pursuit.advance(room) and len(pursuit.fit.runs) >= needed[len(pursuit)] + _FEWEST_FRESH_RUNS:
+            break
+        claimed, before, made = pursuit.error(), len(pursuit.fit.runs), len(sampler.outputs)
+        stuck = len(pursuit) == history[-1].terms
+        wanted = min(limit, made + max(needed[len(pursuit)] - before, stuck * _FEWEST_FRESH_RUNS))
+        if wanted > made:
+            sampler.grow(pursuit.fit.basis, wanted)
+            pursuit.extend(sampler.runs)
+        elif stuck:
+            break
+        if len(fresh := pursuit.fit.runs[before:]):
+            squares = squared_norms(pursuit.residual[before:], pursuit.marking.inner_product)
+            tests.append((len(fresh), pursuit.relative(squares, fresh), claimed))
+        counts, found, claims = np.array(tests[::-1]).reshape(-1, 3).T
+        recent = np.cumsum(counts) - counts < max(_FEWEST_FRESH_RUNS, before // 4)
+        tested, untested = (counts[recent] @ errors[recent] ** 2 for errors in (found, claims))
+        optimism = max(1.0, math.sqrt(tested / untested)) if untested else 1.0
+        history.append(Step(len(pursuit), len(pursuit.fit.runs), optimism * pursuit.error()))
+        if history[-1].error <= max(tolerance, ROUNDING_ERROR) and counts.sum() >= _FEWEST_FRESH_RUNS:
+            break
+    return history, optimism

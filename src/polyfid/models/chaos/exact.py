@@ -1,0 +1,55 @@
+"""Outputs that are polynomials exactly, recovered to rounding."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from polyfid.archive.codec import Deferred
+from polyfid.arrays import Array
+from polyfid.inputs.inputs import Inputs
+from polyfid.models.chaos.distinct import DistinctRuns
+from polyfid.models.chaos.given_set import LeastSquaresPolynomial, Uncertainty, solve_on
+from polyfid.models.chaos.posterior import tail_freedom
+from polyfid.models.outcome import Finding, Outcome
+from polyfid.models.reduction import spread_rows
+from polyfid.polynomials.basis import Basis, Expansion
+from polyfid.polynomials.index_sets import IndexSet
+from polyfid.polynomials.standard_sets import total_degree
+
+_HIGHEST_DEGREE = 6
+_MOST_TERMS = 600
+
+
+def low_degree_sets(limits: Array, rows: int) -> Iterator[IndexSet]:
+    """The total-degree sets that leave a row to spare, in the inputs that have a degree to offer."""
+    active = int(np.count_nonzero(limits))
+    for degree in range(_HIGHEST_DEGREE + 1):
+        if degree > 1 and math.comb(active + degree, degree) > 4 * _MOST_TERMS:
+            return
+        terms = total_degree(len(limits), degree, weights=np.where(limits > 0, 1, _HIGHEST_DEGREE + 1)).within(limits)
+        if len(terms) >= rows or (degree > 1 and len(terms) > _MOST_TERMS):
+            return
+        yield terms
+
+
+def fit_exactly(inputs: Inputs, terms: IndexSet, data: DistinctRuns) -> Outcome | None:
+    """Least squares on those of ``terms`` that are needed, if each run is then predicted from the others to rounding."""
+    basis = Basis.of(inputs, terms)
+    for runs in (data.runs[spread_rows(len(data), 2 * len(basis) + 10)], data.runs):
+        solution = solve_on(basis, runs)
+        if (np.sqrt(runs.average((runs.Y - Expansion(basis, solution.coef)(runs.X)) ** 2)) > data.rounding).any():
+            return None
+    # A coefficient within the reach of rounding is zero.
+    reach = np.outer(np.linalg.norm(solution.root, axis=1), data.rounding)
+    needed = (np.abs(solution.coef) > reach).any(axis=1) | (basis.index_set.degrees == 0)
+    basis = Basis.of(inputs, basis.index_set[needed].graded())
+    solution = solve_on(basis, data.runs)
+    held_out = solution.loo_residuals
+    if np.isnan(held_out[:, 0]).mean() > 0.5 or (data.rms(held_out) > 10 * data.rounding).any():
+        return None
+    freedom = tail_freedom(len(data) - solution.rank)
+    known = Uncertainty(solution.root, np.maximum(solution.residual_variance, data.rounding**2), freedom)
+    predictor = LeastSquaresPolynomial(Expansion(basis, solution.coef), Deferred(value=known))
+    noise = np.zeros(len(data.rounding))
+    return Outcome(predictor, (Finding("that match every run"),), Deferred(value=held_out), Deferred(value=noise))

@@ -1,0 +1,197 @@
+"""The polynomial that the runs make most likely under a prior that is fitted to them, and its error."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+from scipy.special import stdtrit
+
+from polyfid.archive.codec import Deferred, storable
+from polyfid.arrays import Array, row_blocks
+from polyfid.inputs.inputs import Inputs, unit_sample
+from polyfid.models.chaos.distinct import DistinctRuns
+from polyfid.models.chaos.prior import PolynomialPrior
+from polyfid.models.chaos.product_kernel import PolynomialKernel, pruned
+from polyfid.models.outcome import Finding, Outcome
+from polyfid.models.predictor import Predictor
+from polyfid.models.reduction import spread_rows
+from polyfid.polynomials.basis import Expansion
+from polyfid.regression.likelihood import Likelihood, minimise
+
+TUNING_ROWS = 400
+# The first parameter is the logarithm of the nugget, in this unit.
+_NUGGET_UNIT = 3.0
+_NUGGET_BOUNDS = np.log([1e-14, 100.0]) / _NUGGET_UNIT
+_NUGGET_START = np.log(1e-3) / _NUGGET_UNIT
+_ITERATIONS, _TOLERANCE = 60, 0.1
+_PRUNED_SHARE_OF_ERROR = 0.003
+_ERROR_SPOTS = 1024
+_MOST_FREEDOM = 10
+
+
+class Evidence:
+    """The marginal likelihood of some rows of the runs, as a function of the nugget and the prior's parameters."""
+
+    def __init__(self, prior: PolynomialPrior, data: DistinctRuns, rows: Array) -> None:
+        self.runs, self.weights = data.runs[rows], data.weights[rows]
+        self.prior, self.unit = prior.at(self.runs.X), np.maximum(data.runs.spread, 1e-150)
+        share = len(rows) / len(data)
+        self._scatter, self._freedom = share * data.scatter / self.unit**2, share * data.freedom
+
+    def solve(self, parameters: Array) -> tuple[Likelihood, Callable[[Array], Array]]:
+        """Of the outputs over ``unit``. Repeats that disagree have their say in the scale."""
+        K, gradient = self.prior.gram(parameters[1:])
+        nugget = nugget_of(parameters)
+        K.flat[:: len(K) + 1] += nugget / self.weights + 1e-15 * K.diagonal()
+        likelihood = Likelihood(K, np.ones((len(K), 1)), self.runs.Y / self.unit)
+        if self._freedom:
+            own, freedom = likelihood.freedom, likelihood.freedom + self._freedom
+            scale = (own * likelihood.scale + self._scatter / nugget) / freedom
+            change = freedom * np.log(scale) - own * np.log(likelihood.scale) + self._freedom * np.log(nugget)
+            likelihood.cost, likelihood.scale = likelihood.cost + change.sum() / 2, scale
+        return likelihood, gradient
+
+    def _objective(self, parameters: Array) -> tuple[float, Array]:
+        likelihood, gradient = self.solve(parameters)
+        penalty, slope = self.prior.penalty(parameters[1:])
+        lower, nugget = likelihood.sensitivity(), nugget_of(parameters)
+        by_repeats = (self._freedom - self._scatter / nugget / likelihood.scale).sum() / 2
+        by_nugget = _NUGGET_UNIT * (nugget * (lower.diagonal() / self.weights).sum() + by_repeats)
+        # Outputs that share a prior are far from independent, so together they count as one.
+        outputs = len(self.unit)
+        return likelihood.cost / outputs + penalty, np.r_[by_nugget / outputs, gradient(lower) / outputs + slope]
+
+    def improve(self, start: Array, iterations: int) -> Array:
+        """Better parameters, at which the covariance can be factorised."""
+        bounds = np.vstack([_NUGGET_BOUNDS, self.prior.bounds])
+        start = start.copy()
+        while True:
+            best, cost = minimise(self._objective, start, bounds, iterations=iterations, tolerance=_TOLERANCE)
+            if np.isfinite(cost) or start[0] > _NUGGET_BOUNDS[1]:
+                return best
+            start[0] += 1
+
+
+def nugget_of(parameters: Array) -> float:
+    return float(np.exp(_NUGGET_UNIT * parameters[0]))
+
+
+def tuned(prior: PolynomialPrior, data: DistinctRuns) -> tuple[Evidence, Array]:
+    """The evidence of a few hundred rows, and the parameters that it favours."""
+    evidence = Evidence(prior, data, spread_rows(len(data), TUNING_ROWS))
+    return evidence, evidence.improve(np.r_[_NUGGET_START, prior.start], _ITERATIONS)
+
+
+@storable("polynomial_posterior")
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The covariance that the runs leave, for a prior of unit size and a free constant."""
+
+    kernel: PolynomialKernel
+    centres: Array
+    upper: Array
+    """The Cholesky factor of the runs' covariance."""
+
+    def _whitened(self, X: Array) -> tuple[Array, Array]:
+        """What the runs explain of each point, and what the unknown constant takes back."""
+        columns = np.vstack([np.ones(len(self.centres)), self.kernel.matrix(X, self.centres)]).T
+        solved = linalg.solve_triangular(self.upper, columns, trans=1, overwrite_b=True, check_finite=False)
+        ones, explained = solved[:, 0], solved[:, 1:]
+        return explained, (1 - ones @ explained) / np.linalg.norm(ones)
+
+    def variance(self, X: Array) -> Array:
+        variance = np.empty(len(X))
+        for rows in row_blocks(len(X), len(self.centres) + len(self.kernel.alone)):
+            (explained, constant), prior = self._whitened(X[rows]), self.kernel.diagonal(X[rows])
+            left = prior - np.einsum("ij,ij->j", explained, explained) + constant**2
+            variance[rows] = np.maximum(left, 1e-15 * prior)
+        return variance
+
+    def covariance(self, A: Array, B: Array) -> Array:
+        first = self._whitened(A)
+        second = first if B is A else self._whitened(B)
+        return self.kernel.matrix(A, B) - first[0].T @ second[0] + np.outer(first[1], second[1])
+
+
+@storable("posterior_polynomial")
+@dataclass(frozen=True, eq=False)
+class PosteriorPolynomial(Predictor):
+    expansion: Expansion
+    posterior: Posterior
+    scale: Array
+    """(q,): what turns the posterior's variance into each output's."""
+    rough: Array
+    """(q,): the variance of the noise, and of the terms too small to keep."""
+    freedom: float
+
+    def mean(self, X: Array) -> Array:
+        return self.expansion(X)
+
+    def gradient(self, X: Array) -> Array:
+        return self.expansion.gradient(X)
+
+    def variance(self, X: Array) -> Array:
+        return np.outer(self.posterior.variance(X), self.scale) + self.rough
+
+    def covariance(self, A: Array, B: Array, output: int) -> Array:
+        return self.scale[output] * self.posterior.covariance(A, B)
+
+    def reach(self, level: float) -> float:
+        return float(stdtrit(self.freedom, 0.5 + level / 2))
+
+    def as_expansion(self) -> Expansion:
+        return self.expansion
+
+
+def fit_posterior(inputs: Inputs, evidence: Evidence, parameters: Array, data: DistinctRuns) -> Outcome:
+    """The cost is cubic in the rows, so beyond a few hundred the parameters get only a few steps on all of them."""
+    if len(data) > len(evidence.runs):
+        evidence = Evidence(evidence.prior, data, np.arange(len(data)))
+        parameters = evidence.improve(parameters, int(np.clip(12_000 / len(data), 6, 20)))
+    likelihood, kernel = evidence.solve(parameters)[0], evidence.prior.kernel(parameters[1:])
+    X, unit = data.runs.X, evidence.unit
+    whole = kernel.projection(X, likelihood.weights)
+    whole.coef[0] = likelihood.beta[0]
+    posterior, nugget = Posterior(kernel, X, likelihood.upper), nugget_of(parameters) / data.run_weight
+
+    residuals, variances = likelihood.leave_one_out()
+    residuals /= 1 - _tuning_leverages(evidence.prior, likelihood, whole, X)[:, None]
+    scale = likelihood.scale * np.mean(residuals**2 / variances, axis=0) * unit**2
+    held_out = residuals * unit
+    if not inputs.assumed:
+        # A few runs seldom fall where the error is, so the error that the posterior expects has an equal say.
+        spots = inputs.from_unit(unit_sample(_ERROR_SPOTS, len(inputs)))
+        expected = np.sqrt(scale * (posterior.variance(spots).mean() + nugget * data.run_weight))
+        held_out *= np.sqrt(np.clip(expected / np.maximum(data.rms(held_out), 1e-280), 1 / 16, 16))
+
+    allowance = _PRUNED_SHARE_OF_ERROR * np.median(held_out**2, axis=0)
+    expansion = pruned(Expansion(whole.basis, whole.coef * unit), allowance)
+    predictor = PosteriorPolynomial(
+        expansion, posterior, scale, nugget * scale + allowance, tail_freedom(len(data) - 1)
+    )
+    noise = np.sqrt(nugget * likelihood.scale) * unit
+    return Outcome(predictor, (Finding("under a fitted prior"),), Deferred(value=held_out), Deferred(value=noise))
+
+
+def tail_freedom(spare: float) -> float:
+    """For Student's t. However many runs are spare, errors have heavier tails than a Gaussian."""
+    return float(np.clip(spare, 1, _MOST_FREEDOM))
+
+
+def _tuning_leverages(prior: PolynomialPrior, likelihood: Likelihood, mean: Expansion, X: Array) -> Array:
+    """(n,): the share of each run's leave-one-out error that tuning the prior on that run has hidden.
+
+    To first order the parameters are further regressors: the changes that they make to the fitted function.
+    """
+    outputs = mean.coef.shape[1]
+    coef = mean.coef[:, 0] / np.sqrt(likelihood.scale[0])
+    incidence = prior.incidence(mean.basis).multiply(coef[:, None]).tocsc()
+    by_variances = np.vstack([mean.basis(X[rows]) @ incidence for rows in row_blocks(len(X), len(coef))])
+    changes = prior.by_parameters(by_variances)
+    # In the frame where the runs' covariance is the identity, and without the constant.
+    whitened = linalg.solve_triangular(likelihood.upper, changes, trans=1)
+    whitened -= likelihood.whitened_trend @ (likelihood.whitened_trend.T @ whitened)
+    directions, strengths, _ = linalg.svd(whitened, full_matrices=False, lapack_driver="gesvd")
+    absorbed = linalg.solve_triangular(likelihood.upper, directions * (strengths / np.hypot(1, strengths)))
+    return np.minimum(np.square(absorbed).sum(axis=1) / likelihood.precision.diagonal() / outputs, 0.9)
