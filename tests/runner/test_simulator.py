@@ -86,6 +86,12 @@ def test_a_script_saved_by_windows_runs(tmp_path):
     assert run(simulator(tmp_path, command="sh go.sh"), {}, tmp_path / "run") == (0, "2\n")
 
 
+def test_a_copied_file_loses_only_its_byte_order_mark(tmp_path):
+    (tmp_path / "mesh").write_bytes(b"\xef\xbb\xbf*NODE\r\n\xff")
+    run(simulator(tmp_path, command="true", copy="mesh"), {}, tmp_path / "run")
+    assert (tmp_path / "run" / "mesh").read_bytes() == b"*NODE\r\n\xff"
+
+
 def test_support_files_keep_their_places_and_all_count_in_the_recipe(tmp_path):
     root = tmp_path / "study"
     (root / "case" / "empty").mkdir(parents=True)

@@ -19,7 +19,7 @@ SLOW = 'echo "y = 1"; sleep 0.03; [ "$large" = 1 ] && exit 1'
 HANG = '[ -e "$study/go" ] || [ $(wc -l < "$study/calls") -le 3 ] || { echo $$ >> "$study/pids"; exec sleep 300; }'
 
 
-@pytest.mark.filterwarnings("ignore:Ended")
+@pytest.mark.filterwarnings("ignore:Ended", "ignore:The failed runs")
 def test_sigkill_at_random_moments_changes_nothing(bench, other_bench):
     study = bench.study(16, coarse=48, before=SLOW)
     rng, recorded, kills = random.Random(0), {}, 0

@@ -50,13 +50,15 @@ def contents(key: str, patterns: Iterable[str], root: Path) -> dict[str, Path]:
 
 
 def copy_file(source: Path, target: Path) -> None:
-    """Copy a file as it is, unless it is a script saved by Windows, which no shell could run."""
+    """Copy a file, without the two things from Windows that break runs: a byte-order mark, and CRLF in a script."""
     shutil.copy(source, target)
     with source.open("rb") as stream:
         first_line = stream.readline(1000)
     is_script = source.suffix in (".sh", ".bash") or first_line.removeprefix(codecs.BOM_UTF8).startswith(b"#!")
-    if is_script and (first_line.endswith(b"\r\n") or first_line.startswith(codecs.BOM_UTF8)):
-        target.write_bytes(source.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n"))
+    mend_lines = is_script and first_line.endswith(b"\r\n")
+    if mend_lines or first_line.startswith(codecs.BOM_UTF8):
+        content = source.read_bytes().removeprefix(codecs.BOM_UTF8)
+        target.write_bytes(content.replace(b"\r\n", b"\n") if mend_lines else content)
 
 
 def scripts_named(words: list[str], root: Path) -> tuple[dict[str, Path], dict[str, Path]]:
