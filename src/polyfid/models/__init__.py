@@ -1,6 +1,9 @@
 """The surrogates."""
 
+from polyfid.models.auto.estimator import AutoSurrogate
 from polyfid.models.base import Surrogate, load
-from polyfid.models.chaos.estimator import PolynomialChaos
+from polyfid.models.chaos import DorflerChaos, PolynomialChaos, adaptive_chaos
+from polyfid.models.kriging.estimators import CoKriging, Kriging
+from polyfid.models.multifidelity.estimator import MultiFidelity
 
-__all__ = ["PolynomialChaos", "Surrogate", "load"]
+__all__ = ["AutoSurrogate", "CoKriging", "DorflerChaos", "Kriging", "MultiFidelity", "PolynomialChaos", "Surrogate", "adaptive_chaos", "load"]

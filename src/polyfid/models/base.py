@@ -14,6 +14,7 @@ from polyfid.arrays import Array
 from polyfid.compiled import blas_threads_for
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
+from polyfid.inputs.names import nearest_hint, quoted
 from polyfid.models.cautions import Gate, notes_on_runs
 from polyfid.models.intake import levels_in, take_in
 from polyfid.models.outcome import Fit, Outcome, fit_apart
@@ -215,3 +216,10 @@ def load(path: str | os.PathLike[str]) -> Surrogate:
     if not isinstance(model, Surrogate) or not model.__sklearn_is_fitted__():
         raise PolyfidError(f"{path} does not hold a fitted model. Fit the model again, and save it.")
     return model
+
+
+def require_choice(option: str, value: Any, choices: tuple[str, ...], other: str = "") -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise PolyfidError(
+            f"{option}={value!r} is unknown.{nearest_hint(value, choices)} Use one of {quoted(choices)}{other and f', {other}'}."
+        )

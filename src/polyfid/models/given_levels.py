@@ -31,6 +31,9 @@ class Called(Predictor):
 
     def mean(self, X: Array) -> Array:
         values = np.asarray(self.function(self.inputs.decode(X.copy())), dtype=float)
+        if values.shape in ((len(X),), (len(X), 1)):
+            # One cheap quantity can inform every output.
+            values = np.repeat(values.reshape(-1, 1), self.outputs, axis=1)
         if values.shape[:1] != (len(X),) or values.size != len(X) * self.outputs:
             raise PolyfidError(
                 f"{self.role} returned shape {values.shape} for {len(X)} points. "

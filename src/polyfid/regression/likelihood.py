@@ -16,11 +16,11 @@ class Likelihood:
     """Each column of Y as ``trend @ beta`` plus a Gaussian vector of covariance ``scale * K``.
 
     The restricted likelihood integrates beta out under a flat prior, and takes each column's best scale; with
-    ``pooled`` the columns share one. Only the lower triangle of K is read, and K is overwritten. Raises
+    ``pooled`` the columns share one, and with ``unit_scale`` it is 1. Only the lower triangle of K is read, and K is overwritten. Raises
     ``LinAlgError`` if K is not positive definite or the trend's columns are dependent.
     """
 
-    def __init__(self, K: Array, trend: Array, Y: Array, *, pooled: bool = False) -> None:
+    def __init__(self, K: Array, trend: Array, Y: Array, *, pooled: bool = False, unit_scale: bool = False) -> None:
         # The transpose of a row-major lower triangle is LAPACK's upper one, without a copy.
         self.upper, failed = lapack.dpotrf(K.T, overwrite_a=1)
         """K is ``upper.T @ upper``."""
@@ -47,6 +47,8 @@ class Likelihood:
         log_determinant = np.log(self.upper.diagonal()).sum() + np.log(np.abs(self.trend_upper.diagonal())).sum()
         self.cost = float(Y.shape[1] * log_determinant + self.freedom / 2 * np.log(self.scale).sum())
         """Minus the log likelihood, up to a constant."""
+        if unit_scale:
+            self.scale, self.cost = np.ones_like(squares), float(Y.shape[1] * log_determinant + squares.sum() / 2)
 
     @cached_property
     def precision(self) -> Array:

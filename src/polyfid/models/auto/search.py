@@ -1,0 +1,59 @@
+"""The candidates for one output: each scale of the output, on each cheap level or on none."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from polyfid.models.auto.choice import Candidate, choose
+from polyfid.models.auto.transforms import OutputScale, rescaled_fit, scales_worth_trying
+from polyfid.models.auto.verdict import judge
+from polyfid.models.chaos.search import fit_found_terms
+from polyfid.models.kriging.forms import ACROSS_LEVELS, BETWEEN_CHEAP_LEVELS, ONE_LEVEL
+from polyfid.models.kriging.levels import fit_level
+from polyfid.models.kriging.setting import Space
+from polyfid.models.level_fit import LevelFit
+from polyfid.models.outcome import Outcome
+from polyfid.models.runs import Runs, Task
+
+# An explicit expansion beside the Gaussian processes only pays where it is exactly sparse, and then by far.
+_POLYNOMIAL_MARGIN = 4.0
+
+
+def fit_best(task: Task) -> Outcome:
+    space, tables = Space.of(task), [level for level in (*task.cheap, task.runs) if isinstance(level, Runs)]
+    # A function's values may leave the range on which a scale is defined.
+    scales = scales_worth_trying(tables) if len(tables) > len(task.cheap) else []
+    candidates = [candidate for scale in (None, *scales) for candidate in _candidates(task, space, scale)]
+    best = choose(candidates)
+    return best.outcome(judge(best, candidates, len(task.cheap)))
+
+
+def _candidates(task: Task, space: Space, scale: OutputScale | None) -> Iterator[Candidate]:
+    def rescaled(runs: Runs) -> Runs:
+        return runs if scale is None else replace(runs, Y=scale.forward(runs.Y))
+
+    def candidate(fit: LevelFit, levels: tuple[int, ...], below: LevelFit | None = None) -> Candidate:
+        return Candidate.of(fit if scale is None else rescaled_fit(fit, scale, task.runs), levels, space)
+
+    chains: list[tuple[LevelFit, tuple[int, ...]]] = []
+    for place, level in enumerate(task.cheap):
+        if isinstance(level, Runs):
+            runs = rescaled(level)
+            options = [(_alone(space, runs, scale), ())]
+            options += [(fit_level(space, runs, BETWEEN_CHEAP_LEVELS, below), used) for below, used in chains]
+            fit, used = min(options, key=lambda option: option[0].mean_square)
+        else:
+            fit, used = LevelFit(level, "given"), ()
+        chains.append((fit, (*used, place)))
+    runs = rescaled(task.runs)
+    yield candidate(_alone(space, runs, scale), ())
+    for below, used in chains:
+        yield candidate(fit_level(space, runs, ACROSS_LEVELS, below), used, below)
+
+
+def _alone(space: Space, runs: Runs, scale: OutputScale | None) -> LevelFit:
+    processes = fit_level(space, runs, ONE_LEVEL)
+    if scale is not None or len(runs) < 10:
+        return processes
+    polynomial = LevelFit.from_outcome(fit_found_terms(Task(space.inputs, runs)), runs)
+    is_better = _POLYNOMIAL_MARGIN * polynomial.mean_square < processes.mean_square
+    return replace(polynomial, shape=processes.shape) if is_better else processes

@@ -1,0 +1,1 @@
+"""Gaussian processes, at one level and across levels."""

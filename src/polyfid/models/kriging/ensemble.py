@@ -1,0 +1,172 @@
+"""The predictor of one level: a weighted average of Gaussian processes on the same runs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from polyfid.archive.codec import storable
+from polyfid.arrays import Array, row_blocks
+from polyfid.models.kriging.process import PLAIN, Process
+from polyfid.models.kriging.surface import Lower, Surface
+from polyfid.models.predictor import Predictor
+from polyfid.models.priors import Function
+from polyfid.polynomials.basis import Expansion
+
+
+class _View(NamedTuple):
+    """One process at some points."""
+
+    share: float
+    process: Process
+    mean: Array
+    cross: Array
+    trend: Array
+
+
+@storable("process_average")
+@dataclass(frozen=True, eq=False)
+class Members:
+    """Processes for ``(y - offset) / scale``.
+
+    If they ``carry`` the lower level's error, its covariance is part of their priors, so that the runs correct it.
+    Otherwise it only adds to their own.
+    """
+
+    processes: tuple[Process, ...]
+    shares: Array
+    offset: float
+    scale: float
+    lower: Lower | None
+    carry: bool
+
+    def points(self, X: Array) -> Array:
+        return X if self.lower is None else self.lower.points(X)
+
+    def lower_covariance(self, A: Array, B: Array) -> Any:
+        return 0.0 if self.lower is None else self.lower.predictor.covariance(A, B, 0) / self.lower.spread**2
+
+    @property
+    def run_points(self) -> Array:
+        return np.ascontiguousarray(self.processes[0].centres[:, :-1])
+
+    def views(self, X: Array, points: Array) -> Iterator[_View]:
+        carried = self.lower_covariance(X, self.run_points) if self.carry else None
+        for share, process in zip(self.shares, self.processes, strict=True):
+            cross, trend = process.prior.matrix(points, process.centres), process.prior.trend(points)
+            if carried is not None:
+                cross += process.gain * carried
+            # One process alone has no spread about the average, and needs no mean here.
+            mean = cross @ process.weights + trend @ process.beta if len(self.shares) > 1 else np.zeros(len(X))
+            yield _View(share, process, mean, cross, trend)
+
+    def mean_surface(self) -> Surface:
+        functions: list[tuple[str, Function]] = []
+        to_lower = np.zeros(len(self.processes[0].centres))
+        for share, process in zip(self.shares, self.processes, strict=True):
+            weights, beta = self.scale * share * process.weights, self.scale * share * process.beta
+            beta[0] += share * self.offset
+            functions += process.prior.functions(process.centres, weights, beta)
+            if self.carry:
+                to_lower += process.gain * weights
+        if self.carry:
+            functions.append((PLAIN, self._lower_combination(self.run_points, to_lower)))
+        return Surface.of(functions, self.lower)
+
+    def covariance_surface(self, X: Array, weights: Array) -> Surface:
+        """The function ``covariance(x, X) @ weights``."""
+        points, weights = self.points(X), self.scale**2 * weights
+        views = list(self.views(X, points))
+        average = sum(view.share * view.mean for view in views)
+        functions: list[tuple[str, Function]] = []
+        to_new, to_runs = np.zeros(len(X)), np.zeros(len(self.processes[0].centres))
+        for share, process, mean, cross, trend in views:
+            own = share * process.inflation * weights
+            on_centres, beta = process.conditioning(cross, trend, own)
+            disagreement = share * (mean - average) @ weights
+            on_centres, beta = on_centres + disagreement * process.weights, beta + disagreement * process.beta
+            centres = np.vstack([points, process.centres])
+            functions += process.prior.functions(centres, np.concatenate([own, on_centres]), beta)
+            to_new += process.gain * (own if self.carry else share * weights)
+            if self.carry:
+                to_runs += process.gain * on_centres
+        if self.lower is not None and isinstance(self.lower.predictor, Ensemble):
+            if self.carry:
+                X, to_new = np.vstack([X, self.run_points]), np.concatenate([to_new, to_runs])
+            functions.append((PLAIN, self._lower_combination(X, to_new)))
+        return Surface.of(functions, self.lower)
+
+    def _lower_combination(self, X: Array, weights: Array) -> Surface:
+        assert self.lower is not None and isinstance(self.lower.predictor, Ensemble)
+        return self.lower.predictor.members.covariance_surface(X, weights / self.lower.spread**2)
+
+
+@storable("gaussian_processes")
+@dataclass(frozen=True, eq=False)
+class Ensemble(Predictor):
+    members: Members
+    surface: Surface
+    freedom: float
+    """Of the Student's t whose quantiles give the intervals."""
+
+    @classmethod
+    def of(cls, members: Members, freedom: float) -> Self:
+        return cls(members, members.mean_surface(), freedom)
+
+    @property
+    def has_exact_covariance_surface(self) -> bool:
+        lower = self.members.lower
+        return lower is None or (isinstance(lower.predictor, Ensemble) and lower.predictor.has_exact_covariance_surface)
+
+    def mean(self, X: Array) -> Array:
+        return self.surface(X)
+
+    def gradient(self, X: Array) -> Array:
+        return self.surface.gradient(X)
+
+    def reach(self, level: float) -> float:
+        return float(stdtrit(self.freedom, 0.5 + level / 2))
+
+    def variance(self, X: Array) -> Array:
+        out = np.empty((len(X), 1))
+        for rows in row_blocks(len(X), len(self.members.processes[0].centres), 1 << 21):
+            out[rows, 0] = self._standard_variance(X[rows])
+        return out * self.members.scale**2
+
+    def _standard_variance(self, X: Array) -> Array:
+        members, points = self.members, self.members.points(X)
+        total, means = np.zeros(len(X)), []
+        below = 0.0 if members.lower is None else members.lower.variance(X)
+        for share, process, mean, cross, trend in members.views(X, points):
+            w, e = process.whitened(cross, trend)
+            own = process.prior.diagonal(points) - np.einsum("ij,ij->i", w, w) + np.einsum("ij,ij->i", e, e)
+            inherited = process.gain * below
+            if members.carry:
+                own, inherited = own + inherited, 0.0
+            total += share * (process.inflation * (np.maximum(own, 0) + process.noise) + inherited)
+            means.append(mean)
+        if self.surface.linked:
+            # A curved link passes on more of the lower level's error where it is steep.
+            usual = members.shares @ [process.gain for process in members.processes]
+            total += np.maximum((self.surface.slope(points)[:, 0] / members.scale) ** 2 - usual, 0) * below
+        return total + members.shares @ (means - members.shares @ means) ** 2
+
+    def covariance(self, A: Array, B: Array, output: int) -> Array:
+        members = self.members
+        first, second, below = members.points(A), members.points(B), members.lower_covariance(A, B)
+        total, means = np.zeros((len(A), len(B))), []
+        for left, right in zip(members.views(A, first), members.views(B, second), strict=True):
+            process = left.process
+            (w, e), (other_w, other_e) = (process.whitened(view.cross, view.trend) for view in (left, right))
+            own = process.prior.matrix(first, second) - w @ other_w.T + e @ other_e.T
+            inherited = process.gain * (process.inflation if members.carry else 1.0) * below
+            total += left.share * (process.inflation * own + inherited)
+            means.append((left.mean, right.mean))
+        left_means, right_means = (np.array(side) - members.shares @ side for side in zip(*means, strict=True))
+        return members.scale**2 * (total + (left_means.T * members.shares) @ right_means)
+
+    def as_expansion(self) -> Expansion | None:
+        only, *others = self.surface.plain
+        return only if isinstance(only, Expansion) and not others and self.surface.lower is None else None

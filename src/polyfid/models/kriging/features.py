@@ -1,0 +1,116 @@
+"""The coordinates in which a stationary kernel measures distance."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from polyfid.archive.codec import storable
+from polyfid.arrays import Array
+from polyfid.inputs.inputs import Inputs
+from polyfid.inputs.marginals import CATEGORY, LINEAR, VariableMap
+
+_LEAST_WARP = 1e-4
+
+
+@storable("features")
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Feature k is ``inverse_lengths[k] * warp(u, warps[k])``.
+
+    u is column ``columns[k]`` put through the ``VariableMap`` in ``maps[k]``, less ``shifts[k]``: it spans [0, 1] over
+    the runs. A category has a feature for each code: u is 1 where the column equals the map's origin, else 0.
+    """
+
+    columns: Array
+    maps: Array
+    shifts: Array
+    warps: Array
+    inverse_lengths: Array
+
+    @classmethod
+    def spanning(cls, inputs: Inputs, X: Array) -> Self:
+        """Unwarped features of unit length for the ranges of these points."""
+        rows = []
+        for column, marginal in enumerate(inputs.marginals):
+            if marginal.labels is not None:
+                rows += [(column, CATEGORY, code, 1.0, 1.0, 0.0) for code in range(len(marginal.labels))]
+                continue
+            kind, origin, width, gain = variable = marginal.variable_map
+            low, high = variable(np.array([X[:, column].min(), X[:, column].max()]))
+            span = high - low or 1.0
+            rows.append((column, kind, origin, width, gain / span, low / span))
+        table = np.array(rows, dtype=float)
+        return cls(table[:, 0].astype(np.int64), table[:, 1:5], table[:, 5], np.zeros(len(rows)), np.ones(len(rows)))
+
+    def with_column(self, column: int, low: float, high: float) -> "Features":
+        maps = np.vstack([self.maps, [LINEAR, low, high - low or 1.0, 1.0]])
+        others = ((self.shifts, 0.0), (self.warps, 0.0), (self.inverse_lengths, 1.0))
+        return Features(np.append(self.columns, column), maps, *(np.append(values, last) for values, last in others))
+
+    def of_columns(self, columns: Array) -> "Features":
+        keep = np.isin(self.columns, columns)
+        return Features(*(values[keep] for values in (self.columns, self.maps, self.shifts, self.warps, self.inverse_lengths)))
+
+    def scaled(self, warps: Array, inverse_lengths: Array) -> "Features":
+        return replace(self, warps=warps, inverse_lengths=inverse_lengths)
+
+    @cached_property
+    def _special(self) -> list[tuple[int, VariableMap]]:
+        return [(int(k), VariableMap(*self.maps[k])) for k in np.flatnonzero(self.maps[:, 0] != LINEAR)]
+
+    @cached_property
+    def _affine(self) -> tuple[Array, Array]:
+        return self.maps[:, 1].copy(), self.maps[:, 3] / self.maps[:, 2]
+
+    @cached_property
+    def _warp(self) -> "Warp | None":
+        return Warp(self.warps) if self.warps.any() else None
+
+    def unit(self, X: Array) -> Array:
+        origins, slopes = self._affine
+        values = X.take(self.columns, axis=1)
+        unit = (values - origins) * slopes
+        for k, variable in self._special:
+            unit[:, k] = values[:, k] == variable.origin if variable.kind == CATEGORY else variable(values[:, k])
+        unit -= self.shifts
+        return unit
+
+    def __call__(self, X: Array) -> Array:
+        unit = self.unit(X)
+        return (unit if self._warp is None else self._warp(unit)) * self.inverse_lengths
+
+    def pull_back(self, X: Array, to_features: Array) -> Array:
+        """Derivatives in the columns of X, from derivatives in the features."""
+        slopes = np.tile(self._affine[1], (len(X), 1))
+        for k, variable in self._special:
+            slopes[:, k] = variable.derivative(X[:, self.columns[k]])
+        if self._warp is not None:
+            slopes *= self._warp.slope(self.unit(X))
+        to_columns = np.zeros(X.shape)
+        to_columns[:, self.columns] = to_features * slopes * self.inverse_lengths  # a category's features all give 0
+        return to_columns
+
+
+class Warp:
+    """log(1 + (exp(a) - 1) u) / a on [0, 1], and straight beyond. It is exp(a) times as steep at 0 as at 1."""
+
+    def __init__(self, strengths: Array) -> None:
+        self.strengths = np.copysign(np.maximum(np.abs(strengths), _LEAST_WARP), strengths)
+        self.growth = np.expm1(self.strengths)
+
+    def inside(self, unit: Array) -> Array:
+        return np.log1p(self.growth * unit) / self.strengths
+
+    def __call__(self, unit: Array) -> Array:
+        nearest = np.minimum(np.maximum(unit, 0.0), 1.0)
+        lifted = self.growth * nearest
+        return (np.log1p(lifted) + (unit - nearest) * self.growth / (1 + lifted)) / self.strengths
+
+    def slope(self, unit: Array) -> Array:
+        return self.growth / self.strengths / (1 + self.growth * unit.clip(0, 1))
+
+    def change(self, unit: Array, warped: Array) -> Array:
+        """The derivative in the strength, inside [0, 1]."""
+        return ((1 + self.growth) * unit / (1 + self.growth * unit) - warped) / self.strengths

@@ -1,0 +1,28 @@
+"""Fitting one level, alone or on top of another."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from polyfid.models.kriging.averaging import average, fit_form
+from polyfid.models.kriging.setting import Setting, Space
+from polyfid.models.kriging.training import Form
+from polyfid.models.level_fit import LevelFit, Lookup
+from polyfid.models.runs import Runs
+
+
+def fit_level(space: Space, runs: Runs, forms: Sequence[Form], below: LevelFit | None = None) -> LevelFit:
+    """The first form decides whether the lower level's departures from its surrogate recur here, or are its own noise."""
+    settings = [Setting.of(space, runs, below)]
+    if below is not None and _smooths_shared_points(below, runs):
+        settings.append(Setting.of(space, runs, below, use_observed=True))
+    first, setting = min(((fit_form(forms[0], setting), setting) for setting in settings), key=lambda pair: pair[0].cost)
+    return average([first, *(fit_form(form, setting) for form in forms[1:])], setting)
+
+
+def _smooths_shared_points(below: LevelFit, runs: Runs) -> bool:
+    if below.runs is None or below.runs.scatter_of_repeats()[0][0] > 0:
+        return False
+    rows = Lookup(below.runs.X)(runs.X)
+    shared = below.runs[rows[rows >= 0]]
+    return len(shared) > 0 and np.mean((below.predictor.mean(shared.X) - shared.Y) ** 2) > 1e-4 * below.mean_square

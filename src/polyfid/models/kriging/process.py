@@ -1,0 +1,118 @@
+"""One Gaussian process, conditioned on its runs. Everything here is in standardised units.
+
+Above the cheapest level, a point has one more column, z: the standardised prediction of the level below.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import blas
+
+from polyfid.archive.codec import storable
+from polyfid.arrays import Array
+from polyfid.models.priors import Function, Kernel
+from polyfid.polynomials.basis import Basis, Expansion
+
+PLAIN, SCALED, LINKED = "plain", "scaled", "linked"
+
+
+@storable("kernel_term")
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A random function of the inputs (PLAIN), one that multiplies z (SCALED), or one of the inputs and z (LINKED)."""
+
+    role: str
+    variance: float
+    kernel: Kernel
+
+    def seen(self, points: Array, inputs: int) -> Array:
+        return points if self.role == LINKED else points[:, :inputs]
+
+
+@storable("trend")
+@dataclass(frozen=True, eq=False)
+class Trend:
+    """Polynomials in the inputs, and others that multiply z."""
+
+    plain: Basis
+    scaled: Basis | None
+
+    @property
+    def inputs(self) -> int:
+        return self.plain.index_set.dimension
+
+    def __call__(self, points: Array) -> Array:
+        X = points[:, : self.inputs]
+        return self.plain(X) if self.scaled is None else np.hstack([self.plain(X), self.scaled(X) * points[:, -1:]])
+
+
+@storable("gaussian_prior")
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    terms: tuple[Term, ...]
+    trend: Trend
+
+    def matrix(self, A: Array, B: Array) -> Array:
+        total, inputs = None, self.trend.inputs
+        for term in self.terms:
+            part = term.kernel.matrix(term.seen(A, inputs), term.seen(B, inputs))
+            part *= term.variance * np.outer(A[:, -1], B[:, -1]) if term.role == SCALED else term.variance
+            total = part if total is None else np.add(total, part, out=total)
+        return np.zeros((len(A), len(B))) if total is None else total
+
+    def diagonal(self, A: Array) -> Array:
+        total = np.zeros(len(A))
+        for term in self.terms:
+            part = term.variance * term.kernel.diagonal(term.seen(A, self.trend.inputs))
+            total += part * A[:, -1] ** 2 if term.role == SCALED else part
+        return total
+
+    def functions(self, centres: Array, weights: Array, beta: Array) -> list[tuple[str, Function]]:
+        """``matrix(x, centres) @ weights + trend(x) @ beta``, as functions with their roles."""
+        split = len(self.trend.plain)
+        functions: list[tuple[str, Function]] = [(PLAIN, Expansion(self.trend.plain, beta[:split, None]))]
+        if self.trend.scaled is not None:
+            functions.append((SCALED, Expansion(self.trend.scaled, beta[split:, None])))
+        for term in self.terms:
+            own = term.variance * (weights * centres[:, -1] if term.role == SCALED else weights)
+            functions.append((term.role, term.kernel.combination(term.seen(centres, self.trend.inputs), own[:, None])))
+        return functions
+
+
+@storable("process")
+@dataclass(frozen=True, eq=False)
+class Process:
+    """The mean is ``k @ weights + f @ beta``, for covariances k with the centres and trend values f.
+
+    With w = ``k @ inv(upper)`` and e = ``[w, f] @ extra``, the covariance is the prior's, less w·w', plus e·e'.
+    """
+
+    prior: Covariance
+    centres: Array
+    weights: Array
+    beta: Array
+    upper: Array
+    extra: Array
+    noise: float
+    """The variance of a new run about the function."""
+    gain: float
+    """The mean square of the derivative in z: how much of the lower level's error arrives here."""
+    inflation: float
+    """What the covariance is multiplied by, because the kernel's own parameters are estimates."""
+
+    @cached_property
+    def _fortran_upper(self) -> Array:
+        return np.asfortranarray(self.upper)
+
+    def whitened(self, cross: Array, trend: Array) -> tuple[Array, Array]:
+        """w and e for each row of ``cross``, which is overwritten."""
+        w = blas.dtrsm(1.0, self._fortran_upper, cross.T, trans_a=1, overwrite_b=1)
+        e = blas.dgemm(1.0, w, self.extra[: len(w)], trans_a=1) + blas.dgemm(1.0, trend, self.extra[len(w) :])
+        return w.T, e
+
+    def conditioning(self, cross: Array, trend: Array, weights: Array) -> tuple[Array, Array]:
+        """What the runs add to a weighted sum of prior covariances: weights on the centres, and on the trend."""
+        w, e = self.whitened((weights @ cross)[None, :], (weights @ trend)[None, :])
+        back = self.extra @ e[0]
+        return blas.dtrsv(self._fortran_upper, back[: w.shape[1]] - w[0]), back[w.shape[1] :]

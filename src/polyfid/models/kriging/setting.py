@@ -1,0 +1,171 @@
+"""One level's runs, prepared once for all the forms that are tried on them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.inputs.inputs import Inputs
+from polyfid.models.kriging.ensemble import Ensemble
+from polyfid.models.kriging.features import Features
+from polyfid.models.kriging.surface import Lower
+from polyfid.models.level_fit import LevelFit, Observed
+from polyfid.models.runs import Runs, Task
+from polyfid.polynomials.basis import Basis
+from polyfid.polynomials.index_sets import IndexSet
+from polyfid.polynomials.standard_sets import total_degree
+
+_MOST_CARRIED_RUNS = 400
+_PROBES = 256
+_COMPARABLE = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """What all levels of a task share."""
+
+    inputs: Inputs
+    features: Features
+    probes: Array
+    """Points like those where predictions will be wanted."""
+    corners: Array
+    """(2, d): each input's least and greatest value."""
+
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        X = task.runs.X
+        for level in task.cheap:
+            if isinstance(level, Runs):
+                X = np.vstack([X, np.where(level.varying, level.X, task.runs.X[0])])
+        generator, corners = np.random.default_rng(0), np.stack([X.min(axis=0), X.max(axis=0)])
+        ordered = X[np.lexsort(X.T[::-1])]
+        # A short way along the line to another run lies a point that is new, yet keeps to the runs' clusters and sums.
+        starts = ordered[np.resize(generator.permutation(len(X)), _PROBES)]
+        steps = (ordered[generator.integers(len(X), size=_PROBES)] - starts) * generator.uniform(-0.15, 0.3, (_PROBES, 1))
+        labelled = np.array([marginal.labels is not None for marginal in task.inputs.marginals])
+        probes = (starts + steps * ~labelled).clip(*corners)
+        return cls(task.inputs, Features.spanning(task.inputs, X), probes, corners)
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """Repeated runs are averaged, and values are standardised."""
+
+    space: Space
+    runs: Runs
+    points: Array
+    y: Array
+    counts: Array
+    offset: float
+    scale: float
+    below: LevelFit | None = None
+    lower: Lower | None = None
+    inherited: Array | None = None
+    """The covariance of z's error between the points, or just its diagonal."""
+    usual_slope: float = 0.0
+    """The derivative in z if both levels measure the same thing; 0 if their units seem to differ."""
+
+    @classmethod
+    def of(cls, space: Space, runs: Runs, below: LevelFit | None = None, *, use_observed: bool = False) -> "Setting":
+        counts = np.bincount(runs.repeats)
+        X = runs.X[np.unique(runs.repeats, return_index=True)[1]]
+        offset, scale = float(runs.Y.mean()), float(runs.Y.std())
+        y = np.bincount(runs.repeats, runs.Y[:, 0] - offset) / counts
+        if below is None:
+            scale = scale or max(abs(offset), 1.0) * (1.0 if len(X) == 1 else 1e-100)
+            return cls(space, runs, X, y / scale, counts, offset, scale)
+        predictor = Observed.of(below) if use_observed else below.predictor
+        here, everywhere = predictor.mean(X), predictor.mean(space.probes)
+        spread = float(np.vstack([here, everywhere]).std()) or 1.0
+        comparable = len(X) < 3 or 1 / _COMPARABLE < scale / (here.std() or spread) < _COMPARABLE
+        if comparable:
+            # A few runs can agree by luck; the lower level knows how much the output varies.
+            scale = float(np.sqrt((len(X) * scale**2 + spread**2) / (len(X) + 1)))
+        scale = scale or max(abs(offset), 1.0) * 1e-100
+        lower = Lower(predictor, float(here.mean()), spread, 0.0 if use_observed else below.noise**2)
+        points = np.hstack([X, (here - lower.centre) / spread])
+        setting = cls(space, runs, points, y / scale, counts, offset, scale, below, lower)
+        return replace(setting, inherited=_inherited(lower, X), usual_slope=spread / scale * comparable)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def subset(self, size: int) -> "Setting":
+        """The same few rows, whatever order the runs came in."""
+        if size >= len(self):
+            return self
+        rows = np.sort(np.random.default_rng(0).permutation(len(self))[:size])
+        inherited = self.inherited
+        if inherited is not None:
+            inherited = inherited[np.ix_(rows, rows)] if self.carry else inherited[rows]
+        return replace(self, points=self.points[rows], y=self.y[rows], counts=self.counts[rows], inherited=inherited)
+
+    @property
+    def carry(self) -> bool:
+        return self.inherited is not None and self.inherited.ndim == 2
+
+    @cached_property
+    def X(self) -> Array:
+        return np.ascontiguousarray(self.points[:, : len(self.space.inputs)])
+
+    @cached_property
+    def probes(self) -> Array:
+        return self.space.probes if self.lower is None else self.lower.points(self.space.probes)
+
+    @cached_property
+    def lower_errors(self) -> tuple[Array, Array]:
+        """How much z changes at each point if the cheap run there is left out, and the square expected of that.
+
+        A new point has no cheap run of its own, so validation must leave the run out at every level.
+        """
+        assert self.below is not None and self.lower is not None
+        predictions, variances = self.below.left_out_at(self.X)
+        changes = self.points[:, -1] - (predictions - self.lower.centre) / self.lower.spread
+        return np.nan_to_num(changes), np.nan_to_num(variances - self.lower.noise).clip(0) / self.lower.spread**2
+
+    @cached_property
+    def scatter(self) -> tuple[float, int]:
+        """The standardised variance among repeated runs that disagree, and its degrees of freedom."""
+        (variance,), freedom = self.runs.scatter_of_repeats()
+        return (variance / self.scale**2, freedom) if variance > (1e-9 * self.scale) ** 2 else (0.0, 0)
+
+    @cached_property
+    def slope_guess(self) -> float:
+        """The least-squares slope in z, drawn toward the usual one."""
+        z = self.points[:, -1]
+        return float((z @ self.y + 0.5 * self.usual_slope) / (z @ z + 0.5))
+
+    @cached_property
+    def features(self) -> Features:
+        """Of the inputs that vary here."""
+        return self.space.features.of_columns(np.flatnonzero(self.runs.varying))
+
+    def basis(self, degree: int) -> Basis:
+        if degree not in self._bases:
+            inputs = self.space.inputs
+            index_set = total_degree(len(inputs), degree).within(self.runs.distinct_values - 1)
+            self._bases[degree] = Basis.of(inputs, index_set | _contrasts(inputs, self.runs) if degree else index_set)
+        return self._bases[degree]
+
+    @cached_property
+    def _bases(self) -> dict[int, Basis]:
+        return {}
+
+
+def _contrasts(inputs: Inputs, runs: Runs) -> IndexSet:
+    """All of a category's contrasts are linear terms: none comes before another."""
+    highest = [len(marginal.labels or "x") - 1 for marginal in inputs.marginals] * runs.varying
+    units = np.eye(len(inputs), dtype=int)
+    terms = [degree * units[j] for j in np.flatnonzero(highest) for degree in range(1, highest[j] + 1)]
+    return IndexSet(np.reshape(terms, (-1, len(inputs))))
+
+
+def _inherited(lower: Lower, X: Array) -> Array:
+    predictor = lower.predictor
+    if len(X) <= _MOST_CARRIED_RUNS and isinstance(predictor, Ensemble) and predictor.has_exact_covariance_surface:
+        covariance = predictor.covariance(X, X, 0) / lower.spread**2
+        sizes, directions = np.linalg.eigh(covariance)
+        return (directions * sizes.clip(0)) @ directions.T
+    return lower.variance(X)

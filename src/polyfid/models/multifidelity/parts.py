@@ -1,0 +1,53 @@
+"""Any regressor as a part of a multi-fidelity model."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from polyfid.archive.codec import Deferred
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.models.base import Surrogate
+from polyfid.models.given_levels import Called
+from polyfid.models.outcome import Finding, Outcome, fit_apart
+from polyfid.models.runs import Runs, Task
+
+_FOLDS, _MOST_RUNS_LEFT_OUT_SINGLY = 5, 20
+
+
+def fit_part(regressor: Any, task: Task, argument: str) -> Outcome:
+    """Fit a polyfid model, or a copy of any scikit-learn regressor, which sees the inputs as users give them."""
+    if isinstance(regressor, Surrogate):
+        return regressor.fit_task(task)
+    if isinstance(regressor, type) or not (hasattr(regressor, "fit") and hasattr(regressor, "predict")):
+        raise PolyfidError(f"{argument}={regressor!r} is not a regressor. Give one such as pf.Kriging() or SVR().")
+    outputs = task.runs.Y.shape[1]
+    if outputs > 1 and not get_tags(regressor).target_tags.multi_output:
+        return fit_apart(task, list(np.arange(outputs)[:, None]), partial(fit_part, regressor, argument=argument))
+    name, residuals = type(regressor).__name__, _cross_validated(regressor, task)
+    variance = np.where(np.isnan(residuals).any(), task.runs.spread**2, task.runs.average(residuals**2))
+    predictor = Called(_fitted(regressor, task, task.runs).predict, task.inputs, outputs, f"The {name} in {argument}=", variance)
+    return Outcome(predictor, (Finding(name),), Deferred(value=residuals))
+
+
+def _fitted(regressor: Any, task: Task, runs: Runs) -> Any:
+    weighted = runs.weights is not None and has_fit_parameter(regressor, "sample_weight")
+    options = {"sample_weight": runs.weights / runs.weights.mean()} if runs.weights is not None and weighted else {}
+    y = runs.Y[:, 0] if runs.Y.shape[1] == 1 else runs.Y
+    return clone(regressor).fit(task.inputs.decode(runs.X), y, **options)
+
+
+def _cross_validated(regressor: Any, task: Task) -> Array:
+    runs = task.runs
+    points = runs.repeats.max() + 1
+    folds = runs.repeats % (points if points <= _MOST_RUNS_LEFT_OUT_SINGLY else _FOLDS)
+    residuals = np.full(runs.Y.shape, np.nan)
+    for fold in range(folds.max() + 1 if points > 1 else 0):
+        held = runs[folds == fold]
+        predictions = _fitted(regressor, task, runs[folds != fold]).predict(task.inputs.decode(held.X))
+        residuals[folds == fold] = held.Y - np.reshape(predictions, held.Y.shape)
+    return residuals
