@@ -46,7 +46,7 @@ class Event:
 
     @cached_property
     def _located(self) -> tuple[Mixture | None, float]:
-        return self._proposal_for(self._margin, self.question.affordable(128, 512, 4096))
+        return self._proposal_for(self._margin, min(self.question.affordable(128, 512, 4096), 1 << 14))
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -62,7 +62,7 @@ class Event:
         found = integrate(
             average,
             self._dimension + 1,
-            tolerance=lambda p: np.minimum(2e-3 * np.minimum(p, 1 - p), 1e-4),
+            tolerance=lambda p: np.minimum(2e-3 * np.minimum(p, 1 - p), 1e-4) / self.question.effort,
             most=most,
             width=len(proposal.components),
             seed=self.question.seed,
@@ -158,12 +158,13 @@ def exceedance(
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,
+    effort: float = 1.0,
     seed: int = 0,
 ) -> Exceedance:
     """P(output > limit), or P(output < limit) with ``below``. The other options are those of ``moments``."""
     if not isinstance(limit, Real) or not math.isfinite(limit):
         raise PolyfidError(f"limit={limit!r} must be one finite number, in the output's unit.")
-    question = Question(model, inputs, output, function, level, seed)
+    question = Question(model, inputs, output, function, level, effort, seed)
     question.require_one_output("An exceedance probability")
     event, observed = Event(question, float(limit), below), question.observed[~np.isnan(question.observed)]
     near = int(np.sum(np.abs(observed - limit) <= _NEAR * observed.std())) if len(observed) else 0

@@ -55,7 +55,9 @@ def integrate(
 
     def group(size: int) -> Array:
         step = min(size, block)
-        return sum(average(ndtri(engine.random(step) + 2.0**-31)) for _ in range(size // step)) / np.float64(size // step)
+        return sum(average(ndtri(engine.random(step) + 2.0**-31)) for _ in range(size // step)) / np.float64(
+            size // step
+        )
 
     size = min(most, _FIRST_POINTS) // _GROUPS
     groups = [group(size) for _ in range(_GROUPS)]

@@ -23,6 +23,8 @@ OutputFunction = Callable[[Array], Any] | None
 
 # In units of about a nanosecond, but counted and never timed, so that results repeat.
 _WORK_FOR_A_STATISTIC = 1e9
+_MOST_EFFORT = 256
+_TAIL_STRETCH = 2.5
 
 
 def fit_of(model: Any) -> Fit:
@@ -58,15 +60,26 @@ class Question:
     """The ``k`` quantities that are asked about, as a function of coded points."""
 
     def __init__(
-        self, model: Any, inputs: Inputs | None, output: Outputs, function: OutputFunction, level: float, seed: int
+        self,
+        model: Any,
+        inputs: Inputs | None,
+        output: Outputs,
+        function: OutputFunction,
+        level: float,
+        effort: float,
+        seed: int,
     ) -> None:
         self.fit = fit_of(model)
         self.law = aligned(inputs, self.fit)
-        self.level, self.seed = require_level(level), seed
+        if not 0 < effort <= _MOST_EFFORT:
+            raise PolyfidError(f"effort={effort!r} must lie above 0 and up to {_MOST_EFFORT}. The usual is 1.")
+        self.level, self.effort, self.seed = require_level(level), effort, seed
         self.outputs = output_positions(self.fit.output_names, output)
         self._every_output = output is None
         self.is_scalar = function is not None or (self.fit.flat if output is None else np.isscalar(output))
         self.function = None
+        self.held: list[tuple[int, float, float]] = []
+        """An input, and the bounds beyond which the output is held at its last value."""
         self.names = self.fit.output_names if output is None else tuple(self.fit.output_names[j] for j in self.outputs)
         if function is not None:
             # A block that is not square cannot pass for its transpose.
@@ -131,7 +144,9 @@ class Question:
         return quick_to_sample(self.law)
 
     def admissible(self, X: Array) -> Array:
-        """Keeps the remote tail of another law where the model exists. It changes ``X``."""
+        """Keeps remote tails where the model exists, and can be believed. It changes ``X``."""
+        for j, low, high in self.held:
+            X[:, j] = X[:, j].clip(low, high)
         if self.law is not self.fit.inputs:
             for j, marginal in enumerate(self.fit.inputs.marginals):
                 kind, origin, width, _ = marginal.variable_map
@@ -152,6 +167,14 @@ class Question:
     def sample(self, n: int, stream: int = 0) -> Array:
         """Coded points of the law."""
         return self.from_normal(self.normals(n, stream=stream))
+
+    def sample_with_tails(self, n: int, stream: int = 0) -> tuple[Array, Array]:
+        """Coded points, of which half reach far out in one input, and their weights, which sum to one."""
+        Z, far = self.normals(n, stream=stream), np.arange(n // 2, n)
+        Z[far, far % Z.shape[1]] *= _TAIL_STRETCH
+        Z = Z.clip(-8, 8)
+        weights = 1 / (1 + np.exp(Z**2 * (1 - _TAIL_STRETCH**-2) / 2).mean(axis=1) / _TAIL_STRETCH)
+        return self.from_normal(Z), weights / weights.sum()
 
     @cached_property
     def centre(self) -> Array:
@@ -176,8 +199,8 @@ class Question:
         else:
             cost = len(self.expansion.basis) * (0.5 + len(self.outputs) / 16) + 8 * len(self.outputs)
         cost += 30 * inputs + (3000 if self.function is not None and not self.function.takes_blocks else 0)
-        points = _WORK_FOR_A_STATISTIC / (cost * evaluations_per_point)
-        return int(np.clip(2 ** np.floor(np.log2(points)), least, most))
+        points = self.effort * min(_WORK_FOR_A_STATISTIC / (cost * evaluations_per_point), most)
+        return max(1 << int(np.log2(max(points, 1))), least)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:

@@ -45,6 +45,8 @@ def spectrum_of(question: Question) -> Spectrum | None:
     """None unless the quantities are polynomials of independent inputs."""
     if question.function is not None or question.law.correlation is not None or question.expansion is None:
         return None
+    if question.held:
+        return None
     basis = question.expansion.basis
     spectrum = Spectrum(basis.index_set.factors, question.expansion.coef)
     for j, (asked, fitted) in enumerate(zip(question.law.marginals, question.fit.inputs.marginals, strict=True)):

@@ -11,7 +11,7 @@ from polyfid.analysis.integration import Estimate, exactly, integrate
 from polyfid.analysis.plausible import DRAWS, Plausible, bounds, range_of
 from polyfid.analysis.question import OutputFunction, Outputs, Question, output_positions
 from polyfid.analysis.spectrum import Spectrum, spectrum_of
-from polyfid.analysis.tails import Tails, tails_of
+from polyfid.analysis.tails import Tails, inspect_tails
 from polyfid.analysis.wording import MOST_PRINTED, printed, table, with_interval
 from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidError, PolyfidWarning
@@ -44,7 +44,7 @@ class Moments:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self._tails.notes, *self._question.notes)
+        return (*self._tails.missing, *self._tails.notes, *self._question.notes)
 
     @property
     def mean_interval(self) -> tuple[Any, Any]:
@@ -64,25 +64,29 @@ class Moments:
     @cached_property
     def _bounds(self) -> Array:
         """(lower and upper, mean and variance, k)."""
-        question, tails, plausible = self._question, self._tails, Plausible(self._question)
-        X, ranges = question.sample(plausible.points), np.empty((2, 2, len(question)))
-        values = question(X)
-        values -= values.mean(axis=0)
+        question, tails = self._question, self._tails
+        plausible = Plausible(question, question.sample_with_tails(128, stream=2)[0][64:])
+        (X, weights), ranges = question.sample_with_tails(plausible.points), np.empty((2, 2, len(question)))
+        weighted = question(X)
+        weighted -= weights @ weighted
+        weighted *= weights[:, None]
         for process, columns, scales in plausible.sources:
             smooth, rest, shares = process(X)
-            ranges[:, 0, columns] = np.outer(range_of(smooth.mean(axis=0), question.level), scales)
+            shifts = weights @ smooth
+            ranges[:, 0, columns] = np.outer(range_of(shifts, question.level), scales)
             # A least-squares fit overstates the variance by that of its error, and a posterior mean understates it.
-            gained = np.where(shares > 0, smooth.var(axis=0) + rest.mean() * shares, -smooth.var(axis=0))
+            own = weights @ (smooth - shifts) ** 2
+            gained = np.where(shares > 0, own + weights @ rest * shares, -own)
             for part in row_blocks(len(columns), DRAWS):
                 scale = scales[part, None]
-                changes = 2 * scale * (values[:, columns[part]].T @ smooth) / len(X) + scale**2 * gained
+                changes = 2 * scale * (weighted[:, columns[part]].T @ smooth) + scale**2 * gained
                 ranges[:, 1, columns[part]] = range_of(changes, question.level)
         ranges[:, 0] = np.abs(ranges[:, 0]) + tails.mean_beyond
         ranges[1, 1] += tails.variance_beyond
         result = np.array(bounds(self._estimate, ranges, question.level))
         result[0, 1] = result[0, 1].clip(0)
         result[:, 0, tails.no_mean] = [[-np.inf], [np.inf]]
-        result[1, 1, tails.no_variance] = np.inf
+        result[:, 1, tails.no_variance] = np.inf
         return result
 
     def covariance(self, first: Outputs = None, second: Outputs = None) -> Any:
@@ -151,17 +155,20 @@ def moments(
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,
+    effort: float = 1.0,
     seed: int = 0,
 ) -> Moments:
     """The mean, variance and covariance of a fitted model's outputs.
 
     ``inputs`` is another law than the fitted one. ``output`` picks outputs by name or position. ``function`` maps their
     vector to the one number that is asked about, as ``numpy.max`` does. ``level`` is the intervals' probability.
+    ``effort`` scales the most points that are sampled where no formula applies.
     """
-    question = Question(model, inputs, output, function, level, seed)
-    spectrum, tails = spectrum_of(question), tails_of(question)
+    question = Question(model, inputs, output, function, level, effort, seed)
+    tails = inspect_tails(question)
+    spectrum = spectrum_of(question)
     estimate = _sampled(question) if spectrum is None else exactly(np.array([spectrum.mean, spectrum.variance]))
-    for note in tails.notes:
+    for note in tails.missing:
         warnings.warn(note, PolyfidWarning, stacklevel=2)
     mean = question.shaped(np.where(tails.no_mean, np.nan, estimate.value[0]))
     variance = question.shaped(np.where(tails.no_variance, np.inf, estimate.value[1]))
@@ -177,7 +184,7 @@ def _sampled(question: Question) -> Estimate:
         average,
         len(question.law),
         finish=lambda sums: np.array([question.centre + sums[0], np.maximum(sums[1] - sums[0] ** 2, 0)]),
-        tolerance=lambda found: _TOLERANCE * np.array([np.sqrt(found[1]), 2 * found[1]]),
+        tolerance=lambda found: _TOLERANCE / question.effort * np.array([np.sqrt(found[1]), 2 * found[1]]),
         most=question.affordable(2),
         width=len(question),
         seed=question.seed,

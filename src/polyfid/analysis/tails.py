@@ -1,7 +1,7 @@
-"""Outputs that grow so fast in an input's power-law tail that their moments do not exist.
+"""What an input's heavy tail does to the moments.
 
-A surrogate's moments are always finite, as it works in the logarithm of such an input. So its growth is measured where
-the runs still support it, and continued as a power.
+A surrogate works in the logarithm of such an input, so its moments are always finite, and may be decided by points far
+beyond every run. So its growth is measured where the runs still support it, and continued as a power.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from scipy.special import log_ndtr, ndtr
 
 from polyfid.analysis.question import Question
 from polyfid.arrays import Array
-from polyfid.inputs.marginals import ARCSINH, Marginal
+from polyfid.inputs.marginals import ARCSINH
 
 _RUNG = 1.6
 _BORDERLINE = 0.95  # a measured exponent this close to the critical one counts as critical
@@ -25,62 +25,95 @@ class Tails(NamedTuple):
     mean_beyond: Array
     """What the tails beyond the runs may add to the mean."""
     variance_beyond: Array
+    missing: tuple[str, ...]
+    """Why a moment does not exist."""
     notes: tuple[str, ...]
 
 
-def tails_of(question: Question) -> Tails:
-    no_mean, no_variance = np.zeros((2, len(question)), dtype=bool)
-    beyond, notes = np.zeros((2, len(question))), {}
-    for j, marginal in enumerate(question.law.marginals):
-        for side in (-1, 1) if marginal.variable_map.kind == ARCSINH else ():
-            index = _tail_index(marginal, side)
-            if index is None or (growth := _growth(question, j, side)) is None:
-                continue
-            exponent, height, probability = growth
-            for power, missing in ((1, no_mean), (2, no_variance)):
-                missing |= power * exponent >= _BORDERLINE * index
-                share = np.minimum(power * exponent / index, _BORDERLINE)
-                beyond[power - 1] += probability * height**power * share / (1 - share)
-            worst, name = int(exponent.argmax()), question.law.names[j]
-            if 2 * exponent[worst] >= _BORDERLINE * index:
-                lost = "mean or variance" if exponent[worst] >= _BORDERLINE * index else "variance"
-                notes[name] = (
-                    f'"{question.names[worst]}" has no finite {lost}: as far as the runs reach, it grows as the power '
-                    f'{exponent[worst]:.2g} of "{name}", whose heavy tail only has moments below {index:.2g}. '
-                    "Use quantiles or exceedance probabilities, or bound that input."
-                )
-    return Tails(no_mean, no_variance, beyond[0], beyond[1], tuple(notes.values()))
+class _Tail:
+    """One side of one input, seen from the three runs that lie farthest out on it."""
 
+    def __init__(self, question: Question, position: int, side: int) -> None:
+        self._question, self._position, self._side = question, position, side
+        self._marginal, runs = question.law.marginals[position], question.fit.runs.X
+        self._median = self._marginal.from_normal(np.zeros(1))[0]
+        self._farthest = runs[np.argsort(-side * runs[:, position])[:3]]
+        reaches = side * (self._farthest[:, position] - self._median)
+        # The surrogate bends freely between the last two runs if they are far apart.
+        self.reach = min(reaches[0], 1.5 * reaches[min(1, len(reaches) - 1)])
+        self.edge = self._median + side * self.reach
+        self.edge_score = float(side * self._marginal.to_normal(np.array([self.edge]))[0])
 
-def _tail_index(marginal: Marginal, side: int) -> float | None:
-    """The α of a tail that falls as x^−α; None for a lighter one."""
-    scores = np.array([5.0, 6.0, 7.0])
-    with np.errstate(all="ignore"):
-        distances = np.abs(marginal.from_normal(side * scores) - marginal.from_normal(np.zeros(1)))
-        near, far = -np.diff(log_ndtr(-scores)) / np.diff(np.log(distances))
-    return float(far) if 0 < far < min(1.08 * near, 20) else None
+    def _distances(self, scores: Array) -> Array:
+        return np.abs(self._marginal.from_normal(self._side * scores) - self._median)
 
+    def index(self) -> float:
+        """The α of a tail that falls as x^−α; infinite for a lighter one."""
+        scores = np.array([5.0, 6.0, 7.0])
+        near, far = -np.diff(log_ndtr(-scores)) / np.diff(np.log(self._distances(scores)))
+        return float(far) if 0 < far < 1.08 * near else np.inf
 
-def _growth(question: Question, position: int, side: int) -> tuple[Array, Array, float] | None:
-    """The exponent of each quantity's growth, its height at the farthest run, and the probability beyond that run."""
-    marginal, runs = question.law.marginals[position], question.fit.runs.X
-    median = marginal.from_normal(np.zeros(1))[0]
-    farthest = runs[np.argsort(-side * runs[:, position])[:3]]
-    # The surrogate bends freely between the last two runs if they are far apart.
-    reaches = side * (farthest[:, position] - median)
-    reach = min(reaches[0], 1.5 * reaches[min(1, len(reaches) - 1)])
-    if reach <= 0:
-        return None
-    X = np.repeat(farthest[None], 5, axis=0)
-    X[:, :, position] = median + side * reach * np.r_[0, _RUNG ** np.arange(-3.0, 1)][:, None]
-    values = question(X.reshape(-1, runs.shape[1])).reshape(5, len(farthest), -1)
-    heights = np.sqrt(np.mean((values[1:] - values[0]) ** 2, axis=1))
-    rises = np.diff(heights, axis=0)
-    error = np.nan_to_num(question.fit.rmse[question.outputs]) if question.function is None else 0.0
-    spread = np.nanstd(question.observed, axis=0)
-    grows = (rises > 0).all(axis=0) & (rises[-1] > np.clip(2 * error, 1e-6 * spread, 0.5 * spread))
-    with np.errstate(all="ignore"):
+    def _heights(self, distances: Array) -> Array:
+        """(len(distances), k): how far the quantities move from their values at the input's median."""
+        X = np.repeat(self._farthest[None], len(distances) + 1, axis=0)
+        X[:, :, self._position] = self._median + self._side * np.r_[0, distances][:, None]
+        values = self._question(X.reshape(-1, X.shape[2])).reshape(*X.shape[:2], -1)
+        return np.sqrt(np.mean((values[1:] - values[0]) ** 2, axis=1))
+
+    def _height_of_runs(self) -> Array:
+        """(k,): the greatest height at the runs themselves. More than that between them is a wiggle."""
+        central = self._farthest.copy()
+        central[:, self._position] = self._median
+        return np.abs(self._question(self._farthest) - self._question(central)).max(axis=0)
+
+    def growth(self) -> tuple[Array, Array]:
+        """The exponent of each quantity's growth, and its height at the edge."""
+        question, heights = self._question, self._heights(self.reach * _RUNG ** np.arange(-3.0, 1))
+        rises, observed = np.diff(heights, axis=0), question.observed
+        error = np.nan_to_num(question.fit.rmse[question.outputs]) if question.function is None else 0.0
+        spread, span = np.nanstd(observed, axis=0), np.nanmax(observed, axis=0) - np.nanmin(observed, axis=0)
+        steady = (rises > 0).all(axis=0) & (rises[-1] > np.clip(2 * error, 1e-6 * spread, 0.5 * spread))
         # Differences see through an offset but amplify wiggles, so the plain ratio caps them.
-        exponent = np.minimum(np.log(rises[2] / rises[0]) / 2, np.log(heights[3] / heights[1]) / 2 + 0.25)
-    beyond = ndtr(-side * marginal.to_normal(X[-1, :1, position]))[0]
-    return np.where(grows, exponent.clip(0) / np.log(_RUNG), 0.0), heights[-1], float(beyond)
+        rate = np.minimum(np.log(rises[2] / rises[0]) / 2, np.log(heights[3] / heights[1]) / 2 + 0.25)
+        exponent = np.where(steady & (heights[-1] < 1.2 * self._height_of_runs()), rate.clip(0) / np.log(_RUNG), 0.0)
+        return exponent, np.minimum(heights[-1], span)
+
+    def runs_away(self, exponent: Array, height: Array) -> bool:
+        """Whether the surrogate has far more variance beyond the edge than the growth so far would give."""
+        scores = np.arange(self.edge_score, 8, 0.125)
+        distances, masses = self._distances(scores), np.exp(-(scores**2) / 2) / 20
+        continued = masses @ (height * (distances[:, None] / self.reach) ** exponent) ** 2
+        found = masses @ self._heights(distances) ** 2
+        return bool((found > 3 * continued + 0.01 * np.nanvar(self._question.observed, axis=0)).any())
+
+
+def inspect_tails(question: Question) -> Tails:
+    """Also has ``question`` hold the output at its last value in a tail where the surrogate runs away."""
+    lacking, beyond = np.zeros((2, len(question)), dtype=bool), np.zeros((2, len(question)))
+    missing, notes = {}, {}
+    heavy = [j for j, marginal in enumerate(question.law.marginals) if marginal.variable_map.kind == ARCSINH]
+    for j, side in ((j, side) for j in heavy for side in (-1, 1)):
+        tail, name = _Tail(question, j, side), question.law.names[j]
+        if not tail.reach > 0 or not tail.edge_score < 7:
+            continue
+        with np.errstate(all="ignore"):
+            index, (exponent, height) = tail.index(), tail.growth()
+            runs_away = tail.runs_away(exponent, height)
+        powers = np.array([[1], [2]])
+        shares = np.minimum(powers * exponent / index, _BORDERLINE)
+        lacking |= shares >= _BORDERLINE
+        beyond += ndtr(-tail.edge_score) * height**powers * (shares / (1 - shares) + runs_away)
+        if runs_away:
+            question.held.append((j, tail.edge, np.inf) if side < 0 else (j, -np.inf, tail.edge))
+            notes[name] = (
+                f'In the heavy tail of "{name}", beyond the runs, the surrogate grows faster than they support. '
+                "The output was held at its last value there."
+            )
+        worst = int(exponent.argmax())
+        if shares[1, worst] >= _BORDERLINE:
+            missing[name] = (
+                f'"{question.names[worst]}" has no finite {"mean or " * int(lacking[0, worst])}variance: as far as the '
+                f'runs reach, it grows as the power {exponent[worst]:.2g} of "{name}", whose heavy tail only has '
+                f"moments below {index:.2g}. Use quantiles or exceedance probabilities, or bound that input."
+            )
+    return Tails(lacking[0], lacking[1], beyond[0], beyond[1], tuple(missing.values()), tuple(notes.values()))

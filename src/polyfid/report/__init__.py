@@ -1,0 +1,18 @@
+"""Plots and the report. Matplotlib loads only when something is drawn."""
+
+from polyfid.report.answer_plots import plot_curve, plot_distribution, plot_sensitivity
+from polyfid.report.contents import Report, make_report
+from polyfid.report.fit_plots import plot_coefficients, plot_convergence, plot_levels, plot_parity, plot_slice
+
+__all__ = [
+    "Report",
+    "make_report",
+    "plot_coefficients",
+    "plot_convergence",
+    "plot_curve",
+    "plot_distribution",
+    "plot_levels",
+    "plot_parity",
+    "plot_sensitivity",
+    "plot_slice",
+]

@@ -1,0 +1,170 @@
+"""Quantiles and densities of the outputs."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from polyfid.analysis.integration import Estimate, in_groups
+from polyfid.analysis.plausible import Plausible, bounds, range_of
+from polyfid.analysis.question import OutputFunction, Outputs, Question
+from polyfid.analysis.wording import MOST_PRINTED, printed, table, with_interval
+from polyfid.arrays import Array, row_blocks
+from polyfid.errors import PolyfidError
+from polyfid.inputs.inputs import Inputs
+
+_LEAST_PROBABILITY = 1e-4
+_MOST_VALUES = 1 << 25
+_CELLS = 256
+_SMOOTHING = 3.0  # cells
+
+
+def _sampled(question: Question, least: int = 1 << 12) -> Array:
+    """(n, k) values."""
+    room = 1 << max(8, (_MOST_VALUES // max(len(question), len(question.law))).bit_length() - 1)
+    return question(question.sample(min(question.affordable(2, least, max(least, 1 << 17)), room)))
+
+
+def _ranges(question: Question, statistic: Any) -> Array:
+    """(2, k, m): how far plausible errors move a statistic that maps (n, c) values to (m, c)."""
+    plausible, generator = Plausible(question), np.random.default_rng([question.seed, 3])
+    X = question.sample(plausible.points)
+    ranges = [
+        range_of(statistic(values[:, None] + errors.with_rest(generator)) - statistic(values[:, None]), question.level)
+        for values, errors in zip(question(X).T, plausible.by_quantity(X), strict=True)
+    ]
+    return np.stack(ranges, axis=1)
+
+
+def _quantiles_of(probabilities: Array, values: Array) -> Array:
+    """(m, c) from (n, c). Each is one of the values, so that a whole-numbered output stays whole."""
+    places = np.minimum(np.ceil(probabilities * len(values)).astype(int) - 1, len(values) - 1)
+    blocks = row_blocks(values.shape[1], len(values))
+    return np.hstack([np.sort(np.ascontiguousarray(values[:, part].T))[:, places].T for part in blocks])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Quantiles:
+    """``values`` is shaped like ``probabilities``, after an axis of outputs if there are several."""
+
+    names: tuple[str, ...]
+    probabilities: Array
+    _question: Question
+    _estimate: Estimate
+
+    def _shaped(self, values: Array) -> Any:
+        return self._question.shaped(values.reshape(len(values), *self.probabilities.shape))
+
+    @property
+    def values(self) -> Any:
+        return self._shaped(self._estimate.value)
+
+    @cached_property
+    def _bounds(self) -> Array:
+        ranges = _ranges(self._question, partial(_quantiles_of, self.probabilities.ravel()))
+        return np.array(bounds(self._estimate, ranges, self._question.level))
+
+    @property
+    def interval(self) -> tuple[Any, Any]:
+        """Computed on first use."""
+        return self._shaped(self._bounds[0]), self._shaped(self._bounds[1])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._question.notes
+
+    def __repr__(self) -> str:
+        heading, values = ["", *(f"{100 * p:g}%" for p in self.probabilities.ravel())], self._estimate.value
+        if len(self.names) > MOST_PRINTED:
+            rows = [[self.names[j], *(f"{value:.6g}" for value in values[j])] for j in range(MOST_PRINTED)]
+            return "\n".join([*table([heading, *rows], len(self.names) - MOST_PRINTED), *self.notes])
+        rows = [[name, *map(with_interval, values[j], *self._bounds[:, j])] for j, name in enumerate(self.names)]
+        return printed(table([heading, *rows]), self._question.level, self.notes)
+
+
+def quantiles(
+    model: Any,
+    probabilities: Any = (0.05, 0.5, 0.95),
+    *,
+    inputs: Inputs | None = None,
+    output: Outputs = None,
+    function: OutputFunction = None,
+    level: float = 0.95,
+    effort: float = 1.0,
+    seed: int = 0,
+) -> Quantiles:
+    """The values that the outputs stay below with these probabilities. The other options are those of ``moments``."""
+    wanted = np.array(probabilities, dtype=float)
+    rarest = float(np.minimum(wanted, 1 - wanted).min()) if wanted.size else 0.0
+    if not rarest >= 0.999 * _LEAST_PROBABILITY:
+        raise PolyfidError(
+            f"probabilities must lie between {_LEAST_PROBABILITY:g} and {1 - _LEAST_PROBABILITY:g}: give 0.95 for 95%. "
+            "For rarer events, use exceedance."
+        )
+    question = Question(model, inputs, output, function, level, effort, seed)
+    values = _sampled(question, least=max(1 << 12, 1 << int(50 / rarest).bit_length()))
+    value, error = in_groups(partial(_quantiles_of, wanted.ravel()), values)
+    return Quantiles(question.names, wanted, question, Estimate(value.T, error.T))
+
+
+def _densities_of(grid: Array, values: Array) -> Array:
+    """(cells, c) from (n, c): a histogram, lightly smoothed."""
+    step, columns = grid[1] - grid[0], values.shape[1]
+    cells = np.rint((values - grid[0]) / step).clip(-1, len(grid)).astype(int) + 1
+    counts = np.bincount((cells * columns + np.arange(columns)).ravel(), minlength=(len(grid) + 2) * columns)
+    return gaussian_filter1d(counts.reshape(-1, columns)[1:-1] / (len(values) * step), _SMOOTHING, axis=0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Density:
+    """The probability density ``values`` of one output, on an even ``grid`` that spans its distribution."""
+
+    name: str
+    grid: Array
+    values: Array
+    _question: Question
+    _error: Array
+
+    @cached_property
+    def interval(self) -> tuple[Array, Array]:
+        """At each point of the grid; computed on first use."""
+        ranges = _ranges(self._question, partial(_densities_of, self.grid))[:, 0]
+        ranges = gaussian_filter1d(ranges, _SMOOTHING, axis=1)
+        lower, upper = bounds(Estimate(self.values, self._error), ranges, self._question.level)
+        return lower.clip(0), upper
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._question.notes
+
+    def __repr__(self) -> str:
+        span, peak = f"{self.grid[0]:.6g} to {self.grid[-1]:.6g}", self.grid[self.values.argmax()]
+        return "\n".join([f"Density of {self.name} from {span}, highest at {peak:.6g}", *self.notes])
+
+
+def density(
+    model: Any,
+    *,
+    inputs: Inputs | None = None,
+    output: Outputs = None,
+    function: OutputFunction = None,
+    level: float = 0.95,
+    effort: float = 1.0,
+    seed: int = 0,
+) -> Density:
+    """The probability density of one output. The options are those of ``moments``."""
+    question = Question(model, inputs, output, function, level, effort, seed)
+    question.require_one_output("A density")
+    values = _sampled(question)
+    if question.is_constant(values.var(axis=0), values.mean(axis=0))[0]:
+        raise PolyfidError(f'"{question.names[0]}" is constant at {values[0, 0]:.6g}, so it has no density.')
+    least, low, high, greatest = np.quantile(values, [2e-4, 0.05, 0.95, 1 - 2e-4])
+    # A heavy tail would leave the bulk of the distribution a single cell.
+    reach = 3 * (high - low) or np.inf
+    low, high = max(least, low - reach), min(greatest, high + reach)
+    low, high = (low, high) if low < high else (values.min(), values.max())
+    grid = np.linspace(low - 0.05 * (high - low), high + 0.05 * (high - low), _CELLS)
+    found, error = in_groups(partial(_densities_of, grid), values)
+    return Density(question.names[0], grid, found[:, 0], question, gaussian_filter1d(error[:, 0], _SMOOTHING))

@@ -1,0 +1,110 @@
+"""Parts of the variance, by keeping some inputs of one point and drawing the others again, given those."""
+
+from collections.abc import Callable, Iterator
+from math import comb
+
+import numpy as np
+
+from polyfid.analysis.question import Question
+from polyfid.arrays import Array
+
+Centred = Callable[[Array], Array]
+"""From coded points to (n, c) values whose mean is near zero."""
+Measure = Callable[[Centred, Array], Array]
+"""From a function and (n, 2d) normal points to (m + 2, c) means: m parts, then the mean square and the mean."""
+
+MOST_INPUTS_FOR_ALL_SUBSETS = 7
+_POINTS_FOR_AN_ORDER = 256
+
+
+class _Pair:
+    """Two independent samples of the inputs, and a function's values on them. A subset is a (d,) mask."""
+
+    def __init__(self, question: Question, function: Centred, normals: Array) -> None:
+        self._question, self._function, self._correlation = question, function, question.law.correlation
+        self._scores = np.array(np.hsplit(normals, 2))
+        if self._correlation is not None:
+            self._scores = self._scores @ np.linalg.cholesky(self._correlation).T
+        self._points = [question.from_scores(scores) for scores in self._scores]
+        self._values = [function(points) for points in self._points]
+
+    def _is_separate(self, subset: Array) -> bool:
+        return self._correlation is None or not self._correlation[subset][:, ~subset].any()
+
+    def _keeping(self, subset: Array, source: int) -> Array:
+        """The values with ``subset`` from one sample, and the rest from the other, moved to its conditional law."""
+        if self._correlation is None or self._is_separate(subset):
+            return self._function(np.where(subset, self._points[source], self._points[1 - source]))
+        kept, other, rows = self._scores[source], self._scores[1 - source], self._correlation[subset]
+        regression = np.linalg.solve(rows[:, subset], rows)
+        return self._function(self._question.from_scores(other + (kept - other)[:, subset] @ regression))
+
+    def _closed_from(self, mixed: Array) -> Array:
+        return np.einsum("ij,ij->j", self._values[0], mixed - self._values[1]) / len(mixed)
+
+    def closed(self, subset: Array) -> Array:
+        """The variance of the mean given ``subset``."""
+        if subset.all() or not subset.any():
+            return self._closed_from(self._values[0 if subset.any() else 1])
+        return self._closed_from(self._keeping(subset, 0))
+
+    def closed_and_total(self, subset: Array) -> tuple[Array, Array]:
+        """The total is the variance that is left once every other input is known."""
+        mixed = self._keeping(subset, 0)
+        change = self._values[1] - (mixed if self._is_separate(subset) else self._keeping(~subset, 1))
+        return self._closed_from(mixed), np.einsum("ij,ij->j", change, change) / (2 * len(change))
+
+    def spread(self) -> list[Array]:
+        both = np.vstack(self._values)
+        return [np.einsum("ij,ij->j", both, both) / len(both), both.mean(axis=0)]
+
+
+def first_and_total(question: Question, subsets: Array) -> Measure:
+    def measure(function: Centred, normals: Array) -> Array:
+        pair = _Pair(question, function, normals)
+        closed, total = zip(*map(pair.closed_and_total, subsets), strict=True)
+        return np.array([*closed, *total, *pair.spread()])
+
+    return measure
+
+
+def interactions(question: Question, subsets: Array) -> Measure:
+    """For each two subsets, in the order of ``triu_indices``: what they explain together but not apart."""
+
+    def measure(function: Centred, normals: Array) -> Array:
+        pair = _Pair(question, function, normals)
+        alone = [pair.closed(subset) for subset in subsets]
+        couples = zip(*np.triu_indices(len(subsets), 1), strict=True)
+        parts = [pair.closed(subsets[i] | subsets[j]) - alone[i] - alone[j] for i, j in couples]
+        return np.array([*parts, *pair.spread()])
+
+    return measure
+
+
+def shapley_values(question: Question) -> Measure:
+    """What each input adds to those before it, averaged over all orders or over random ones and their reverses."""
+    dimension = len(question.law)
+
+    def over_subsets(function: Centred, normals: Array) -> Array:
+        pair = _Pair(question, function, normals)
+        subsets = np.arange(1 << dimension)[:, None] >> np.arange(dimension) & 1 > 0
+        weights = np.array([1 / (dimension * comb(dimension - 1, size)) for size in range(dimension)] + [0])
+        sizes = subsets.sum(axis=1, keepdims=True)
+        return np.where(subsets, weights[sizes - 1], -weights[sizes]).T @ [pair.closed(subset) for subset in subsets]
+
+    generator = np.random.default_rng([question.seed, 4])
+
+    def gains(pair: _Pair) -> Iterator[Array]:
+        places = generator.permutation(dimension)
+        for ranks in (places, dimension - 1 - places):
+            yield np.diff([pair.closed(ranks < count) for count in range(dimension + 1)], axis=0)[ranks]
+
+    def over_orders(function: Centred, normals: Array) -> Array:
+        parts = np.array_split(normals, max(1, len(normals) // _POINTS_FOR_AN_ORDER))
+        return np.mean([gain for part in parts for gain in gains(_Pair(question, function, part))], axis=0)
+
+    def measure(function: Centred, normals: Array) -> Array:
+        values = (over_subsets if dimension <= MOST_INPUTS_FOR_ALL_SUBSETS else over_orders)(function, normals)
+        return np.array([*values, values.sum(axis=0), np.zeros(values.shape[1])])
+
+    return measure

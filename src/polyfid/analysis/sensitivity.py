@@ -1,0 +1,232 @@
+"""Sobol indices and Shapley effects."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from polyfid.analysis import resampling
+from polyfid.analysis.question import OutputFunction, Outputs, Question
+from polyfid.analysis.shares import Shares
+from polyfid.analysis.wording import MOST_PRINTED, printed, table
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.inputs.inputs import Inputs
+
+MAX_PAIRED = 300
+_MOST_PRINTED_OUTPUTS = 4
+_CORRELATED = (
+    "The inputs are correlated: a first-order index includes what an input shares with others, and a total index "
+    "leaves that out. Shapley effects divide the variance among them."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sobol:
+    """Indices are (d,) for one output and (q, d) for several. Pairs, intervals and notes are computed on first use."""
+
+    names: tuple[str, ...]
+    """The inputs, or the groups."""
+    first: Array
+    total: Array
+    _shares: Shares
+    _subsets: Array
+
+    @property
+    def exact(self) -> bool:
+        return self._shares.exact
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        question = self._shares.question
+        correlated = [] if question.law.correlation is None else [_CORRELATED]
+        return (*self._shares.reasons, *self._shares.notes, *correlated, *question.notes)
+
+    @property
+    def first_interval(self) -> tuple[Array, Array]:
+        return _interval(self._shares, slice(len(self.names)))
+
+    @property
+    def total_interval(self) -> tuple[Array, Array]:
+        return _interval(self._shares, slice(len(self.names), None))
+
+    @property
+    def pooled_first(self) -> Array:
+        """(d,): of all outputs together, each counting by its variance."""
+        return self._shares.pooled(np.atleast_2d(self.first))
+
+    @property
+    def pooled_total(self) -> Array:
+        return self._shares.pooled(np.atleast_2d(self.total))
+
+    @property
+    def pairs(self) -> Array:
+        """(d, d) or (q, d, d): the share that two inputs explain together but not apart; zero on the diagonal."""
+        return self._square(self._pairs.values if len(self.names) > 1 else None)
+
+    @property
+    def pairs_interval(self) -> tuple[Array, Array]:
+        lower, upper = self._pairs.interval if len(self.names) > 1 else (None, None)
+        return self._square(lower), self._square(upper)
+
+    def _square(self, values: Array | None) -> Array:
+        question, (rows, columns) = self._shares.question, np.triu_indices(len(self.names), 1)
+        matrix = np.zeros((len(question), len(self.names), len(self.names)))
+        if values is not None:
+            matrix[:, rows, columns] = matrix[:, columns, rows] = values
+        return question.shaped(matrix.clip(0 if question.law.correlation is None else -1, 1))
+
+    @cached_property
+    def _pairs(self) -> Shares:
+        question, subsets = self._shares.question, self._subsets
+        if len(subsets) > MAX_PAIRED:
+            raise PolyfidError(f"Pair indices are limited to {MAX_PAIRED} inputs. Name those of interest in groups=.")
+        rows, columns = np.triu_indices(len(subsets), 1)
+        if (subsets.sum(axis=0) > 1).any():
+            raise PolyfidError("Pair indices need groups that share no input.")
+
+        def weights(members: Any) -> Any:
+            unions = sparse.csr_array(subsets[rows] | subsets[columns], dtype=float)
+            alone = _within(members, subsets)
+            return _within(members, unions) - alone[:, rows] - alone[:, columns]
+
+        return Shares(question, weights, resampling.interactions(question, subsets), len(rows) + len(subsets) + 2)
+
+    def __repr__(self) -> str:
+        return _printed(self._shares, self.names, ("first-order", "total"), self.notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shapley:
+    """``effects`` sum to one: (d,) for one output and (q, d) for several. The interval is computed on first use."""
+
+    names: tuple[str, ...]
+    effects: Array
+    _shares: Shares
+
+    @property
+    def exact(self) -> bool:
+        return self._shares.exact
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self._shares.reasons, *self._shares.notes, *self._shares.question.notes)
+
+    @property
+    def interval(self) -> tuple[Array, Array]:
+        return _interval(self._shares, slice(None))
+
+    @property
+    def pooled(self) -> Array:
+        """(d,): of all outputs together, each counting by its variance."""
+        return self._shares.pooled(np.atleast_2d(self.effects))
+
+    def __repr__(self) -> str:
+        return _printed(self._shares, self.names, ("Shapley effect",), self.notes)
+
+
+def sobol(
+    model: Any,
+    *,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    inputs: Inputs | None = None,
+    output: Outputs = None,
+    function: OutputFunction = None,
+    level: float = 0.95,
+    effort: float = 1.0,
+    seed: int = 0,
+) -> Sobol:
+    """Sobol indices in the model's order of inputs, or of ``groups``, which maps names to lists of inputs.
+
+    The other options are those of ``moments``. An output without a variance has NaN.
+    """
+    question = Question(model, inputs, output, function, level, effort, seed)
+    names, subsets = (
+        (question.law.names, np.eye(len(question.law), dtype=bool))
+        if groups is None
+        else _grouped(groups, question.law)
+    )
+
+    def weights(members: Any) -> Any:
+        return sparse.hstack([_within(members, subsets), (members @ sparse.csr_array(subsets.T)) > 0], dtype=float)
+
+    evaluations = 2 + len(subsets) * (1 if question.law.correlation is None else 2)
+    shares = _announced(Shares(question, weights, resampling.first_and_total(question, subsets), evaluations))
+    first, total = np.hsplit(shares.values.clip(0, 1), 2)
+    return Sobol(names, question.shaped(first), question.shaped(total), shares, subsets)
+
+
+def shapley(
+    model: Any,
+    *,
+    inputs: Inputs | None = None,
+    output: Outputs = None,
+    function: OutputFunction = None,
+    level: float = 0.95,
+    effort: float = 1.0,
+    seed: int = 0,
+) -> Shapley:
+    """Each input's fair share of the variance, also where inputs are correlated. Options are those of ``moments``."""
+    question = Question(model, inputs, output, function, level, effort, seed)
+
+    def weights(members: Any) -> Any:
+        return members / np.maximum(members.sum(axis=1), 1)[:, None]
+
+    dimension = len(question.law)
+    evaluations = 2**dimension if dimension <= resampling.MOST_INPUTS_FOR_ALL_SUBSETS else 2 * dimension
+    shares = _announced(Shares(question, weights, resampling.shapley_values(question), evaluations))
+    effects = shares.values.clip(0)
+    return Shapley(question.law.names, question.shaped(effects / effects.sum(axis=1, keepdims=True)), shares)
+
+
+def _grouped(groups: Mapping[str, Sequence[str]], law: Inputs) -> tuple[tuple[str, ...], Array]:
+    if not isinstance(groups, Mapping) or not groups or not all(len(members) for members in groups.values()):
+        raise PolyfidError('groups must map each name to some inputs, such as {"geometry": ["width", "height"]}.')
+    subsets = np.zeros((len(groups), len(law)), dtype=bool)
+    for subset, members in zip(subsets, groups.values(), strict=True):
+        subset[[law.position(name) for name in ([members] if isinstance(members, str) else members)]] = True
+    return tuple(map(str, groups)), subsets
+
+
+def _within(members: Any, subsets: Any) -> sparse.csr_array:
+    """(terms, subsets): one where a term varies, and only with inputs of the subset."""
+    shared = sparse.coo_array(members @ sparse.csr_array(subsets, dtype=float).T)
+    whole = shared.data == members.sum(axis=1)[shared.row]
+    return sparse.csr_array((np.ones(whole.sum()), (shared.row[whole], shared.col[whole])), shape=shared.shape)
+
+
+def _announced(shares: Shares) -> Shares:
+    """A field's fixed boundary values are no surprise, so they are only noted."""
+    if len(shares.question) <= MOST_PRINTED or shares.undefined.all():
+        for reason in shares.reasons:
+            warnings.warn(reason, PolyfidWarning, stacklevel=3)
+    return shares
+
+
+def _interval(shares: Shares, columns: slice) -> tuple[Array, Array]:
+    lower, upper = shares.interval[:, :, columns].clip(0, 1)
+    return shares.question.shaped(lower), shares.question.shaped(upper)
+
+
+def _printed(shares: Shares, names: Sequence[str], headings: Sequence[str], notes: Sequence[str]) -> str:
+    def block(title: str, values: Array, cells: list[str]) -> list[str]:
+        order = np.argsort(-values[-len(names) :], kind="stable")[:MOST_PRINTED]
+        shown = order if len(names) > MOST_PRINTED else np.arange(len(names))
+        rows = [[names[j], *cells[j :: len(names)]] for j in shown]
+        return table([[title, *headings], *rows], len(names) - MOST_PRINTED)
+
+    question, values = shares.question, shares.values.clip(0, 1)
+    if shares.undefined.all():
+        return "\n".join(notes)
+    if len(question) > _MOST_PRINTED_OUTPUTS:
+        pooled = shares.pooled(values)
+        return "\n".join([*block(f"{len(question):,} outputs", pooled, [f"{share:.3f}" for share in pooled]), *notes])
+    lines = []
+    for j in np.flatnonzero(~shares.undefined):
+        cells = map("{:.3f} ({:.3f} to {:.3f})".format, values[j], *shares.interval[:, j].clip(0, 1))
+        lines += block(question.names[j], values[j], list(cells))
+    return printed(lines, question.level, notes)

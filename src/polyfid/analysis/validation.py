@@ -1,0 +1,199 @@
+"""How well a model predicts runs that it has not seen."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from polyfid.analysis.question import fit_of, output_positions, require_level
+from polyfid.analysis.wording import MOST_PRINTED, table
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.inputs.columns import as_numbers, column_names, is_frame, split_columns
+from polyfid.inputs.names import locate_names, nearest_hint, quoted
+from polyfid.models.outcome import Fit
+from polyfid.models.runs import Runs, point_keys
+from polyfid.models.summary import counted, percent
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation:
+    """Scores are floats for one output and (q,) arrays for several. The other arrays are shaped like y."""
+
+    names: tuple[str, ...]
+    method: str
+    observed: Array
+    predicted: Array
+    lower: Array
+    upper: Array
+    level: float
+    rmse: Any
+    error: Any
+    """The RMSE over the standard deviation of the runs that were fitted."""
+    r2: Any
+    worst: Any
+    """The largest absolute error."""
+    coverage: Any
+    """The share of the runs inside their prediction intervals."""
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The scores as plain data, ready for JSON."""
+        scores = {key: np.atleast_1d(getattr(self, key)) for key in ("rmse", "error", "r2", "worst", "coverage")}
+        outputs = [
+            {"name": name} | {key: float(row[j]) if np.isfinite(row[j]) else None for key, row in scores.items()}
+            for j, name in enumerate(self.names)
+        ]
+        header = {"method": self.method, "runs": len(self.observed), "level": self.level}
+        return header | {"outputs": outputs, "notes": list(self.notes)}
+
+    def __repr__(self) -> str:
+        scores = np.column_stack([self.rmse, self.error, self.r2, self.worst, self.coverage])
+        many = len(self.names) > MOST_PRINTED
+        shown = np.argsort(-scores[:, 0])[:MOST_PRINTED] if many else np.arange(len(self.names))
+        rows = [
+            [self.names[j], f"{rmse:.3g}", percent(error), f"{r2:.4f}", f"{worst:.3g}", f"{coverage:.0%}"]
+            for j, (rmse, error, r2, worst, coverage) in zip(shown, scores[shown], strict=True)
+        ]
+        heading = ["", "RMSE", "of std", "R²", "worst", f"inside {100 * self.level:g}% band"]
+        lines = table([heading, *rows], len(self.names) - MOST_PRINTED)
+        return "\n".join([f"Validation {self.method}", *lines, *self.notes])
+
+
+def validate(
+    model: Any, X: Any = None, y: Any = None, *, folds: int = 10, level: float = 0.95, seed: int = 0
+) -> Validation:
+    """Score a fitted model on the held-out runs ``X`` and ``y``, or on one frame that holds both.
+
+    Without them, the model is fitted again ``folds`` times, each time without a part of its expensive runs.
+    """
+    fit, level = fit_of(model), require_level(level)
+    if X is None and y is None:
+        return _cross_validated(model, fit, folds, level, seed)
+    if X is None or (y is None and not is_frame(X)):
+        raise PolyfidError("Give the held-out runs as X and y, or as one data frame that holds inputs and outputs.")
+    outputs, observed = _held_out_outputs(fit, X if y is None else y, named_only=y is None)
+    predictions = _predictions(model, X, level)[:, :, outputs]
+    if predictions.shape[1] != len(observed):
+        raise PolyfidError(
+            f"X has {predictions.shape[1]} rows and y has {len(observed)}. Give a row of each for a run."
+        )
+    notes, failed = [], np.isnan(observed).all(axis=1)
+    if failed.all():
+        raise PolyfidError("Every held-out output is empty or NaN. There is nothing to validate on.")
+    if failed.any():
+        notes.append(f"{counted(int(failed.sum()), 'failed run')} left out (no output).")
+    points = fit.inputs.encode(X if fit.named else np.asarray(X))
+    seen = np.isin(point_keys(points, fit.runs.X), point_keys(fit.runs.X, fit.runs.X)) & ~failed
+    if seen.any():
+        notes.append(
+            f"The model was fitted on {int(seen.sum()):,} of these {len(seen):,} points, which flatters its scores. "
+            "Use new runs, or cross-validate."
+        )
+        warnings.warn(notes[-1], PolyfidWarning, stacklevel=2)
+    method = f"on {counted(int((~failed).sum()), 'held-out run')}"
+    return _scored(fit, outputs, Runs(points, observed), predictions, method, level, notes)
+
+
+def _held_out_outputs(fit: Fit, y: Any, named_only: bool) -> tuple[Array, Array]:
+    """Which of the model's outputs ``y`` holds, and their (n, k) values."""
+    y = y.to_frame() if isinstance(getattr(y, "name", None), str) and not is_frame(y) else y
+    columns = split_columns(np.reshape(y, (-1, 1)) if np.ndim(y) == 1 else y, "y")
+    names = column_names(y) or []
+    found = {j: place for j, place in enumerate(locate_names(fit.output_names, names)) if place is not None}
+    if not found and (named_only or len(columns) != len(fit.output_names)):
+        raise PolyfidError(
+            f"The held-out runs have no column for the output {quoted(fit.output_names)}."
+            f"{nearest_hint(fit.output_names[0], names)} Add or rename the column."
+        )
+    found = found or {j: j for j in range(len(columns))}
+    values = np.column_stack([as_numbers(columns[place], fit.output_names[j]) for j, place in found.items()])
+    return np.array(list(found)), np.where(np.isfinite(values), values, np.nan)
+
+
+def _predictions(model: Any, X: Any, level: float) -> Array:
+    """(3, n, q): the prediction and its two bounds."""
+    predicted = model.predict(X)
+    with warnings.catch_warnings(action="ignore", category=PolyfidWarning):  # predict has given them
+        return np.reshape([predicted, *model.predict_interval(X, level)], (3, len(predicted), -1))
+
+
+def _refitted(model: Any, fit: Fit, runs: Runs) -> Any:
+    """The same kind of model on other expensive runs, with every choice made again."""
+    import pandas as pd
+
+    again = clone(model)
+    if fit.named or fit.inputs.has_categories:
+        again.set_params(inputs=fit.inputs)
+    return again.fit(fit.inputs.decode(runs.X), pd.DataFrame(runs.Y, columns=list(fit.output_names)), runs.weights)
+
+
+def _cross_validated(model: Any, fit: Fit, folds: int, level: float, seed: int) -> Validation:
+    runs, distinct = fit.runs, int(fit.runs.repeats.max()) + 1
+    if not isinstance(folds, int | np.integer) or folds < 2 or distinct < 2:
+        raise PolyfidError(
+            f"Cross-validation needs at least 2 folds and 2 distinct runs, not {folds!r} and {distinct}."
+        )
+    folds = min(folds, distinct)
+    # Repeats of a point stay together, or each would be predicted from its twin.
+    fold_of = (np.random.default_rng(seed).permutation(distinct) % folds)[runs.repeats]
+    predictions = np.empty((3, *runs.Y.shape))
+    for fold in range(folds):
+        left_out = fold_of == fold
+        try:
+            with warnings.catch_warnings(action="ignore", category=PolyfidWarning):
+                again = _refitted(model, fit, runs[~left_out])
+                predictions[:, left_out] = _predictions(again, fit.inputs.decode(runs.X[left_out]), level)
+        except PolyfidError as error:
+            raise PolyfidError(f"The model cannot be fitted without one fold of {folds}. {error}") from None
+    method = f"by {folds}-fold cross-validation on {counted(len(runs), 'run')}"
+    return _scored(fit, np.arange(runs.Y.shape[1]), runs, predictions, method, level, [])
+
+
+def _scored(
+    fit: Fit, outputs: Array, runs: Runs, predictions: Array, method: str, level: float, notes: list[str]
+) -> Validation:
+    observed, (predicted, lower, upper) = runs.Y, predictions
+    misses = np.abs(observed - predicted)
+    rmse, rounding = np.sqrt(runs.average(misses**2)), 1e-12 * np.abs(predicted).max(axis=0)
+    inside = (lower - rounding <= observed) & (observed <= upper + rounding)
+    coverage = runs.average(np.where(np.isnan(observed), np.nan, inside))
+    error, unexplained = (
+        np.divide(rmse, spread, out=np.where(rmse <= rounding, 0.0, np.nan), where=spread > rounding)
+        for spread in (fit.runs.spread[outputs], runs.spread)
+    )
+    scores = (rmse, error, 1 - unexplained**2, np.fmax.reduce(misses, axis=0), coverage)
+    tables = [values[:, 0] if fit.flat else values for values in (observed, predicted, lower, upper)]
+    names = tuple(fit.output_names[j] for j in outputs)
+    rmse, error, r2, worst, coverage = (score[0].item() if fit.flat else score for score in scores)
+    return Validation(
+        names, method, tables[0], tables[1], tables[2], tables[3], level, rmse, error, r2, worst, coverage, tuple(notes)
+    )
+
+
+@dataclass(frozen=True)
+class LearningCurve:
+    """The validated error, over the output's standard deviation, of the model fitted on fewer expensive runs."""
+
+    runs: tuple[int, ...]
+    errors: tuple[float, ...]
+
+
+def learning_curve(model: Any, *, output: str | int | None = None, steps: int = 6, seed: int = 0) -> LearningCurve:
+    """Fit again on nested random parts of the runs. Without ``output``, the error is that of all outputs together."""
+    fit = fit_of(model)
+    column = None if output is None else output_positions(fit.output_names, output)[0]
+    order, found = np.random.default_rng(seed).permutation(len(fit.runs)), {}
+    for count in np.unique(
+        np.geomspace(min(max(3, len(order) / 8), len(order)), len(order), steps).round().astype(int)
+    ):
+        try:
+            with warnings.catch_warnings(action="ignore", category=PolyfidWarning):
+                part = fit if count == len(order) else _refitted(model, fit, fit.runs[order[:count]]).fit_
+        except PolyfidError:  # too few runs for this model
+            continue
+        found[int(count)] = part.field_error if column is None else float(part.errors[column])
+    known = {count: error for count, error in found.items() if np.isfinite(error)}
+    return LearningCurve(tuple(known), tuple(known.values()))

@@ -1,0 +1,73 @@
+"""``polyfid report``."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polyfid.errors import PolyfidError
+
+SavedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+
+
+def report(
+    model: SavedModel,
+    save: Annotated[
+        Path | None, typer.Option("-o", "--save", metavar="HTML", help="Write the full report here.")
+    ] = None,
+    inputs: Annotated[
+        Path | None, typer.Option(metavar="TOML", help="The inputs' distributions, if not those of the fit.")
+    ] = None,
+    output: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="An output or curve to cover. Repeat it for more.")
+    ] = None,
+    limit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[NAME=]VALUE", help="Give the probability of exceeding it. Repeat it for other outputs."),
+    ] = None,
+    below: Annotated[bool, typer.Option("--below", help="Give the probability of falling below the limit.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say how accurate a model is, what drives its outputs, and how they are spread."""
+    from polyfid.models import load
+    from polyfid.report.contents import make_report
+
+    limits = _limits(limit or [])
+    if below and limits is None:
+        raise PolyfidError("--below needs a limit. Add --limit VALUE.")
+    if save:
+        check_page_destination(save, [model])
+    laws = None
+    if inputs:
+        from polyfid.files.inputs_file import read_inputs
+
+        laws = read_inputs(inputs)
+    found = make_report(load(model), inputs=laws, output=output, limit=limits, below=below, title=model.stem)
+    if save:
+        found.save(save)
+    print(json.dumps(found.to_dict(), indent=2) if as_json else found)
+    print(f"Saved {save}" if save else f"For plots and sliders, add -o {model.stem}.html", file=sys.stderr)
+
+
+def check_page_destination(save: Path, sources: list[Path]) -> None:
+    from polyfid.files.writing import check_destination
+
+    check_destination(save, sources)
+    if save.is_file() and save.stat().st_size and save.suffix.lower() not in (".html", ".htm"):
+        raise PolyfidError(f"{save} would be overwritten with the report. Give -o a name such as {save.stem}.html.")
+
+
+def _limits(given: list[str]) -> float | dict[str, float] | None:
+    limits = {}
+    for text in given:
+        name, _, value = text.rpartition("=")
+        try:
+            limits[name] = float(value)
+        except ValueError:
+            raise PolyfidError(f'--limit "{text}" is not a number. Write it as 13.5, or as NAME=13.5.') from None
+    if len(limits) < len(given) or ("" in limits and len(limits) > 1):
+        raise PolyfidError("Give one --limit for an output, each as NAME=VALUE.")
+    return limits.get("", limits or None)

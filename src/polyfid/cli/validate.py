@@ -1,0 +1,39 @@
+"""``polyfid validate``."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from polyfid.cli.fit import Decimal
+from polyfid.cli.report import AsJson, SavedModel
+from polyfid.errors import PolyfidError
+
+
+def validate(
+    model: SavedModel,
+    table: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[TABLE]", help="Runs that the model has not seen. Without them, it is cross-validated."
+        ),
+    ] = None,
+    folds: Annotated[int | None, typer.Option(min=2, help="The folds of the cross-validation.  [default: 10]")] = None,
+    decimal: Decimal = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model on held-out runs, or by cross-validation."""
+    from polyfid.analysis import validation
+    from polyfid.models import load
+
+    if table and folds:
+        raise PolyfidError("--folds is for cross-validation, which takes no table. Leave out one of the two.")
+    surrogate = load(model)
+    if table is None:
+        scores = validation.validate(surrogate, folds=folds or 10)
+    else:
+        from polyfid.report.held_out import read_held_out
+
+        runs = read_held_out(table, surrogate.inputs_, surrogate.output_names_, decimal)
+        scores = validation.validate(surrogate, runs.X, runs.y)
+    print(json.dumps(scores.to_dict(), indent=2) if as_json else scores)

@@ -1,0 +1,136 @@
+"""Everything that a report says about one output or curve."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from polyfid.analysis.distribution import Quantiles, quantiles
+from polyfid.analysis.exceedances import Exceedance, exceedance
+from polyfid.analysis.sensitivity import Shapley, Sobol
+from polyfid.analysis.spread import Moments, moments
+from polyfid.arrays import Array
+from polyfid.models.outcome import Finding, Fit
+from polyfid.report.answer_plots import sensitivity_of, shares_in
+from polyfid.report.subjects import Subject
+
+PROBABILITIES = (0.05, 0.5, 0.95)
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    fit: Fit
+    subject: Subject
+    moments: Moments
+    quantiles: Quantiles
+    sensitivity: Sobol | Shapley
+    exceedance: Exceedance | None
+    law_is_assumed: bool
+
+    @classmethod
+    def of(
+        cls, model: Any, subject: Subject, limit: float | None, below: bool, options: Mapping[str, Any]
+    ) -> "Answers":
+        asked = {"output": subject.output, **options}
+        passing = None
+        if limit is not None:
+            # A curve passes a limit where any of its values does.
+            whole = (
+                {} if subject.grid is None else {"output": subject.columns, "function": _least if below else _greatest}
+            )
+            passing = exceedance(model, limit, below=below, **(asked | whole))
+        spread = moments(model, **asked), quantiles(model, PROBABILITIES, **asked)
+        return cls(model.fit_, subject, *spread, sensitivity_of(model, **asked), passing, options["inputs"].assumed)
+
+    @property
+    def name(self) -> str:
+        return self.subject.name
+
+    @property
+    def is_curve(self) -> bool:
+        return self.subject.grid is not None
+
+    @property
+    def finding(self) -> Finding:
+        """For a curve, that of the value which varies most."""
+        columns = self.subject.columns
+        return self.fit.outcome.finding(int(columns[self.fit.runs.spread[columns].argmax()]))
+
+    @cached_property
+    def rmse(self) -> float:
+        return float(np.sqrt(np.mean(self.fit.rmse[self.subject.columns] ** 2)))
+
+    @cached_property
+    def error(self) -> float:
+        """Over the runs' standard deviation; NaN if it cannot be validated."""
+        return error_of(self.fit, self.subject)
+
+    @property
+    def noise(self) -> float:
+        return float(np.sqrt(np.mean(self.fit.noise[self.subject.columns] ** 2)))
+
+    @cached_property
+    def shares(self) -> dict[str, tuple[Array, Array | None]]:
+        """Empty where there is no variance to share."""
+        kinds = shares_in(self.sensitivity)
+        return {} if any(np.isnan(values).any() for values, _ in kinds.values()) else kinds
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.shares and bool(np.isfinite(self.moments.variance).all())
+
+    @cached_property
+    def ranking(self) -> list[tuple[int, float]]:
+        """Each input's position and its total or Shapley share, greatest first."""
+        values = [*self.shares.values()][-1][0] if self.shares else np.empty(0)
+        return [(int(j), float(values[j])) for j in np.argsort(-values, kind="stable")]
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        passing = self.exceedance.notes if self.exceedance else ()
+        sensitivity = () if self.is_curve and self.shares else self.sensitivity.notes
+        return tuple(dict.fromkeys([*passing, *self.moments.notes, *sensitivity]))
+
+    def to_dict(self) -> dict[str, Any]:
+        found, spread, passing = self.finding, self.moments, self.exceedance
+        data: dict[str, Any] = {"name": self.name, "method": found.method, "error": self.error, "rmse": self.rmse}
+        data |= {"noise": self.noise, "helped": found.helped, "gain": found.gain, "grid": self.subject.shown.grid}
+        data |= {"mean": spread.mean, "mean_interval": spread.mean_interval}
+        data |= {"std": spread.std, "std_interval": spread.std_interval}
+        data["quantiles"] = {"probabilities": PROBABILITIES, "values": self.quantiles.values}
+        data["quantiles"]["interval"] = None if self.is_curve else self.quantiles.interval
+        data["sensitivity"] = {kind: {"values": pair[0], "interval": pair[1]} for kind, pair in self.shares.items()}
+        keys = ("limit", "below", "probability", "interval", "runs_near_limit")
+        data["exceedance"] = passing and {key: getattr(passing, key) for key in keys}
+        return plain_data(data | {"notes": [*found.notes, *self.notes]})
+
+
+def error_of(fit: Fit, subject: Subject) -> float:
+    columns = subject.columns
+    if fit.inner_product is not None and len(columns) == len(fit.output_names):
+        return fit.field_error
+    variances = fit.runs.spread[columns] ** 2
+    squares = fit.errors[columns] ** 2
+    return float(np.sqrt(variances @ squares / variances.sum() if variances.any() else squares.mean()))
+
+
+def _greatest(Y: Array) -> Array:
+    return Y.max(axis=-1)
+
+
+def _least(Y: Array) -> Array:
+    return Y.min(axis=-1)
+
+
+def plain_data(value: Any) -> Any:
+    """Ready for strict JSON, with null for a number that is not finite."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: plain_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain_data(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

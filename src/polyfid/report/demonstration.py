@@ -1,0 +1,34 @@
+"""The whole job on the cantilever: runs on two meshes, a fit, a check on new runs, and a report."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from polyfid import models, problems
+from polyfid.analysis.validation import Validation, validate
+from polyfid.inputs.inputs import Inputs
+from polyfid.report.contents import Report, make_report
+
+_COARSE_RUNS, _FINE_RUNS, _CHECKING_RUNS = 120, 16, 8
+_LIMIT = 0.06
+
+
+def demonstrate(announce: Callable[[str], None]) -> tuple[Report, Validation]:
+    beam = problems.cantilever()
+    levels = {level.name: level for level in beam.levels}
+    coarse, fine = levels["mesh6"], levels["mesh24"]
+    inputs = Inputs({f"brick {place + 1}": law for place, law in enumerate(beam.inputs.marginals)})
+    announce("A cantilever of seven bricks sags under its own weight. Each input is a brick's uncertain log-stiffness.")
+
+    announce(
+        f"Running the coarse mesh {_COARSE_RUNS} times, and the fine one, {fine.cost / coarse.cost:.0f} times dearer, {_FINE_RUNS} times ..."
+    )
+    X = inputs.sample(_COARSE_RUNS)
+    cheap, expensive = (pd.Series(values, name="deflection") for values in (coarse(X), fine(X[:_FINE_RUNS])))
+
+    announce("Fitting. The first run after installing also compiles polyfid's kernels ...")
+    model = models.AutoSurrogate(inputs, low=[(X, cheap)]).fit(X[:_FINE_RUNS], expensive)
+
+    announce(f"Checking on {_CHECKING_RUNS} new runs of the fine mesh, and writing the report ...")
+    new = inputs.sample(_CHECKING_RUNS, seed=1)
+    return make_report(model, limit=_LIMIT, title="Deflection of a cantilever"), validate(model, new, fine(new))

@@ -1,0 +1,181 @@
+"""The sections of the page below its opening sentences: figures with captions, and tables."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from polyfid.analysis.wording import with_interval
+from polyfid.models.summary import percent
+from polyfid.report.answer_plots import SHARE_LABELS, draw_curve, plot_distribution, plot_sensitivity
+from polyfid.report.answers import PROBABILITIES, Answers
+from polyfid.report.fit_plots import plot_coefficients, plot_levels, plot_parity, plot_slice
+from polyfid.report.verdict import event_of
+
+if TYPE_CHECKING:
+    from polyfid.report.contents import Report
+
+_MOST_ROWS = 12
+_STYLE = {
+    "svg.fonttype": "none",
+    "font.size": 9.5,
+    "font.family": "sans-serif",
+    "axes.edgecolor": "#6b7280",
+    "axes.formatter.limits": (-3, 5),
+    "axes.formatter.use_mathtext": False,
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    svg: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Table:
+    heading: list[str]
+    rows: list[list[str]]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str
+    pictures: list[Picture]
+    tables: list[Table]
+
+
+def sections_of(report: "Report") -> list[Section]:
+    """Every section, in the order of the page."""
+    sections = [section for answers in report.answers for section in _sections_on(report, answers)]
+    return [*sections, *_other_outputs(report), _inputs(report)]
+
+
+def picture(draw: Callable[..., Any], caption: str) -> Picture:
+    """What ``draw(ax=...)`` plots, as SVG whose text the browser sets, untouched by the user's Matplotlib style."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        mpl.rcdefaults()
+        mpl.rcParams.update(_STYLE | {"svg.hashsalt": caption})  # type: ignore[arg-type]
+        figure = Figure(figsize=(3.9, 2.9))
+        ax = figure.add_axes((0.18, 0.16, 0.79, 0.75))
+        draw(ax=ax)
+        _fit_labels(ax)
+        stream = io.StringIO()
+        figure.savefig(stream, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    svg = stream.getvalue()
+    return Picture(svg[svg.index("<svg") :], caption)
+
+
+def _fit_labels(ax: Axes) -> None:
+    """Margins from the labels' lengths: a layout engine would draw each figure three times."""
+    if ax.get_xscale() == "linear" and isinstance(ax.xaxis.get_major_locator(), mpl.ticker.AutoLocator):
+        ax.locator_params(axis="x", nbins=5)
+    labels = [label.get_text() for label in ax.get_yticklabels()]
+    longest = max((len(text) if "mathdefault" not in text else 5 for text in labels), default=0)
+    left = min(0.05 + 0.02 * longest + 0.06 * bool(ax.get_ylabel()), 0.42)
+    bottom = 0.25 if any(label.get_rotation() for label in ax.get_xticklabels()[:1]) else 0.16
+    ax.set_position((left, bottom, 0.96 - left, 0.9 - bottom))
+
+
+def _sections_on(report: "Report", answers: Answers) -> Iterator[Section]:
+    if answers.is_constant:
+        return
+    prefix = f"{answers.name}: " if len(report.answers) > 1 else ""
+    yield _spread(report, answers, f"{prefix}{'s' if prefix else 'S'}pread and its causes")
+    yield _accuracy(report, answers, f"{prefix}{'h' if prefix else 'H'}ow well it fits")
+
+
+def _spread(report: "Report", answers: Answers, title: str) -> Section:
+    found, passing, output = answers.moments, answers.exceedance, answers.subject.output
+    pictures, rows = [], []
+    if answers.is_curve:
+        parts = (answers.subject, report.fit.runs.Y, found.mean, found.mean_interval, answers.quantiles.values[:, ::2])
+        pictures.append(
+            picture(lambda ax: draw_curve(ax, *parts), "The mean curve and its spread. Grey lines are runs.")
+        )
+    else:
+        draw = partial(
+            plot_distribution, report.model, limit=passing and passing.limit, output=output, **report.options
+        )
+        pictures.append(picture(draw, f"How {answers.name} is distributed as the inputs vary."))
+        rows.append(["Mean", with_interval(found.mean, *found.mean_interval)])
+        rows.append(["Standard deviation", with_interval(found.std, *found.std_interval)])
+        figures = map(with_interval, answers.quantiles.values, *answers.quantiles.interval)
+        rows += [[f"{p:.0%} quantile", text] for p, text in zip(PROBABILITIES, figures, strict=True)]
+    if passing:
+        rows.append([f"Probability that {event_of(answers)}", with_interval(passing.probability, *passing.interval)])
+    tables = [Table(["Statistic", "Value (95% interval)"], rows)] if rows else []
+    if len(answers.ranking) > 1:
+        kind = "Shapley effects, as the inputs are correlated" if "shapley" in answers.shares else "Sobol indices"
+        detail = "over the whole curve" if answers.is_curve else "with their intervals as black lines"
+        pictures.append(picture(partial(plot_sensitivity, answers.sensitivity), f"What drives it: {kind}, {detail}."))
+        tables.append(_shares(answers))
+    return Section(title, "Every interval includes the surrogate's own error.", pictures, tables)
+
+
+def _shares(answers: Answers) -> Table:
+    rows = []
+    for j, _ in answers.ranking[:_MOST_ROWS]:
+        rows.append([answers.sensitivity.names[j]])
+        for values, interval in answers.shares.values():
+            ends = "" if interval is None else " ({:.1f} to {:.1f})".format(*100 * interval[:, j])
+            rows[-1].append(f"{100 * values[j]:.1f}{ends}")
+    heading = ["Input", *(f"{SHARE_LABELS[kind].capitalize()}, %" for kind in answers.shares)]
+    left_out = len(answers.ranking) - _MOST_ROWS
+    return Table(heading, rows, f"{left_out:,} more inputs matter less." if left_out > 0 else "")
+
+
+def _accuracy(report: "Report", answers: Answers, title: str) -> Section:
+    model, fit, output, pictures = report.model, report.fit, answers.subject.output, []
+    if not np.isnan(answers.error):
+        caption = "Each run against its prediction when left out. A perfect surrogate would lie on the line."
+        pictures.append(picture(partial(plot_parity, model, output=output), caption))
+    if answers.is_curve:
+        output = int(answers.subject.shown.columns[answers.moments.std.argmax()])
+    if any(level is not None for level in fit.cheap):
+        caption = "Cheap against expensive results. The tighter the pattern, the more a cheap model can help."
+        pictures.append(picture(partial(plot_levels, model, output=output), caption))
+    for j, _ in (answers.ranking or [(0, 1.0)])[: 4 - len(pictures) if len(report.answers) <= 2 else 1]:
+        others = ", with the other inputs at their medians. The runs vary in those too" * (len(fit.inputs) > 1)
+        pictures.append(picture(partial(plot_slice, model, j, output=output), f"Along {fit.inputs.names[j]}{others}."))
+    expansion = fit.predictor.as_expansion() if len(report.answers) == 1 else None
+    if expansion is not None and expansion.basis.index_set.degrees.max() > 2:
+        caption = "The polynomial's coefficients. A steady fall means that it has converged."
+        pictures.append(picture(partial(plot_coefficients, model, output=output), caption))
+    method = answers.finding.method
+    return Section(title, " ".join([f"Method: {method}.", *answers.finding.notes]), pictures, [])
+
+
+def _other_outputs(report: "Report") -> Iterator[Section]:
+    if report.others:
+        listed = report.listed_others(most=60)
+        rows = [[each["name"], "unknown" if np.isnan(each["error"]) else percent(each["error"])] for each in listed]
+        caption = f"And {len(report.others) - len(rows):,} more." * (len(report.others) > len(rows))
+        yield Section("Other outputs", "", [], [Table(["Output", "Error / standard deviation"], rows, caption)])
+
+
+def _inputs(report: "Report") -> Section:
+    inputs, rows = report.inputs, []
+    for each in report.listed_inputs()[:200]:
+        span = "{:.5g} to {:.5g}".format(*each["fitted_range"]) if each["fitted_range"] else ""
+        rows.append([each["name"] + (f" ({each['unit']})" if each["unit"] else ""), each["distribution"], span])
+    heading = ["Input", "Assumed distribution" if inputs.assumed else "Distribution", "Range of the runs"]
+    text = "The inputs are taken as independent."
+    if inputs.correlation is not None:
+        pairs = sorted(np.argwhere(np.triu(inputs.correlation, 1)), key=lambda pair: -abs(inputs.correlation[*pair]))  # type: ignore[index]
+        shown = [
+            f"{inputs.names[i]} and {inputs.names[j]}, {inputs.correlation[i, j]:g}" for i, j in pairs[:_MOST_ROWS]
+        ]
+        text = f"Correlations: {'; '.join(shown)}{'; and weaker ones' * (len(pairs) > _MOST_ROWS)}."
+    caption = f"And {len(inputs) - len(rows):,} more." * (len(inputs) > len(rows))
+    return Section("Inputs", text, [], [Table(heading, rows, caption)])

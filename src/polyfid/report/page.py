@@ -1,0 +1,22 @@
+"""The report as one HTML page."""
+
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from polyfid import __version__
+from polyfid.report.evidence import sections_of
+from polyfid.report.verdict import grade_of, verdict_on
+
+if TYPE_CHECKING:
+    from polyfid.report.contents import Report
+
+
+def render(report: "Report") -> str:
+    environment = Environment(
+        loader=PackageLoader("polyfid.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    verdicts = [(answers.name, grade_of(answers), verdict_on(answers)) for answers in report.answers]
+    return environment.get_template("page.html").render(
+        report=report, verdicts=verdicts, sections=sections_of(report), explorer=None, version=__version__
+    )

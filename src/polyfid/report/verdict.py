@@ -1,0 +1,139 @@
+"""The few plain sentences that a report opens with."""
+
+import math
+from typing import NamedTuple
+
+from polyfid.analysis.wording import digits_for, with_interval
+from polyfid.models.summary import counted, percent
+from polyfid.report.answers import Answers
+
+_GRADES = ((0.02, "very accurate"), (0.1, "accurate"), (0.3, "rough"), (math.inf, "poor"))
+
+
+class Sentence(NamedTuple):
+    topic: str
+    text: str
+
+
+def grade_of(answers: Answers) -> str:
+    return next((grade for bound, grade in _GRADES if answers.error <= bound), "not validated")
+
+
+def verdict_on(answers: Answers) -> list[Sentence]:
+    if answers.is_constant:
+        value = "the same in every run" if answers.is_curve else f"constant at {answers.moments.mean:.6g}"
+        texts = {"Spread": f"{answers.name} is {value}, so no input matters.", "Limit": _limit(answers)}
+        texts["Next"] = "Check that the simulator reads its inputs, and that this is the right output."
+    else:
+        texts = {
+            "Accuracy": _accuracy(answers),
+            "Cheap model": _cheap_model(answers),
+            "What matters": _what_matters(answers),
+            "Spread": _spread(answers),
+            "Limit": _limit(answers),
+            "Next": _next_step(answers),
+        }
+    return [Sentence(topic, text) for topic, text in texts.items() if text]
+
+
+def _accuracy(answers: Answers) -> str:
+    if math.isnan(answers.error):
+        return "The error is unknown: no run is spare to check the surrogate against."
+    return (
+        f"The surrogate is {grade_of(answers)}. On runs that it has not seen, it misses {answers.name} by about "
+        f"{answers.rmse:.2g}, which is {percent(answers.error)} of the runs' standard deviation."
+    )
+
+
+def _cheap_model(answers: Answers) -> str:
+    helped, gain = answers.finding.helped, answers.finding.gain
+    if not answers.fit.cheap:
+        return ""
+    if helped == "yes":
+        known = gain is not None and 1 < gain < 1000
+        return (
+            f"It helped: without it, the error would be {gain:,.{int(gain < 10)}f} times as large."
+            if known and gain
+            else "It helped."
+        )
+    if helped == "no":
+        return "It did not help: the expensive runs alone do as well."
+    if helped == "unclear":
+        return "The runs are too few, or the difference too small, to tell whether it helped."
+    return "It is part of the surrogate, which was not compared with the expensive runs alone."
+
+
+def _what_matters(answers: Answers) -> str:
+    names, ranking = answers.sensitivity.names, answers.ranking
+    if len(ranking) < 2:
+        return ""
+    (top, share), others = ranking[0], [f"{names[j]} ({share:.0%})" for j, share in ranking[1:3] if share >= 0.03]
+    part = "accounts for" if "shapley" in answers.shares else "has a part in"
+    text = f"{names[top]} matters most: it {part} {share:.0%} of the variance"
+    text += f", followed by {' and '.join(others)}." if others else "."
+    if idle := [names[j] for j, share in ranking if share < 0.005 and answers.error <= 0.3]:
+        listed = " and ".join([", ".join(idle[:-1]), idle[-1]] if len(idle) > 1 else idle)
+        subject = listed if len(idle) <= 3 else f"{len(idle):,} of the {len(names):,} inputs"
+        text += f" {subject} hardly {'matters' if len(idle) == 1 else 'matter'}."
+    return text
+
+
+def _spread(answers: Answers) -> str:
+    found = answers.moments
+    if answers.is_curve:
+        widest, grid = int(found.std.argmax()), answers.subject.shown.grid
+        assert grid is not None
+        return f"{answers.name} varies most at {grid[widest]:.6g}, with {_mean_and_std(found.mean[widest], found.std[widest])}."
+    low, _, high = answers.quantiles.values
+    digits = digits_for(max(abs(low), abs(high)), high - low)
+    return (
+        f"{answers.name} has {_mean_and_std(found.mean, found.std)}. "
+        f"Nine outcomes in ten lie between {low:.{digits}g} and {high:.{digits}g}."
+    )
+
+
+def _mean_and_std(mean: float, std: float) -> str:
+    if math.isnan(mean):
+        return "no finite mean or standard deviation"
+    deviation = (
+        "no finite standard deviation" if math.isinf(std) else f"standard deviation {std:.{digits_for(std, std / 10)}g}"
+    )
+    return f"mean {mean:.{digits_for(abs(mean), std / 10 if math.isfinite(std) else abs(mean))}g} and {deviation}"
+
+
+def event_of(answers: Answers) -> str:
+    passing = answers.exceedance
+    assert passing is not None
+    where = " anywhere" if answers.is_curve else ""
+    return f"{answers.name} {'falls below' if passing.below else 'exceeds'} {passing.limit:.12g}{where}"
+
+
+def _limit(answers: Answers) -> str:
+    passing = answers.exceedance
+    if passing is None:
+        return ""
+    text = f"The probability that {event_of(answers)} is {with_interval(passing.probability, *passing.interval)}."
+    return text if passing.runs_near_limit else f"{text} No run lies near that limit, so this is an extrapolation."
+
+
+def _next_step(answers: Answers) -> str:
+    runs, passing, steps = len(answers.fit.runs), answers.exceedance, []
+    if math.isnan(answers.error) or answers.error > 0.1:
+        repeats = answers.fit.runs.scatter_of_repeats()[1]
+        if repeats >= 3 and answers.noise > 0.8 * answers.rmse:
+            steps.append("Most of the error is noise between repeated runs: reduce it in the simulator if you can.")
+        else:
+            purpose = "to sharpen it" if answers.error <= 0.3 else "before you rely on it"
+            kind = "expensive run" if answers.fit.cheap else "run"
+            steps.append(f"Add runs {purpose}: try another {counted(max(runs, 5), kind)}.")
+    if passing and (not passing.runs_near_limit or passing.interval[1] > 2 * passing.interval[0]):
+        steps.append("Add runs near the limit, which do most to narrow its probability.")
+    if answers.fit.cheap and answers.finding.helped == "no":
+        steps.append("Spend no more on this cheap model.")
+    if answers.law_is_assumed:
+        steps.append("Give the inputs' real distributions: these figures assume uniform, independent inputs.")
+    if not steps:
+        steps.append("The surrogate can stand in for the simulator within the range of the runs.")
+        if len(answers.ranking) > 1:
+            steps.append(f"To narrow the spread, pin down {answers.sensitivity.names[answers.ranking[0][0]]} first.")
+    return " ".join(steps)
