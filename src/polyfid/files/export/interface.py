@@ -1,0 +1,46 @@
+"""What the caller of an exported model has to know: its inputs, their valid ranges, and its outputs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from polyfid.errors import PolyfidError
+from polyfid.inputs.marginals import LOGARITHMIC
+from polyfid.models.base import Surrogate
+from polyfid.models.cautions import Gate
+from polyfid.models.outcome import Fit
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    unit: str
+    labels: tuple[str, ...]
+    """Empty for a number."""
+    low: float
+    high: float
+    """Outside ``low`` to ``high``, ``predict`` warns."""
+    above: float
+    """At or below this, ``predict`` refuses."""
+
+
+def fit_of(model: Any) -> Fit:
+    if not isinstance(model, Surrogate):
+        raise PolyfidError(
+            f"A {type(model).__name__} cannot be exported. Give a fitted polyfid model, such as pf.load(path) returns."
+        )
+    if not model.__sklearn_is_fitted__():
+        raise PolyfidError(f"This {type(model).__name__} is not fitted yet. Call fit(X, y) before exporting it.")
+    return model.fit_
+
+
+def inputs_of(fit: Fit) -> list[Input]:
+    """Unbounded sides get the largest finite number, which every language can spell."""
+    gate, described = Gate(fit), []
+    for name, marginal, low, high in zip(fit.inputs.names, fit.inputs.marginals, gate._low, gate._high, strict=True):
+        kind, origin, *_ = marginal.variable_map
+        limits = np.nan_to_num([low, high, origin if kind == LOGARITHMIC else -np.inf]).tolist()
+        labels = tuple(map(str, marginal.labels or ()))
+        described.append(Input(name, str(fit.inputs.units.get(name, "")), labels, *limits))
+    return described

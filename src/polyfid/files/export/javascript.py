@@ -1,0 +1,28 @@
+"""A model as one JavaScript expression."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.files.export.interface import inputs_of
+from polyfid.files.export.lowering import program_of
+from polyfid.files.export.rendering import render
+from polyfid.models.outcome import Fit
+
+
+def source(fit: Fit, outputs: Sequence[int] | Array | None) -> str:
+    count = len(fit.output_names)
+    chosen = np.arange(count) if outputs is None else np.asarray(outputs)
+    if (
+        chosen.ndim != 1
+        or chosen.dtype.kind not in "iu"
+        or not len(chosen)
+        or chosen.min() < 0
+        or chosen.max() >= count
+    ):
+        raise PolyfidError(f"outputs must list one or more positions from 0 to {count - 1}.")
+    inputs, names = list(map(asdict, inputs_of(fit))), [fit.output_names[output] for output in chosen]
+    return render("model.js.jinja", program_of(fit, chosen), inputs=inputs, outputs=names)

@@ -1,0 +1,236 @@
+"""From each kind of predictor to the primitives that compute its mean."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.files.export.program import Node, Program, add, affine, join, multiply, pick, scale
+from polyfid.inputs.marginals import CATEGORY, LINEAR, LOGARITHMIC
+from polyfid.models.auto.mixture import Mixture
+from polyfid.models.auto.transforms import Rescaled
+from polyfid.models.chaos.given_set import LeastSquaresPolynomial
+from polyfid.models.chaos.posterior import PosteriorPolynomial
+from polyfid.models.chaos.truncation import Truncated
+from polyfid.models.given_levels import Called, Rewired
+from polyfid.models.kriging.ensemble import Ensemble
+from polyfid.models.kriging.features import Warp
+from polyfid.models.kriging.stationary import KernelSum
+from polyfid.models.kriging.surface import Surface
+from polyfid.models.level_fit import Observed
+from polyfid.models.multifidelity.corrected import Corrected, Multiplied
+from polyfid.models.outcome import Fit
+from polyfid.models.predictor import Columns, SideBySide
+from polyfid.models.reduction import Modal, Projected
+from polyfid.models.runs import point_keys
+from polyfid.polynomials.basis import Expansion
+
+Outputs = Array | slice
+ALL = slice(None)
+
+
+def program_of(fit: Fit, outputs: Outputs = ALL) -> Program:
+    """The program for these outputs of a fit. It holds nothing that only other outputs need."""
+    point = Node("point", (len(fit.inputs),))
+    return Program(point, At(point).mean(fit.predictor, outputs))
+
+
+class At:
+    """Lowers predictors and functions at one point, each once, as the levels of a chain share those below."""
+
+    def __init__(self, point: Node) -> None:
+        self.point = point
+        self._done: dict[tuple[Any, bytes | None], Node] = {}
+
+    def mean(self, part: Any, outputs: Outputs = ALL) -> Node:
+        key = part, None if isinstance(outputs, slice) else outputs.tobytes()
+        if key not in self._done:
+            self._done[key] = rule_for(type(part))(self, part, outputs)
+        return self._done[key]
+
+
+Rule = Callable[[At, Any, Outputs], Node]
+_RULES: dict[type, Rule] = {}
+
+
+def rule_for(kind: type) -> Rule:
+    """A subclass has its parent's rule only as long as it has its parent's mean."""
+    for parent in kind.__mro__:
+        if parent in _RULES:
+            return _RULES[parent]
+        if {"mean", "__call__"} & vars(parent).keys():
+            break
+    raise PolyfidError(f"The model holds a {kind.__name__}, which cannot be exported. Use polyfid's own models.")
+
+
+def _lowers(*kinds: type) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        _RULES.update(dict.fromkeys(kinds, rule))
+        return rule
+
+    return register
+
+
+def _variables(point: Node, columns: Array, maps: Array) -> Node:
+    return Node("variables", (len(columns),), (point, columns, maps))
+
+
+@_lowers(Expansion)
+def _expansion(at: At, expansion: Expansion, outputs: Outputs) -> Node:
+    families, coef = expansion.basis.families, expansion.coef[:, outputs].astype(float)
+    used = np.flatnonzero(families.degrees)
+    maps = families.maps[used]
+    is_category = maps[:, 0] == CATEGORY
+    maps[is_category, 0] = LINEAR  # the polynomials of a category take its code
+    offsets = np.append(families.offsets[used], families.offsets[-1])
+    arguments = (_variables(at.point, used, maps), is_category.astype(int), offsets, families.steps)
+    table = Node("polynomial_table", (len(families.steps), len(used)), arguments)
+
+    def combined(weights: Array) -> Node:
+        return Node("polynomial", (weights.shape[1], *rows.shape), (table, rows, weights))
+
+    kept = coef.any(axis=1)
+    rows, coef = expansion.basis.table_rows[kept], coef[kept]
+    if len(coef) < coef.shape[1] // 2:
+        # As an affine map of its few terms, a field merges with a projection or a norm that follows.
+        return affine(combined(np.eye(len(coef))), coef, np.zeros(coef.shape[1]))
+    return combined(coef)
+
+
+@_lowers(LeastSquaresPolynomial, PosteriorPolynomial)
+def _polynomial(at: At, predictor: Any, outputs: Outputs) -> Node:
+    return at.mean(predictor.as_expansion(), outputs)
+
+
+@_lowers(KernelSum)
+def _kernel_sum(at: At, kernels: KernelSum, outputs: Outputs) -> Node:
+    features, warp = kernels.features, Warp(kernels.features.warps)
+    growth = warp.growth * features.warps.any()
+    table = np.column_stack([features.shifts, warp.strengths, growth, features.inverse_lengths])
+    warped = Node("warp", (len(table),), (_variables(at.point, features.columns, features.maps), table))
+    arguments = (warped, kernels.shape, kernels.centres.T, kernels.weights)
+    return pick(Node("kernel_sum", (1, *kernels.centres.T.shape), arguments), outputs)
+
+
+@_lowers(Surface)
+def _surface(at: At, surface: Surface, outputs: Outputs) -> Node:
+    parts = [at.mean(function) for function in surface.plain]
+    if (lower := surface.lower) is not None:
+        z = scale(at.mean(lower.predictor), 1 / lower.spread, lower.centre)
+        if surface.scaled:
+            parts.append(multiply(z, add([at.mean(function) for function in surface.scaled])))
+        parts += map(At(join([at.point, z])).mean, surface.linked)
+    return pick(add(parts), outputs)
+
+
+@_lowers(Ensemble)
+def _ensemble(at: At, ensemble: Ensemble, outputs: Outputs) -> Node:
+    return at.mean(ensemble.surface, outputs)
+
+
+@_lowers(Columns)
+def _columns(at: At, some: Columns, outputs: Outputs) -> Node:
+    return at.mean(some.source, some.columns[outputs])
+
+
+@_lowers(SideBySide)
+def _side_by_side(at: At, whole: SideBySide, outputs: Outputs) -> Node:
+    wanted = np.arange(sum(map(len, whole.columns)))[outputs]
+    parts, given = [], []
+    for part, columns in zip(whole.parts, whole.columns, strict=True):
+        if (needed := np.isin(columns, wanted)).any():
+            parts.append(at.mean(part, ALL if needed.all() else np.flatnonzero(needed)))
+            given.append(columns[needed])
+    order = np.argsort(joined := np.concatenate(given))
+    return pick(join(parts), order[np.searchsorted(joined, wanted, sorter=order)])
+
+
+@_lowers(Modal)
+def _modal(at: At, modal: Modal, outputs: Outputs) -> Node:
+    return affine(at.mean(modal.scores), modal.modes[:, outputs], modal.centre[outputs])
+
+
+@_lowers(Projected)
+def _projected(at: At, projected: Projected, outputs: Outputs) -> Node:
+    duals = projected.duals[outputs].T
+    return affine(at.mean(projected.source), duals, -projected.centre @ duals)
+
+
+@_lowers(Corrected)
+def _corrected(at: At, level: Corrected, outputs: Outputs) -> Node:
+    return add([scale(at.mean(level.lower, outputs), level.rho), at.mean(level.discrepancy, outputs)])
+
+
+@_lowers(Multiplied)
+def _multiplied(at: At, level: Multiplied, outputs: Outputs) -> Node:
+    return multiply(at.mean(level.factor, outputs), at.mean(level.lower, outputs))
+
+
+@_lowers(Mixture)
+def _mixture(at: At, mixture: Mixture, outputs: Outputs) -> Node:
+    return add(
+        [scale(at.mean(part, outputs), share) for part, share in zip(mixture.parts, mixture.shares, strict=True)]
+    )
+
+
+@_lowers(Rescaled)
+def _rescaled(at: At, rescaled: Rescaled, outputs: Outputs) -> Node:
+    source, way = at.mean(rescaled.source, outputs), rescaled.scale
+    numbers = np.nan_to_num([way.origin, way.width, way.low, way.high]).tolist()
+    return Node("unscale", (source.size,), (source, int(way.kind == LOGARITHMIC), *numbers))
+
+
+@_lowers(Truncated)
+def _truncated(at: At, truncated: Truncated, outputs: Outputs) -> Node:
+    """The norm needs every output, but a field's norm follows from its few scores."""
+    whole, product = at.mean(truncated.source), truncated.inner_product
+    if whole.primitive == "affine":
+        scores, fields = whole.arguments[0], np.vstack(whole.arguments[1:])
+    elif product is None:
+        return _truncate(pick(whole, outputs), whole, truncated.bound)
+    else:
+        scores, fields = whole, np.eye(whole.size + 1, whole.size)
+    energies, directions = np.linalg.eigh((fields if product is None else product.apply(fields)) @ fields.T)
+    root = directions * np.sqrt(energies.clip(0))
+    return _truncate(at.mean(truncated.source, outputs), affine(scores, root[:-1], root[-1]), truncated.bound)
+
+
+def _truncate(values: Node, measured: Node, bound: float) -> Node:
+    if bound == np.inf:
+        return values
+    return Node("limit_norm", (values.size, measured.size), (values, measured, float(bound)))
+
+
+@_lowers(Observed)
+def _observed(at: At, observed: Observed, outputs: Outputs) -> Node:
+    X = observed.runs.X
+    low, span = X.min(axis=0), np.ptp(X, axis=0)
+    cells = point_keys(X, X).view(float).reshape(X.shape)
+    grid = np.column_stack([low, np.divide(np.pi * 1e8, span, out=np.zeros_like(span), where=span > 0)])
+    return _lookup(at.point, at.mean(observed.source, outputs), grid, cells, observed.runs.Y[:, outputs])
+
+
+def _lookup(point: Node, otherwise: Node, grid: Array, cells: Array, values: Array) -> Node:
+    """The first row of ``values`` whose cell of the grid holds the point."""
+    keys, rows = np.unique(cells, axis=0, return_index=True)
+    return Node("lookup", (otherwise.size, *keys.shape), (point, otherwise, grid, keys, values[rows].astype(float)))
+
+
+@_lowers(Rewired)
+def _rewired(at: At, rewired: Rewired, outputs: Outputs) -> Node:
+    own = [pick(at.point, position) for position in rewired.positions[:, None]]
+    for place, codes in enumerate(rewired.codes):
+        if codes is not None:
+            old = np.arange(len(codes), dtype=float)[:, None]
+            own[place] = _lookup(own[place], own[place], np.array([[0.0, 1.0]]), old, codes[:, None])
+    return At(join(own)).mean(rewired.source, outputs)
+
+
+@_lowers(Called)
+def _called(at: At, called: Called, outputs: Outputs) -> Node:
+    raise PolyfidError(
+        f"{called.role} is a function or another library's regressor, which cannot be exported. Give cheap levels as "
+        "runs, (X, function(X)), or as fitted polyfid models, and use polyfid's own models for the other parts."
+    )
