@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from polyfid.errors import PolyfidError
+from polyfid.inputs.columns import _label_key
 from polyfid.inputs.marginals import LOGARITHMIC
 from polyfid.models.base import Surrogate
 from polyfid.models.cautions import Gate
@@ -41,6 +42,6 @@ def inputs_of(fit: Fit) -> list[Input]:
     for name, marginal, low, high in zip(fit.inputs.names, fit.inputs.marginals, gate._low, gate._high, strict=True):
         kind, origin, *_ = marginal.variable_map
         limits = np.nan_to_num([low, high, origin if kind == LOGARITHMIC else -np.inf]).tolist()
-        labels = tuple(map(str, marginal.labels or ()))
+        labels = tuple(map(_label_key, marginal.labels or ()))
         described.append(Input(name, str(fit.inputs.units.get(name, "")), labels, *limits))
     return described

@@ -86,7 +86,7 @@ def _expansion(at: At, expansion: Expansion, outputs: Outputs) -> Node:
     maps[is_category, 0] = LINEAR  # the polynomials of a category take its code
     offsets = np.append(families.offsets[used], families.offsets[-1])
     arguments = (_variables(at.point, used, maps), is_category.astype(int), offsets, families.steps)
-    table = Node("polynomial_table", (len(families.steps), len(used)), arguments)
+    table = Node("tabulate", (len(families.steps), len(used)), arguments)
 
     def combined(weights: Array) -> Node:
         return Node("polynomial", (weights.shape[1], *rows.shape), (table, rows, weights))

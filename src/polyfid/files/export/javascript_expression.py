@@ -13,7 +13,7 @@ from polyfid.files.export.rendering import render
 from polyfid.models.outcome import Fit
 
 
-def source(fit: Fit, outputs: Sequence[int] | Array | None) -> str:
+def javascript_expression(fit: Fit, outputs: Sequence[int] | Array | None) -> str:
     count = len(fit.output_names)
     chosen = np.arange(count) if outputs is None else np.asarray(outputs)
     if (
