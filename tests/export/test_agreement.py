@@ -1,0 +1,225 @@
+"""Exported code gives what ``predict`` gives, for every kind of model."""
+
+import inspect
+import pkgutil
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+
+import numpy as np
+import pytest
+from scipy import sparse, stats
+
+import polyfid as pf
+from polyfid.archive.codec import _CLASSES, Encoder
+from polyfid.files.export import javascript_source
+from polyfid.files.export.lowering import _RULES, program_of, rule_for
+from polyfid.inputs.marginals import ARCSINH, LOGARITHMIC
+from polyfid.models.auto.mixture import Mixture
+from polyfid.models.auto.transforms import OutputScale, Rescaled
+from polyfid.models.given_levels import Called
+from polyfid.models.level_fit import Observed
+from polyfid.models.predictor import Predictor
+
+pytestmark = pytest.mark.filterwarnings("ignore::polyfid.errors.PolyfidWarning", "ignore:Input .* valid range")
+
+MIXED = pf.Inputs(
+    {
+        "span": stats.uniform(1e6, 2),
+        "load": pf.lognormal(mean=2, sd=0.5),
+        "alloy": ["steel", "brass", "tin"],
+        "gust": stats.t(3),
+        "plies": stats.randint(1, 4),
+        "g": 9.81,
+    }
+)
+SQUARE = pf.Inputs({"a": stats.uniform(0, 1), "b": stats.uniform(-1, 2)})
+GRID = np.linspace(0, 1, 120)
+
+
+def mixed(X, error=0.0):
+    span, load, alloy, gust, plies, _ = MIXED.encode(X).T
+    return 5 + np.sin(span - 1e6) * load + alloy**2 + 0.3 * np.tanh(gust) + 0.2 * plies + error * load**2
+
+
+def smooth(X, error=0.0):
+    return np.exp(X[:, 0]) * np.cos(X[:, 1]) + error * X[:, 0] * X[:, 1]
+
+
+def field(X, error=0.0, grid=GRID):
+    return 3 + np.sin(3 * np.outer(X[:, 0] + error, grid)) + np.outer(X[:, 1], grid**2)
+
+
+def runs(inputs, function, count, error=0.0, seed=0):
+    X = inputs.sample(count, seed=seed)
+    return X, function(X, error)
+
+
+def with_predictor(model, predictor):
+    """For the parts that a search picks only for some data."""
+    fit = model.fit_
+    return pf.AutoSurrogate(fit.inputs).adopt(replace(fit, outcome=replace(fit.outcome, predictor=predictor)))
+
+
+def rescaled(kind):
+    """The straight continuations are met on both sides."""
+    source = fitted("kriging")
+    return with_predictor(source, Rescaled(source.fit_.predictor, OutputScale(kind, 1.0, -2.0, 7.0, 10.0)))
+
+
+def mixture():
+    parts = tuple(fitted(name).fit_.predictor for name in ("kriging", "chaos", "logarithmic scale"))
+    return with_predictor(fitted("kriging"), Mixture(parts, np.array([0.5, 0.49, 0.01])))
+
+
+def looked_up():
+    """The cheap level is too rough for its surrogate, and the expensive runs are among its runs."""
+    X = SQUARE.sample(40)
+    cheap = smooth(X) + 0.3 * np.sin(900 * X[:, 0])
+    return pf.MultiFidelity(SQUARE, low=[(X, cheap)]).fit(X[:15], 2 * cheap[:15] + X[:15, 1])
+
+
+def on_other_inputs():
+    """The cheap model has fewer inputs, in another order, and other codes for its categories."""
+    own = pf.Inputs({"alloy": ["tin", "lead", "steel", "brass"], "load": stats.uniform(0, 9)})
+    frame = own.to_frame(own.encode(own.sample(24)))
+    cheap = pf.Kriging(own).fit(frame, frame["load"] + frame["alloy"].str.len() ** 2)
+    X, y = runs(MIXED, mixed, 20)
+    return pf.MultiFidelity(MIXED, low=[cheap], correction="additive").fit(MIXED.to_frame(MIXED.encode(X)), y)
+
+
+def with_gaps():
+    X = SQUARE.sample(24)
+    Y = np.column_stack([smooth(X), 1e-9 * X[:, 0] ** 3, 1e9 * smooth(X, 1)])
+    Y[:3, 1] = np.nan
+    return pf.PolynomialChaos(SQUARE).fit(X, Y)
+
+
+def truncated(outputs, index_set=None, mass=False):
+    X = SQUARE.sample(40)
+    Y = field(X)[:, -outputs:]
+    product = sparse.diags_array([1.0, 4.0, 1.0], offsets=[-1, 0, 1], shape=(outputs, outputs)) if mass else None
+    bound = np.median(np.sqrt(np.sum(Y * (Y @ product if mass else Y), axis=1)))
+    return pf.PolynomialChaos(SQUARE, index_set=index_set, truncation=bound, inner_product=product).fit(X, Y)
+
+
+def three_levels(kind, **options):
+    low = [runs(SQUARE, smooth, 30, 1.0, seed=1), runs(SQUARE, smooth, 15, 0.3, seed=2)]
+    return kind(SQUARE, low=low, **options).fit(*runs(SQUARE, smooth, 8))
+
+
+def across_fields(kind, cheap=None, **options):
+    return kind(SQUARE, low=[cheap or runs(SQUARE, field, 30, 0.1)], **options).fit(*runs(SQUARE, field, 10))
+
+
+CUBICS = pf.total_degree(2, 3)
+MODELS = {
+    "chaos": lambda: pf.PolynomialChaos(MIXED).fit(*runs(MIXED, mixed, 50)),
+    "given terms": lambda: pf.PolynomialChaos(MIXED, index_set=pf.total_degree(6, 2)).fit(*runs(MIXED, mixed, 60)),
+    "marked terms": lambda: pf.DorflerChaos(SQUARE).fit(*runs(SQUARE, smooth, 60)),
+    "kriging": lambda: pf.Kriging(MIXED).fit(*runs(MIXED, mixed, 40)),
+    "unwarped matern": lambda: pf.Kriging(kernel="matern32", warp=False).fit(*runs(SQUARE, smooth, 20)),
+    "nearly singular": lambda: pf.Kriging(SQUARE, noise=0).fit(*runs(SQUARE, smooth, 150)),
+    "zero": lambda: pf.PolynomialChaos(SQUARE).fit(SQUARE.sample(8), np.zeros(8)),
+    "constant": lambda: pf.Kriging(SQUARE).fit(SQUARE.sample(8), np.full(8, 2.0)),
+    "logarithmic scale": lambda: rescaled(LOGARITHMIC),
+    "arcsinh scale": lambda: rescaled(ARCSINH),
+    "mixture": mixture,
+    "outputs with gaps": with_gaps,
+    "truncated": lambda: truncated(3),
+    "truncated in a norm": lambda: truncated(3, CUBICS, mass=True),
+    "truncated field": lambda: truncated(120, CUBICS),
+    "truncated modes": lambda: truncated(120, mass=True),
+    "modes": lambda: pf.PolynomialChaos(SQUARE).fit(*runs(SQUARE, field, 20)),
+    "three levels": lambda: three_levels(pf.CoKriging),
+    "nonlinear links": lambda: three_levels(pf.CoKriging, link="nonlinear"),
+    "automatic": lambda: three_levels(pf.AutoSurrogate),
+    "corrected": lambda: three_levels(pf.MultiFidelity),
+    "multiplied": lambda: three_levels(pf.MultiFidelity, correction="multiplicative"),
+    "looked up": looked_up,
+    "cheap model on other inputs": on_other_inputs,
+    "corrected field": lambda: across_fields(pf.MultiFidelity),
+    "multiplied field": lambda: across_fields(pf.MultiFidelity, correction="multiplicative"),
+    "cheap field model": lambda: across_fields(pf.CoKriging, fitted("modes"), link="constant"),
+}
+
+
+@cache
+def fitted(name):
+    return MODELS[name]()
+
+
+def points_for(model):
+    """New points, the runs of every level, and points beyond the runs."""
+    fit = model.fit_
+    new = fit.inputs.encode(fit.inputs.sample(100, method="random", seed=9))
+    beyond, numeric = new[:10].copy(), [marginal.labels is None for marginal in fit.inputs.marginals]
+    low, high = fit.fitted_range
+    beyond[:, numeric] = (high + 0.1 * (high - low))[numeric]
+    return fit.inputs.decode(np.vstack([new, beyond, fit.runs.X, *(level.X for level in fit.cheap if level)]))
+
+
+def assert_agrees(found, model, X, outputs=slice(None)):
+    expected = model.predict(X).reshape(len(X), -1)[:, outputs]
+    assert found.shape == expected.shape
+    # An output that never changes has only its rounding to go by.
+    allowed = 1e-6 * expected[:100].std(axis=0) + 1e-13 * np.abs(expected).max(axis=0)
+    assert (np.abs(found - expected) <= allowed).all()
+
+
+@pytest.mark.parametrize("language", ["c", "python", "javascript"])
+@pytest.mark.parametrize("name", MODELS)
+def test_a_saved_model_agrees(name, language, exports, tmp_path):
+    fitted(name).save(tmp_path / "wing.polyfid")
+    model = pf.load(tmp_path / "wing.polyfid")
+    X = points_for(model)
+    assert_agrees(exports.predict(language, model, X), model, X)
+
+
+def test_every_predictor_has_a_rule():
+    for module in pkgutil.walk_packages(pf.__path__, "polyfid."):
+        if module.name.startswith(("polyfid.models.", "polyfid.study.")):
+            import_module(module.name)
+    kinds = [kind for kind in _CLASSES.values() if issubclass(kind, Predictor) and not inspect.isabstract(kind)]
+    assert Observed in kinds
+    assert all(map(rule_for, kinds))
+
+
+def test_the_models_above_meet_every_rule():
+    encoder = Encoder()
+    encoder.encode([fitted(name).fit_.predictor for name in MODELS])
+    assert set(_RULES) - {_CLASSES[entry["type"]] for entry in encoder.objects} == {Called}
+
+
+def test_a_subclass_with_its_own_mean_has_no_rule():
+    class Doubled(Mixture):
+        def mean(self, X):
+            return 2 * super().mean(X)
+
+    with pytest.raises(pf.PolyfidError, match="Doubled"):
+        rule_for(Doubled)
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if any(word in name for word in ("field", "modes", "gaps"))])
+def test_javascript_holds_only_the_chosen_outputs(name, exports):
+    model, chosen = fitted(name), [2, 0, 2]
+    X = points_for(model)
+    assert_agrees(np.array(exports.node(model, f"{X.tolist()}.map(model.predict)", chosen)), model, X, chosen)
+    assert len(javascript_source(model, chosen)) < len(javascript_source(model))
+
+
+def test_a_longer_field_does_not_lengthen_the_script():
+    X = SQUARE.sample(20)
+    Y = field(X, grid=np.linspace(0, 1, 20_000))
+    cheap = pf.PolynomialChaos(SQUARE, index_set=CUBICS, truncation=500.0).fit(X, Y)
+    assert len(javascript_source(cheap, [5, 19_000])) < 30_000
+
+
+def test_levels_share_what_is_below_them():
+    cheapest = fitted("unwarped matern").fit_.predictor
+    chain = cheapest
+    for _ in range(40):
+        chain = Mixture((chain, chain), np.array([0.25, 0.75]))
+    steps = program_of(with_predictor(fitted("unwarped matern"), chain).fit_).steps.values()
+    alone = program_of(fitted("unwarped matern").fit_).steps
+    assert len(steps) == len(alone) + 3 * 40
