@@ -1,5 +1,6 @@
 """Keeping the workers busy with a batch of runs, and recording each as it finishes."""
 
+import time
 import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
@@ -18,6 +19,8 @@ from polyfid.runner.workers import Workers
 
 # How often a wait ends, to notice workers that have joined.
 _WAKE_SECONDS = 1.0
+# Very short runs share a commit, which waits for the disk. Their receipts keep them safe meanwhile.
+_COMMIT_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,6 @@ class Dispatcher:
         self._tried: set[tuple[Ledger, str]] = set()
         self._killed_once: set[tuple[Ledger, str]] = set()
         self._failures: dict[Ledger, list[Record]] = {}
-        self.made = 0
 
     def run(self, batch: Sequence[tuple[Ledger, Point]]) -> list[Record]:
         """The record of each point, from the store or from a new run."""
@@ -67,23 +69,35 @@ class Dispatcher:
         self._finished: SimpleQueue[Future[Record]] = SimpleQueue()
         self._counts: Counter[bool] = Counter()
         self._trouble: PolyfidError | None = None
+        self._unsaved: list[Record] = []
+        self._revised: list[Record] = []
+        self._committed = 0.0
         try:
             self._submit()
             self._report(len(runs))
             while self._running:
-                records, revised = self._collect()
+                self._collect(_COMMIT_SECONDS if self._unsaved else _WAKE_SECONDS)
                 # The next runs start first, so that the workers do not wait for the disk.
                 self._submit()
-                self._store.add(records)
-                self._store.revise(revised)
+                if not self._running or time.monotonic() - self._committed >= _COMMIT_SECONDS:
+                    self._commit()
                 self._report(len(runs))
         except BaseException:
             self._workers.stop(list(self._running), self._store.home)
             with suppress(PolyfidError):
+                self._commit()
                 adopt_finished_runs(self._store)
             raise
         if self._trouble:
             raise self._trouble
+
+    def _commit(self) -> None:
+        # Emptied first, so that an interruption cannot record a run twice.
+        records, revised, self._unsaved, self._revised = self._unsaved, self._revised, [], []
+        if records:
+            self._store.add(records)
+            self._store.revise(revised)
+            self._committed = time.monotonic()
 
     def _in_doubt(self) -> list[Ledger]:
         """Levels whose first runs have all failed."""
@@ -113,14 +127,13 @@ class Dispatcher:
                 cause = str(trouble).partition("\n")[0]
                 warnings.warn(f"Stopping when the runs in progress have ended. {cause}", PolyfidWarning, stacklevel=1)
 
-    def _collect(self) -> tuple[list[Record], list[Record]]:
-        """The runs that have finished, and any runs that are to be judged anew because of them."""
+    def _collect(self, timeout: float) -> None:
+        """Take in the runs that have finished, waiting a while for the first."""
         futures = []
         with suppress(Empty):
-            futures.append(self._finished.get(timeout=_WAKE_SECONDS))
+            futures.append(self._finished.get(timeout=timeout))
             while True:
                 futures.append(self._finished.get_nowait())
-        records, revised = [], []
         for future in futures:
             ledger, point = self._running.pop(future)
             if (record := self._result(future)) is None:
@@ -130,16 +143,14 @@ class Dispatcher:
                 self._killed_once.add(key)
                 self._waiting.appendleft((ledger, point))
                 continue
-            revised += ledger.note([record])
+            self._revised += ledger.note([record])
             record = ledger.runs[key[1]]
-            records.append(record)
+            self._unsaved.append(record)
             if not record.done:
                 self._failures.setdefault(ledger, []).append(record)
             self._tried.add(key)
             self._left[ledger] -= 1
             self._counts[record.done] += 1
-            self.made += 1
-        return records, revised
 
     def _result(self, future: Future[Record]) -> Record | None:
         try:

@@ -72,7 +72,7 @@ def _guard() -> None:
     for line in sys.stdin.buffer:
         folder, *leader = json.loads(line)
         if leader:
-            running[folder] = [pid for pid in leader if pid]
+            running[folder] = leader
         else:
             running.pop(folder, None)
     for folder, leaders in running.items():

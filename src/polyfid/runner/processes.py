@@ -28,12 +28,12 @@ class _Register:
         self._guardian: subprocess.Popen[bytes] | None = None
 
     def note(self, folder: Path, *leader: int) -> None:
-        """A run is about to start (``leader`` 0), has started, or has ended (no ``leader``)."""
+        """A run has started under a ``leader`` or, without one, has ended."""
         with self._lock:
-            if not leader:
-                self.leaders.pop(folder, None)
-            elif leader[0]:
+            if leader:
                 self.leaders[folder] = leader[0]
+            else:
+                self.leaders.pop(folder, None)
             if self._guardian is None or self._guardian.poll() is not None:
                 self._guardian = start_helper(guardian.__file__, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             with suppress(BrokenPipeError):
@@ -104,7 +104,6 @@ class Supervisor:
 
     def run(self, arguments: list[str], env: Mapping[str, Any], *, stdout: str = STDOUT) -> int:
         """Run a program in the folder, and return its exit status."""
-        _register.note(self.folder, 0)
         with (self.folder / stdout).open("ab", 0) as out, (self.folder / STDERR).open("ab", 0) as errors:
             try:
                 process = subprocess.Popen(
@@ -117,7 +116,6 @@ class Supervisor:
                     start_new_session=True,
                 )
             except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
-                _register.note(self.folder)
                 problem = "is not executable" if isinstance(error, PermissionError) else "was not found"
                 raise RunFailed(
                     f'the program "{arguments[0]}" {problem}. Check PATH and any #! line, or give its full path'
