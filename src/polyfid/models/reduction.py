@@ -153,6 +153,9 @@ def fit_modes(task: Task, fit: Callable[[Task], Outcome]) -> Outcome:
     scores, modes = scored.Y[:, :done], reduction.modes[:done]
     missed = partial(_missed, runs.Y, reduction.centre, modes)
     remainder = runs.average(missed(scores) ** 2)
+    if not runs.repeats.any():
+        # From one point the error may be as large as the output.
+        remainder += np.where(reduction.centre == 0, 1.0, reduction.centre**2)
     parts = SideBySide(tuple(outcome.predictor for outcome in outcomes), tuple(groups))
     leading = outcomes[0].finding(0)
     method = f"{counted(done, 'mode')} of the outputs, the strongest by {leading.method}"

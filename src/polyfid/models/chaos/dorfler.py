@@ -234,8 +234,11 @@ def _pursue_and_sample(
     """
     history, optimism = [Step(1, len(pursuit.fit.runs), pursuit.error())], 1.0
     tests: list[tuple[int, float, float]] = []
-    while (room := min(len(needed) - 1, len(pursuit.fit.runs) - 1) - len(pursuit)) > 0:
-        if not pursuit.advance(room) and len(pursuit.fit.runs) >= needed[len(pursuit)] + _FEWEST_FRESH_RUNS:
+    while len(pursuit) < len(needed) - 1:
+        # Failed runs may leave no room until more are made.
+        room = min(len(needed), len(pursuit.fit.runs)) - 1 - len(pursuit)
+        exhausted = room > 0 and not pursuit.advance(room)
+        if exhausted and len(pursuit.fit.runs) >= needed[len(pursuit)] + _FEWEST_FRESH_RUNS:
             break
         claimed, before, made = pursuit.error(), len(pursuit.fit.runs), len(sampler.outputs)
         stuck = len(pursuit) == history[-1].terms

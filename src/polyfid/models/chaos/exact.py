@@ -21,13 +21,18 @@ _HIGHEST_DEGREE = 6
 _MOST_TERMS = 600
 
 
+def up_to_degree(limits: Array, degree: int) -> IndexSet:
+    """The total-degree set, within each input's own highest degree."""
+    return total_degree(len(limits), degree, weights=np.where(limits > 0, 1, degree + 1)).within(limits)
+
+
 def low_degree_sets(limits: Array, rows: int) -> Iterator[IndexSet]:
     """The total-degree sets that leave a row to spare, in the inputs that have a degree to offer."""
     active = int(np.count_nonzero(limits))
     for degree in range(_HIGHEST_DEGREE + 1):
         if degree > 1 and math.comb(active + degree, degree) > 4 * _MOST_TERMS:
             return
-        terms = total_degree(len(limits), degree, weights=np.where(limits > 0, 1, _HIGHEST_DEGREE + 1)).within(limits)
+        terms = up_to_degree(limits, degree)
         if len(terms) >= rows or (degree > 1 and len(terms) > _MOST_TERMS):
             return
         yield terms

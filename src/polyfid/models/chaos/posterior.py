@@ -9,8 +9,9 @@ from scipy.special import stdtrit
 
 from polyfid.archive.codec import Deferred, storable
 from polyfid.arrays import Array, row_blocks
-from polyfid.inputs.inputs import Inputs, unit_sample
+from polyfid.inputs.inputs import Inputs
 from polyfid.models.chaos.distinct import DistinctRuns
+from polyfid.models.chaos.expected_error import Spots
 from polyfid.models.chaos.prior import PolynomialPrior
 from polyfid.models.chaos.product_kernel import PolynomialKernel, pruned
 from polyfid.models.outcome import Finding, Outcome
@@ -26,7 +27,8 @@ _NUGGET_BOUNDS = np.log([1e-14, 100.0]) / _NUGGET_UNIT
 _NUGGET_START = np.log(1e-3) / _NUGGET_UNIT
 _ITERATIONS, _TOLERANCE = 60, 0.1
 _PRUNED_SHARE_OF_ERROR = 0.003
-_ERROR_SPOTS = 1024
+_TAMING_NUGGETS = (1e-10, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
+_WILD_RATIO, _HARMLESS_ERROR = 30, 2e-3
 _MOST_FREEDOM = 10
 
 
@@ -52,7 +54,7 @@ class Evidence:
             likelihood.cost, likelihood.scale = likelihood.cost + change.sum() / 2, scale
         return likelihood, gradient
 
-    def _objective(self, parameters: Array) -> tuple[float, Array]:
+    def objective(self, parameters: Array) -> tuple[float, Array]:
         likelihood, gradient = self.solve(parameters)
         penalty, slope = self.prior.penalty(parameters[1:])
         lower, nugget = likelihood.sensitivity(), nugget_of(parameters)
@@ -62,12 +64,12 @@ class Evidence:
         outputs = len(self.unit)
         return likelihood.cost / outputs + penalty, np.r_[by_nugget / outputs, gradient(lower) / outputs + slope]
 
-    def improve(self, start: Array, iterations: int) -> Array:
-        """Better parameters, at which the covariance can be factorised."""
-        bounds = np.vstack([_NUGGET_BOUNDS, self.prior.bounds])
-        start = start.copy()
+    def improve(self, start: Array, iterations: int, floor: float = _NUGGET_BOUNDS[0]) -> Array:
+        """Better parameters, at which the covariance can be factorised. ``floor`` bounds the first."""
+        bounds = np.vstack([[floor, _NUGGET_BOUNDS[1]], self.prior.bounds])
+        start = np.r_[max(start[0], floor), start[1:]]
         while True:
-            best, cost = minimise(self._objective, start, bounds, iterations=iterations, tolerance=_TOLERANCE)
+            best, cost = minimise(self.objective, start, bounds, iterations=iterations, tolerance=_TOLERANCE)
             if np.isfinite(cost) or start[0] > _NUGGET_BOUNDS[1]:
                 return best
             start[0] += 1
@@ -108,6 +110,12 @@ class Posterior:
             variance[rows] = np.maximum(left, 1e-15 * prior)
         return variance
 
+    def coefficient_variance(self) -> float:
+        """The sum of the variances left in the leading coefficients, less its rounding."""
+        basis, priors = self.kernel.leading_terms(min(2 * len(self.centres), 1000) + len(self.kernel.alone))
+        whitened = linalg.solve_triangular(self.upper, basis(self.centres), trans=1, check_finite=False)
+        return float(priors @ (1 - priors * np.einsum("ij,ij->j", whitened, whitened))) - 1e-11
+
     def covariance(self, A: Array, B: Array) -> Array:
         first = self._whitened(A)
         second = first if B is A else self._whitened(B)
@@ -145,33 +153,58 @@ class PosteriorPolynomial(Predictor):
 
 
 def fit_posterior(inputs: Inputs, evidence: Evidence, parameters: Array, data: DistinctRuns) -> Outcome:
-    """The cost is cubic in the rows, so beyond a few hundred the parameters get only a few steps on all of them."""
+    """The likeliest fit, unless it buys its accuracy at the runs with wild tails: then larger nuggets are tried."""
+    spots = None if inputs.assumed else Spots.of(inputs)
+    best, least, wild = _conditioned(evidence, parameters, data, spots, _NUGGET_BOUNDS[0])
+    for floor in np.log(_TAMING_NUGGETS) / _NUGGET_UNIT if wild and least > _HARMLESS_ERROR else ():
+        if floor > parameters[0] + 0.5:
+            parameters = evidence.improve(np.r_[_NUGGET_START, evidence.prior.start], _ITERATIONS, floor)
+            outcome, risk, _ = _conditioned(evidence, parameters, data, spots, floor)
+            if risk > 3 * least:
+                break
+            if risk < 0.8 * least:
+                best, least = outcome, risk
+    return best
+
+
+def _conditioned(
+    evidence: Evidence, parameters: Array, data: DistinctRuns, spots: Spots | None, floor: float
+) -> tuple[Outcome, float, bool]:
+    """The fit on all runs, a cautious figure for its error, and whether most of that lies in unbounded tails.
+
+    The cost is cubic in the rows, so beyond a few hundred the parameters get only a few steps on all of them.
+    """
     if len(data) > len(evidence.runs):
         evidence = Evidence(evidence.prior, data, np.arange(len(data)))
-        parameters = evidence.improve(parameters, int(np.clip(12_000 / len(data), 6, 20)))
+        parameters = evidence.improve(parameters, int(np.clip(9_000 / len(data), 4, 20)), floor)
     likelihood, kernel = evidence.solve(parameters)[0], evidence.prior.kernel(parameters[1:])
-    X, unit = data.runs.X, evidence.unit
+    X, unit, nugget = data.runs.X, evidence.unit, nugget_of(parameters)
     whole = kernel.projection(X, likelihood.weights)
     whole.coef[0] = likelihood.beta[0]
-    posterior, nugget = Posterior(kernel, X, likelihood.upper), nugget_of(parameters) / data.run_weight
+    posterior = Posterior(kernel, X, likelihood.upper)
 
     residuals, variances = likelihood.leave_one_out()
-    residuals /= 1 - _tuning_leverages(evidence.prior, likelihood, whole, X)[:, None]
-    scale = likelihood.scale * np.mean(residuals**2 / variances, axis=0) * unit**2
-    held_out = residuals * unit
-    if not inputs.assumed:
-        # A few runs seldom fall where the error is, so the error that the posterior expects has an equal say.
-        spots = inputs.from_unit(unit_sample(_ERROR_SPOTS, len(inputs)))
-        expected = np.sqrt(scale * (posterior.variance(spots).mean() + nugget * data.run_weight))
-        held_out *= np.sqrt(np.clip(expected / np.maximum(data.rms(held_out), 1e-280), 1 / 16, 16))
-
+    shown = 1 - _tuning_leverages(evidence.prior, likelihood, whole, X)[:, None]
+    scale = likelihood.scale * np.mean((residuals / shown) ** 2 / variances, axis=0) * unit**2
+    held_out, risk, wild = residuals / shown * unit, np.inf, False
     allowance = _PRUNED_SHARE_OF_ERROR * np.median(held_out**2, axis=0)
+    if spots is not None:
+        left = posterior.variance(spots.points) + nugget
+        average = max(spots.weights @ left, posterior.coefficient_variance() if spots.incomplete else 0)
+        expected = np.sqrt(scale * average)
+        risk = float(np.linalg.norm(np.hypot(expected, data.rms(held_out)) / unit))
+        wild = spots.has_tails and average > _WILD_RATIO * np.median(left[len(left) // 2 :])
+        # A few runs seldom fall where the error is, so the error that the posterior expects has an equal say.
+        held_out = held_out * np.sqrt(shown)
+        ratio = expected / np.maximum(data.rms(held_out), 1e-280)
+        held_out *= np.clip(np.sqrt(ratio), ratio / 3, 3 * ratio)
+
     expansion = pruned(Expansion(whole.basis, whole.coef * unit), allowance)
-    predictor = PosteriorPolynomial(
-        expansion, posterior, scale, nugget * scale + allowance, tail_freedom(len(data) - 1)
-    )
-    noise = np.sqrt(nugget * likelihood.scale) * unit
-    return Outcome(predictor, (Finding("under a fitted prior"),), Deferred(value=held_out), Deferred(value=noise))
+    rough = nugget / data.run_weight * scale + allowance
+    predictor = PosteriorPolynomial(expansion, posterior, scale, rough, tail_freedom(len(data) - 1))
+    noise = np.sqrt(nugget / data.run_weight * likelihood.scale) * unit
+    outcome = Outcome(predictor, (Finding("under a fitted prior"),), Deferred(value=held_out), Deferred(value=noise))
+    return outcome, risk, bool(wild)
 
 
 def tail_freedom(spare: float) -> float:

@@ -27,7 +27,7 @@ from polyfid.polynomials.index_sets import IndexSet
 MANY_ROWS = 2000
 _FEWEST_ROWS_TO_SELECT = 10
 # Of two fits that validate about equally, the one that weighs all terms is the steadier.
-_SPARSE_HANDICAP = 0.6
+_SPARSE_HANDICAP = 0.5
 _NEARLY_EXACT = 1e-4
 _PRUNED_SHARE_OF_FIELD_ERROR = 0.002
 

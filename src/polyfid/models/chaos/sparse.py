@@ -11,14 +11,14 @@ from polyfid.archive.codec import Deferred
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.chaos.distinct import DistinctRuns
-from polyfid.models.chaos.exact import fit_exactly
+from polyfid.models.chaos.exact import fit_exactly, up_to_degree
+from polyfid.models.chaos.expected_error import Spots
 from polyfid.models.chaos.given_set import LeastSquaresPolynomial, solve_on, uncertainty_of
 from polyfid.models.chaos.marking import neighbours
 from polyfid.models.chaos.posterior import tail_freedom
 from polyfid.models.outcome import Finding, Outcome
 from polyfid.polynomials.basis import Basis, Expansion
 from polyfid.polynomials.index_sets import IndexSet
-from polyfid.polynomials.standard_sets import total_degree
 
 _MOST_TERMS = 160
 _POOL_VALUES = 1_500_000
@@ -126,13 +126,12 @@ def _worth_keeping(design: Array, y: Array, price: Array, least: float) -> Array
 def fit_sparse(inputs: Inputs, data: DistinctRuns, limits: Array, hints: IndexSet, to_beat: float) -> Outcome | None:
     """For one output, if cross-validation of the whole selection gives an error below ``to_beat``.
 
-    The pool starts with the low degrees. It gains the first ``hints``, and grows around the terms that are picked.
+    The pool starts with degree 2. It gains degree 3 and the first ``hints``, and grows around the terms that are picked.
     """
     runs, roots, active = data.runs, np.sqrt(data.weights), int(np.count_nonzero(limits))
     y, rounding, room = roots * runs.Y[:, 0], float(data.rounding[0]), max(1500, _POOL_VALUES // len(data))
-    degree = 1 + (active**2 / 2 < room) + (active**3 / 6 < room / 8)
-    base = total_degree(len(limits), degree, weights=np.where(limits > 0, 1, degree + 1)).within(limits)
-    pool, base = base, base | hints[: len(data) + 50]
+    pool = up_to_degree(limits, 1 + (active**2 / 2 < room))
+    base = pool | hints[: len(data) + 50] | up_to_degree(limits, 3 * (active**3 / 6 < 500))
     terms, error = pool[:1], np.inf
     for round_ in range(_ROUNDS):
         design, price = Basis.of(inputs, pool)(runs.X) * roots[:, None], prices(pool, active)
@@ -167,4 +166,9 @@ def fit_sparse(inputs: Inputs, data: DistinctRuns, limits: Array, hints: IndexSe
     known = replace(known, residual_variance=variance / data.run_weight, root=known.root * np.sqrt(data.run_weight))
     known = replace(known, freedom=tail_freedom(known.freedom))
     predictor = LeastSquaresPolynomial(Expansion(basis, solution.coef), Deferred(value=known))
+    if not inputs.assumed:
+        spots = Spots.of(inputs)
+        in_coefficients = spots.incomplete * known.residual_variance[0] * np.square(known.root).sum()
+        if not max(spots.weights @ predictor.variance(spots.points)[:, 0], in_coefficients) < (2 * to_beat) ** 2:
+            return None
     return Outcome(predictor, (Finding("picked one by one"),), Deferred(value=held_out), Deferred(value=noise))
