@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 # Names load on first use, so that `polyfid status` starts without SciPy.
-_HOMES = {"Study": "study", "StudyStatus": "status", "init_study": "starter"}
+_HOMES = {"Study": "study", "StudyStatus": "status", "init_study": "starter", "build": "budget.functions"}
 __all__ = list(_HOMES)
 
 

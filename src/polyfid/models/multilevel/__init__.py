@@ -1,0 +1,1 @@
+"""Levels as a sum of scaled differences."""

@@ -1,0 +1,140 @@
+"""``MultilevelSurrogate``."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from polyfid.archive.codec import Deferred, storable
+from polyfid.arrays import Array
+from polyfid.inputs.inputs import Inputs
+from polyfid.models.auto.estimator import AutoSurrogate
+from polyfid.models.base import Surrogate
+from polyfid.models.chaos.given_set import fit_given_set
+from polyfid.models.chaos.search import fit_found_terms
+from polyfid.models.level_fit import Lookup
+from polyfid.models.multilevel.campaign import Campaign
+from polyfid.models.multilevel.ladder import Ladder
+from polyfid.models.multilevel.rungs import Rung, fit_rungs, scored_levels
+from polyfid.models.outcome import Finding, Outcome
+from polyfid.models.outputs import each_output
+from polyfid.models.reduction import fit_modes, is_field
+from polyfid.models.runs import Runs, Task
+from polyfid.regression.inner_product import InnerProduct, squared_norms
+
+_FEWEST_RUNS = 4
+# A difference with less than this share of the variance leaves no room for a subtler link between the levels.
+_CLOSE = 1e-3
+# Least squares chose its terms on the runs that validate it.
+_LEAST_SQUARES_HANDICAP = 2.0
+
+
+@storable("MultilevelSurrogate")
+class MultilevelSurrogate(Surrogate):
+    """The cheapest level plus scaled differences, each fitted by the model that validates best on it.
+
+    It suits nested runs on a series of meshes. Where levels are only loosely related, ``AutoSurrogate``'s fit is taken
+    if it validates better. ``low`` lists the cheap levels, cheapest first. It has no use for ``sample_weight``.
+    """
+
+    def __init__(self, inputs: Inputs | None = None, *, low: Sequence[Any] = (), inner_product: Any = None) -> None:
+        self.inputs = inputs
+        self.low = low
+        self.inner_product = inner_product
+
+    @property
+    def campaign_(self) -> Campaign | None:
+        """How ``build`` or a study spent its budget; None for a model of given runs."""
+        return self._fitted.extras.get("campaign")
+
+    def fit_task(self, task: Task) -> Outcome:
+        if not task.cheap or not all(isinstance(r, Runs) and len(r) >= _FEWEST_RUNS for r in (*task.cheap, task.runs)):
+            return _automatic(task)
+        return _fit_together(task) if is_field(task) else each_output(task, _fit_together)
+
+
+def _automatic(task: Task) -> Outcome:
+    return AutoSurrogate().fit_task(task)
+
+
+def _fit_together(task: Task) -> Outcome:
+    scored = scored_levels(task)
+    rungs, rough = fit_rungs(task.inputs, scored)
+    if not rungs[-1].rho.any():
+        return _automatic(task)
+    summed = _summed(task, rungs, rough.shares[-1] != 0)
+    first, *others = np.flatnonzero(rough.shares[-1])
+    nested = all((Lookup(scored[first].X)(scored[level].X) >= 0).mean() > 0.9 for level in others)
+    sizes = [rungs[level].difference.Y.var(axis=0).sum() / scored[level].Y.var(axis=0).sum() for level in others]
+    if nested and max(sizes) < _CLOSE:
+        return summed
+    return min(_automatic(task), summed, key=partial(_mean_square, task))
+
+
+def _summed(task: Task, rungs: list[Rung], needed: Array) -> Outcome:
+    """Refit each needed difference in the outputs' own unit."""
+    ladder, outcomes = Ladder(), {}
+    tables = [level for level in (*task.cheap, task.runs) if isinstance(level, Runs)]
+    for level in np.flatnonzero(needed):
+        runs, rung = tables[level], rungs[level]
+        rho = rung.rho[needed[:level]]
+        own = Task(task.inputs, Runs(runs.X, runs.Y - np.tensordot(rho, ladder.values(runs), 1)), (), _norm(task))
+        outcomes[level] = _best_fit(own, rung)
+        ladder.add(runs, rho, outcomes[level].predictor, rung.inflation)
+    held_out, squares = np.zeros(task.runs.Y.shape), np.zeros(task.runs.Y.shape[1])
+    for runs, outcome, share, doubt in zip(
+        ladder.tables, outcomes.values(), ladder.shares[-1], ladder.doubts, strict=True
+    ):
+        rows, residuals = Lookup(runs.X)(task.runs.X), np.nan_to_num(outcome.held_out.value)
+        held_out += np.copysign(np.sqrt(doubt), share) * residuals[rows] * (rows >= 0)[:, None]
+        squares += doubt * np.mean(residuals**2, axis=0)
+    # Every run of every level speaks for the size of the error, not only the few at the top.
+    held_out *= np.sqrt(squares / np.maximum(task.runs.average(held_out**2), 1e-300))
+    noise = outcomes[len(task.cheap)].noise
+    return Outcome(ladder.predictor(), (_finding(task, rungs, outcomes, held_out),), Deferred(value=held_out), noise)
+
+
+def _norm(task: Task) -> InnerProduct | None:
+    """A field's differences are measured as the field is."""
+    if task.inner_product is not None or not is_field(task):
+        return task.inner_product
+    variances = task.runs.spread**2
+    return InnerProduct(1 / np.maximum(variances, 1e-12 * variances.mean() or 1.0))
+
+
+def _best_fit(task: Task, rung: Rung) -> Outcome:
+    weighted = replace(task, runs=replace(task.runs, weights=rung.difference.weights))
+    solve = partial(fit_given_set, index_set=rung.basis.index_set)
+    flexible = fit_found_terms(task) if is_field(task) else _automatic(task)
+    if _LEAST_SQUARES_HANDICAP * rung.error >= _mean_square(weighted, flexible) * _units(weighted, rung):
+        return flexible
+    return fit_modes(weighted, solve) if is_field(task) else solve(weighted)
+
+
+def _units(task: Task, rung: Rung) -> float:
+    """What turns a squared error of ``task`` into one of the rung's scores."""
+    runs, scores = task.runs, rung.difference
+    size = runs.average(squared_norms(runs.Y - runs.average(runs.Y), task.inner_product))
+    return float(np.square(scores.spread).sum() / size) if size else 0.0
+
+
+def _mean_square(task: Task, outcome: Outcome) -> float:
+    return float(np.nan_to_num(task.runs.average(squared_norms(outcome.held_out.value, _norm(task)))))
+
+
+def _finding(task: Task, rungs: list[Rung], outcomes: dict[Any, Outcome], held_out: Array) -> Finding:
+    notes = []
+    for level, outcome in outcomes.items():
+        scales = "".join(f" {-rho:+.4g} × level {k + 1}" for k, rho in enumerate(rungs[level].rho) if rho)
+        notes.append(f"Level {level + 1}{scales}: {outcome.finding(0).method}.")
+    alone = _mean_square(task, fit_found_terms(replace(task, cheap=())))
+    gain = float(np.sqrt(alone / max(task.runs.average(squared_norms(held_out, _norm(task))), 1e-30 * alone, 1e-300)))
+    helped = "yes" if gain > 1.5 else "unclear"
+    if helped == "yes":
+        notes.append(
+            f"The cheap runs helped: the error is {gain:.3g} times smaller than from the expensive runs alone."
+        )
+    steps = tuple(float(rung.rho.sum()) for rung in rungs[1:])
+    return Finding("a sum of scaled differences between the levels", tuple(notes), helped, gain, steps)

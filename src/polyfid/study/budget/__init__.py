@@ -1,0 +1,1 @@
+"""Spending a budget: which runs to make next, at which level, and when to stop."""

@@ -1,0 +1,81 @@
+"""What the runs have cost, and what the budget still allows."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.study.budget.terms import Budget
+
+# Where costs are measured, the next runs may take longer than the last, so a batch leaves some of the budget.
+_SAFE_SHARE = 0.7
+_SHORTEST_RUN = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Accounts:
+    """Costs that are not ``given`` are measured: in seconds, or in the unit of those that are given."""
+
+    budget: Budget
+    given: list[float | None]
+    seconds: list[Array]
+    """Of each run that is charged, by level."""
+    elapsed: float
+    workers: int
+
+    @cached_property
+    def durations(self) -> Array:
+        """Of a run at each level; NaN before the first. The slowest of a few is often one that had to warm up."""
+        typical = [
+            np.sort(times)[: len(times) - (1 < len(times) < 10)].mean() if len(times) else np.nan
+            for times in self.seconds
+        ]
+        return np.maximum(typical, _SHORTEST_RUN)
+
+    @cached_property
+    def _cost_of_a_second(self) -> float:
+        known = [cost / time for cost, time in zip(self.given, self.durations, strict=True) if cost is not None]
+        return known[-1] if known else 1.0
+
+    @cached_property
+    def costs(self) -> Array:
+        return np.array(
+            [cost or time * self._cost_of_a_second for cost, time in zip(self.given, self.durations, strict=True)]
+        )
+
+    @property
+    def unit(self) -> str:
+        return "cost units" if any(self.given) else "seconds of simulation"
+
+    @property
+    def needs_timing(self) -> bool:
+        return None in self.given or self.budget.seconds < math.inf
+
+    @cached_property
+    def spent(self) -> float:
+        pairs = zip(self.given, self.seconds, strict=True)
+        return math.fsum(len(t) * cost if cost else t.sum() * self._cost_of_a_second for cost, t in pairs if len(t))
+
+    @cached_property
+    def left(self) -> float:
+        """In cost. Time is turned into cost at the rate of the level that is slowest for its cost."""
+        left = self.budget.cost - self.spent
+        if self.budget.seconds < math.inf:
+            time = self.budget.seconds - self.elapsed
+            workers = self.workers if time > self.durations.max() else 1
+            left = min(left, time * workers * float((self.costs / self.durations).min()))
+        return left
+
+    @property
+    def next_batch(self) -> float:
+        """The most that one batch may cost."""
+        if self.needs_timing and self.left > 3 * self.costs.sum():
+            return _SAFE_SHARE * self.left
+        # However the costs are summed, rounding must not carry them past the budget.
+        return (
+            self.left
+            if all(cost.is_integer() for cost in self.costs)
+            else self.left - 1e-12 * (self.spent + self.costs[-1]) * (self.spent > 0)
+        )

@@ -1,0 +1,248 @@
+"""A campaign: a pilot, then batch after batch until the budget ends, then the model."""
+
+import math
+import time
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.inputs.inputs import Inputs
+from polyfid.models.multilevel.campaign import Campaign, Round
+from polyfid.models.multilevel.estimator import MultilevelSurrogate
+from polyfid.models.runs import Runs
+from polyfid.models.summary import percent
+from polyfid.regression.inner_product import InnerProduct
+from polyfid.study.budget.accounts import Accounts
+from polyfid.study.budget.pilot import pilot_points, pilot_sizes, require_room
+from polyfid.study.budget.planning import FEWEST_RUNS, plan_batch, require_method
+from polyfid.study.budget.situation import Allowance, Goal, Plan, Situation
+from polyfid.study.budget.terms import Budget
+
+# A batch's cost, as a share of all that was spent before it.
+_GROWTH, _AIMED_GROWTH = 0.35, 0.08
+_EXACT = 1e-12
+_RUNS_TO_TRUST = 6
+_RUNS_TO_GIVE_UP = 20
+_SHARE_ON_TRIAL = 0.05
+_HARDLY_CHEAPER = 0.25
+
+
+@dataclass
+class Progress:
+    """All that a campaign remembers beside its runs."""
+
+    rounds: list[Round] = field(default_factory=list)
+    dropped: list[int] = field(default_factory=list)
+    elapsed: float = 0.0
+    planner: str = "pilot"
+    """What chose the latest batch."""
+
+
+class Bench(Protocol):
+    """Where the runs are made and kept. Levels are listed cheapest first."""
+
+    names: list[str]
+    costs: list[float | None]
+    progress: Progress
+    output_names: list[str]
+    flat: bool
+
+    def workers(self) -> int: ...
+
+    def run(self, points: list[Array]) -> None:
+        """Make these runs. A bench that can resume first notes them, with ``progress``."""
+
+    def tables(self) -> list[Runs]:
+        """Every run so far, with NaN for those that failed."""
+
+    def seconds(self) -> list[Array]:
+        """How long each run took that counts against the budget."""
+
+    def failure(self, level: int) -> str:
+        """Why one of the level's runs failed."""
+
+
+class Spender:
+    """Each batch follows from the runs and the progress alone, so an interrupted campaign carries on unchanged."""
+
+    def __init__(
+        self,
+        bench: Bench,
+        inputs: Inputs,
+        budget: Budget,
+        goal: Goal,
+        *,
+        seed: int,
+        method: str = "auto",
+        inner_product: InnerProduct | None = None,
+    ) -> None:
+        require_method(method, goal)
+        if budget.error and goal.kind != "accuracy":
+            raise PolyfidError(
+                f"A target error is for the goal of accuracy. For the {goal.kind}, give a cost or a time."
+            )
+        self._bench, self._inputs, self._budget, self._goal = bench, inputs, budget, goal
+        self._seed, self._method, self._inner_product = seed, method, inner_product
+        self._progress, self._clock = bench.progress, time.monotonic()
+        self._top = len(bench.names) - 1
+        self._model: MultilevelSurrogate | None = None
+        self._stopped = ""
+
+    def spend(self) -> None:
+        self._take_stock()
+        if not self._progress.rounds:
+            require_room(self._accounts)
+        while not self._stopped:
+            plan = self._pilot() or self._plan()
+            self._note_round(plan.error)
+            self._stopped = self._reason_to_stop(plan)
+            if not self._stopped:
+                self._progress.planner, self._model = plan.planner, None
+                self._bench.run(plan.points)
+                self._take_stock()
+
+    def _take_stock(self) -> None:
+        bench, now = self._bench, time.monotonic()
+        self._progress.elapsed += now - self._clock
+        self._clock, self._tables = now, bench.tables()
+        self._accounts = Accounts(self._budget, bench.costs, bench.seconds(), self._progress.elapsed, bench.workers())
+        self._columns = self._goal.columns(bench.output_names) if bench.output_names else np.zeros(1, dtype=int)
+        self._good = np.array([len(table.outputs(self._columns)) for table in self._tables])
+
+    def _note_round(self, error: float | None) -> None:
+        rounds, runs = self._progress.rounds, tuple(map(len, self._tables))
+        if any(runs) and (not rounds or rounds[-1].runs != runs):
+            rounds.append(Round(runs, self._accounts.spent, error, self._progress.planner))
+
+    @property
+    def _active(self) -> list[int]:
+        return [level for level in range(self._top + 1) if level not in self._progress.dropped]
+
+    def _pilot(self) -> Plan | None:
+        """The first runs, and more of them while too many fail. None once every level has enough."""
+        accounts, made = self._accounts, np.array([len(table) for table in self._tables])
+        if self._progress.planner != "pilot" and self._good[self._active].min() >= FEWEST_RUNS:
+            return None
+        if accounts.needs_timing and not all(map(len, accounts.seconds)):
+            untimed = np.array([not len(times) for times in accounts.seconds])
+            return Plan(pilot_points(self._inputs, self._tables, untimed.astype(int), self._seed), None, "pilot")
+        sizes = pilot_sizes(accounts, len(self._inputs), self._active, made, self._good)
+        if sizes.any():
+            points = pilot_points(self._inputs, self._tables, sizes, self._seed)
+            if any(map(len, points)):
+                return Plan(points, None, "pilot")
+        if not self._good[-1]:
+            raise PolyfidError(
+                f"Level {self._bench.names[-1]}: all {made[-1]} runs failed, so there is nothing to fit. One of them: "
+                f"{self._bench.failure(self._top)}"
+            )
+        for level in self._active[:-1]:
+            if self._good[level] < FEWEST_RUNS:
+                self._progress.dropped.append(level)
+                if made[level] > self._good[level]:
+                    message = (
+                        f"Level {self._bench.names[level]} is dropped, as its runs fail: {self._bench.failure(level)}"
+                    )
+                    warnings.warn(message, PolyfidWarning, stacklevel=4)
+        return None if self._good[-1] >= FEWEST_RUNS else Plan([], None, "pilot")
+
+    def _plan(self) -> Plan:
+        accounts, active, goal = self._accounts, self._active, self._goal
+        tables = [Runs(self._tables[level].X, self._tables[level].Y[:, self._columns]) for level in active]
+        generator = np.random.default_rng([self._seed, *map(len, self._tables)])
+        norm = self._inner_product if goal.output is None else None
+        situation = Situation(self._inputs, tables, accounts.costs[active], goal, generator, norm)
+        growth = _GROWTH if goal.kind == "accuracy" else _AIMED_GROWTH
+        # With fewer runs than that, workers would stand idle while one top-level run is made.
+        wanted = max(growth * accounts.spent, (accounts.workers - 0.5) * accounts.costs[-1])
+        if goal.kind == "accuracy" and accounts.left < 1.3 * wanted:
+            wanted = accounts.left
+        plan = plan_batch(situation, Allowance(wanted, accounts.next_batch), self._method)
+        if useless := [level for place, level in enumerate(active[:-1]) if self._is_useless(place, plan)]:
+            self._progress.dropped += useless
+            return self._plan()
+        points = dict(zip(active, plan.points, strict=True))
+        return replace(plan, points=[points.get(level, table.X[:0]) for level, table in enumerate(self._tables)])
+
+    def _is_useless(self, place: int, plan: Plan) -> bool:
+        """A level that says nothing is on trial while that is cheap. One that is hardly cheaper must earn more runs."""
+        accounts, (level, above) = self._accounts, self._active[place : place + 2]
+        if self._good[-1] < _RUNS_TO_TRUST or self._good[level] > 3 * self._good[above] + 20 * (
+            place in plan.unused
+        ) * len(self._inputs):
+            return False
+        if place in plan.unused:
+            spent = len(self._tables[level]) * accounts.costs[level]
+            return self._good[-1] >= _RUNS_TO_GIVE_UP or spent >= _SHARE_ON_TRIAL * (accounts.spent + accounts.left)
+        own, shared = (self._good[self._active[k]] + len(plan.points[k]) for k in (place, place + 1))
+        is_dear = accounts.costs[level] > _HARDLY_CHEAPER * accounts.costs[above]
+        return bool(is_dear and len(plan.points[place + 1]) and shared >= 2 * _RUNS_TO_TRUST and own < 1.2 * shared)
+
+    def _reason_to_stop(self, plan: Plan) -> str:
+        target, rounds, accounts = self._budget.error, self._progress.rounds, self._accounts
+        if plan.error is not None and self._goal.kind == "accuracy" and self._good[-1] >= _RUNS_TO_TRUST:
+            if plan.error <= target and self._error_of(self._fitted()) <= target:
+                return f"the target error of {percent(target)} is reached"
+            if plan.error < _EXACT and self._good[-1] >= _RUNS_TO_GIVE_UP:
+                return "the model is exact to rounding"
+            earlier = [step.error for step in rounds if step.error and 4 * step.cost <= accounts.spent]
+            if (
+                accounts.left == math.inf
+                and len(earlier) > 2
+                and plan.error > 0.85 * min(earlier[-3:])
+                and (plan.error < 0.5 or len(earlier) > 6)
+            ):
+                return "the error has stopped falling"
+        if any(map(len, plan.points)):
+            return ""
+        return "the budget is used" if accounts.left < 2 * accounts.costs.sum() else "no further run would help"
+
+    def _error_of(self, model: MultilevelSurrogate) -> float:
+        fit = model.fit_
+        is_field = self._goal.output is None and model.summary().field_error is not None
+        return fit.field_error if is_field else float(fit.errors[self._columns].max())
+
+    def _fitted(self) -> MultilevelSurrogate:
+        if self._model is None:
+            *low, top = (self._as_data(self._tables[level]) for level in self._active)
+            self._model = MultilevelSurrogate(self._inputs, low=low, inner_product=self._inner_product).fit(*top)
+        return self._model
+
+    def _as_data(self, runs: Runs) -> tuple[Array, Any]:
+        outputs = pd.DataFrame(runs.Y, columns=self._bench.output_names)
+        return self._inputs.decode(runs.X), outputs.squeeze("columns") if self._bench.flat else outputs
+
+    def model(self) -> MultilevelSurrogate:
+        """Of all the runs, with the record of the campaign."""
+        model, campaign = self._fitted(), self._campaign()
+        if (error := self._error_of(model)) > self._budget.error > 0:
+            missed = (
+                f"The error is {percent(error)}, above the target of {percent(self._budget.error)}: {self._stopped}."
+            )
+            warnings.warn(missed, PolyfidWarning, stacklevel=3)
+        return model.adopt(replace(model.fit_, notes=model.fit_.notes + campaign.notes, extras={"campaign": campaign}))
+
+    def _campaign(self) -> Campaign:
+        bench, goal, top = self._bench, self._goal, self._tables[-1].outputs(self._columns)
+        campaign = Campaign(
+            tuple(bench.names),
+            tuple(map(float, self._accounts.costs)),
+            self._accounts.unit,
+            tuple(self._progress.rounds),
+            tuple(int(len(table) - good) for table, good in zip(self._tables, self._good, strict=True)),
+            tuple(sorted(self._progress.dropped)),
+            self._stopped,
+            goal.kind,
+            goal.limit,
+            bench.output_names[self._columns[0]] if len(self._columns) == 1 else None,
+        )
+        if not goal.sign:
+            return campaign
+        best = top[np.argmin(goal.sign * top.Y, axis=0)]
+        point = dict(zip(self._inputs.names, self._inputs.decode(best.X)[0].tolist(), strict=True))
+        return replace(campaign, best_point=point, best_value=best.Y.item())

@@ -1,0 +1,83 @@
+"""Adaptive multilevel least squares: grow the spaces that gain most for their cost, and extend their designs."""
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.models.multilevel.rungs import RUNS_A_TERM, Rung, fit_rungs, scored_levels
+from polyfid.polynomials.basis import Basis
+from polyfid.sampling.growing import level_up
+from polyfid.sampling.measures import measure_for
+from polyfid.sampling.selection import select
+from polyfid.study.budget.situation import MOST_RUNS_A_LEVEL, TOO_RISKY, Allowance, Plan, Situation
+
+# Beyond this, choosing among the draws takes longer than it is worth: they are used as they come.
+_MOST_SELECTED_TERMS = 250
+_MOST_GROWTH = 2
+_DRAWS = 8
+
+
+def plan_multilevel(situation: Situation, allowance: Allowance) -> Plan:
+    tables = scored_levels(situation.task)
+    rungs, ladder = fit_rungs(situation.inputs, tables)
+    errors = ladder.doubts * [rung.error for rung in rungs]
+    added = _allocate(situation, rungs, errors, allowance)
+    points = [np.empty((0, len(situation.inputs)))]
+    for level in reversed(range(len(tables))):
+        own = _extend(situation, level, rungs[level], points[0], added[level] - len(points[0]))
+        points.insert(0, np.vstack([points[0], own]))
+    first = rungs[np.flatnonzero(ladder.doubts)[0]].difference
+    variance = np.square(ladder.predictor().mean(first.X[:1000]).std(axis=0)).sum()
+    spread = min(variance, np.square(first.spread).sum() * ladder.doubts[np.flatnonzero(ladder.doubts)[0]])
+    error = np.sqrt(errors.sum() / max(spread, errors.sum(), 1e-300))
+    return Plan(points[:-1], float(error), "multilevel", tuple(map(int, np.flatnonzero(ladder.doubts == 0))))
+
+
+def _allocate(situation: Situation, rungs: list[Rung], errors: Array, allowance: Allowance) -> Array:
+    """How many runs each level gains. Those of a level are made at all levels below it too."""
+    made, rates = np.array([len(rung.difference) for rung in rungs]), np.array([rung.rate for rung in rungs])
+    room = np.array([MOST_RUNS_A_LEVEL - len(table) for table in situation.tables])
+    added, costs = np.zeros(len(rungs), dtype=int), situation.costs
+
+    def left(runs: Array) -> float:
+        return float(errors @ (1 + runs / made) ** -rates)
+
+    while added @ costs < allowance.wanted and (allowance.runs < np.inf or (added < _MOST_GROWTH * made + 10).all()):
+        options = []
+        for level in np.flatnonzero(errors):
+            more = np.where(np.arange(len(added)) <= level, np.maximum(added, added[level] + 1), added)
+            if more @ costs <= allowance.most and more.sum() <= allowance.runs and (more <= room).all():
+                options.append(((left(added) - left(more)) / ((more - added) @ costs), more))
+        if not options:
+            break
+        added = max(options, key=lambda option: option[0])[1]
+    return added
+
+
+def _extend(situation: Situation, level: int, rung: Rung, promised: Array, count: int) -> Array:
+    """``count`` points from the optimal measure of the grown space, to join the level's runs and the ``promised``."""
+    inputs, generator = situation.inputs, situation.generator
+    if count <= 0:
+        return promised[:0]
+    kept = np.vstack([rung.difference.X, promised])
+    wanted = min(int((len(kept) + count) / RUNS_A_TERM) - len(rung.basis), len(rung.basis) + len(inputs))
+    basis = Basis.of(inputs, rung.basis.index_set | rung.next_terms(inputs, max(wanted, 1)))
+    measure, terms = measure_for(inputs, basis), len(basis)
+
+    def draw(size: int) -> Array:
+        """Points that are likely to run; if they are scarce, the least risky."""
+        drawn, risks = np.empty((0, len(inputs))), np.empty(0)
+        for _ in range(_DRAWS):
+            fresh = measure.draw(level_up(np.zeros(terms, dtype=int), size + 8, generator), generator)
+            drawn = np.vstack([drawn, fresh])
+            risks = np.r_[risks, situation.risk(fresh, level) + ~situation.within_reach(fresh)]
+            if np.count_nonzero(risks < TOO_RISKY / 2) >= size:
+                break
+        return drawn[np.argsort(np.maximum(risks, TOO_RISKY / 2), kind="stable")[:size]]
+
+    def rows(points: Array) -> Array:
+        values = measure.values(points)
+        return values / np.sqrt(np.mean(values**2, axis=1, keepdims=True))
+
+    if terms > _MOST_SELECTED_TERMS or count > 4 * _MOST_SELECTED_TERMS:
+        return draw(count)
+    return select(draw, rows, kept, len(kept) + count, terms)[0][len(kept) :]

@@ -1,0 +1,55 @@
+"""The first runs of a campaign: the start of one Sobol sequence at every level."""
+
+import math
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.inputs.inputs import Inputs
+from polyfid.models.runs import Runs
+from polyfid.study.budget.accounts import Accounts
+from polyfid.study.budget.planning import FEWEST_RUNS, untried
+
+_TOP_SHARE, _CHEAP_SHARE = 0.25, 0.025
+_MOST_TOP_RUNS = 10
+_CHEAP_RUNS_AN_INPUT = 10
+_FAILURES_TO_GIVE_UP = 10
+
+
+def require_room(accounts: Accounts) -> None:
+    cost, budget = accounts.given[-1], accounts.budget.cost
+    if cost is not None and budget < FEWEST_RUNS * cost * (1 - 1e-12):
+        raise PolyfidError(
+            f"A budget of {budget:g} is too small: a model needs at least {FEWEST_RUNS} runs at the top level, which "
+            f"cost {FEWEST_RUNS * cost:g}. The budget is in the unit of the levels' costs."
+        )
+
+
+def pilot_sizes(accounts: Accounts, dimension: int, active: list[int], made: Array, good: Array) -> Array:
+    """How many more runs each level needs. The top level is served first, then the cheapest."""
+    costs, top = accounts.costs, active[-1]
+    whole = min(accounts.spent + accounts.left, 1e6 * costs[top])
+    most = max(min(max(dimension + 2, 6), _MOST_TOP_RUNS), accounts.workers)
+    shared = int(np.clip(_TOP_SHARE * whole / costs[top], FEWEST_RUNS + 1, most))
+    sizes, left = np.zeros(len(costs), dtype=int), accounts.next_batch
+    for level in [top, *active[:-1]]:
+        extra = min(_CHEAP_SHARE * whole / costs[level], _CHEAP_RUNS_AN_INPUT * dimension, 200) if level != top else 0
+        wanted = max(shared + int(extra) - made[level], shared - good[level], 0)
+        if level == top and not made[top] and len(active) > 1 and whole < (shared + 0.5) * costs[top]:
+            wanted = FEWEST_RUNS
+        count = int(min(wanted, max(left, 0) / costs[level] * (1 + 1e-15)))
+        is_hopeless = not good[level] and made[level] >= _FAILURES_TO_GIVE_UP
+        is_no_use = level != top and (good[level] + count < FEWEST_RUNS or (accounts.given[level] or 0) >= costs[top])
+        if not (is_hopeless or is_no_use):
+            sizes[level] = count
+            left -= count * costs[level]
+    return sizes
+
+
+def pilot_points(inputs: Inputs, tables: list[Runs], sizes: Array, seed: int) -> list[Array]:
+    """The next points of the sequence at each level."""
+    made = [len(table) for table in tables]
+    sequence = inputs.encode(inputs.sample(2 ** math.ceil(math.log2(4 * (max(made) + sizes.max()))), seed=seed))
+    distinct = untried(sequence, sequence[:0])
+    return [untried(distinct[len(table) :], table.X)[:size] for table, size in zip(tables, sizes, strict=True)]
