@@ -1,5 +1,6 @@
 """Quantiles and densities of the outputs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from polyfid.analysis.integration import Estimate, in_groups
-from polyfid.analysis.plausible import Plausible, bounds, range_of
+from polyfid.analysis.plausible import bounds, plausible_for, range_of
 from polyfid.analysis.question import OutputFunction, Outputs, Question
 from polyfid.analysis.wording import MOST_PRINTED, printed, table, with_interval
 from polyfid.arrays import Array, row_blocks
@@ -17,28 +18,33 @@ from polyfid.inputs.inputs import Inputs
 
 _LEAST_PROBABILITY = 1e-4
 _MOST_VALUES = 1 << 25
+_LEAST_POINTS = 1 << 11
 _CELLS = 256
 _SMOOTHING = 3.0  # cells
 
 
-def _sampled(question: Question, least: int = 1 << 12) -> Array:
+def _sampled(question: Question, least: int = _LEAST_POINTS) -> Array:
     """(n, k) values."""
     room = 1 << max(8, (_MOST_VALUES // max(len(question), len(question.law))).bit_length() - 1)
-    return question(question.sample(min(question.affordable(2, least, max(least, 1 << 17)), room)))
+    points = min(question.affordable(2, least, max(least, 1 << 17)), room)
+    return question.shared(("values", points), lambda: question(question.sample(points)))
 
 
 def _ranges(question: Question, statistic: Any) -> Array:
     """(2, k, m): how far plausible errors move a statistic that maps (n, c) values to (m, c)."""
-    plausible, generator = Plausible(question), np.random.default_rng([question.seed, 3])
-    X = question.sample(plausible.points)
-    ranges = [
-        range_of(statistic(values[:, None] + errors.with_rest(generator)) - statistic(values[:, None]), question.level)
-        for values, errors in zip(question(X).T, plausible.by_quantity(X), strict=True)
-    ]
-    return np.stack(ranges, axis=1)
+
+    def outcomes() -> Iterator[tuple[Array, Array]]:
+        plausible, generator = plausible_for(question), np.random.default_rng([question.seed, 3])
+        X = question.sample(plausible.points)
+        whole = question(X)
+        for values, errors in zip(whole.T, plausible.by_quantity(X, whole), strict=True):
+            yield values[:, None], values[:, None] + errors.with_rest(generator)
+
+    pairs = question.shared("outcomes", lambda: list(outcomes())) if len(question) == 1 else outcomes()
+    return np.stack([range_of(statistic(drawn) - statistic(own), question.level) for own, drawn in pairs], axis=1)
 
 
-def _quantiles_of(probabilities: Array, values: Array) -> Array:
+def _order_statistics(probabilities: Array, values: Array) -> Array:
     """(m, c) from (n, c). Each is one of the values, so that a whole-numbered output stays whole."""
     places = np.minimum(np.ceil(probabilities * len(values)).astype(int) - 1, len(values) - 1)
     blocks = row_blocks(values.shape[1], len(values))
@@ -63,7 +69,7 @@ class Quantiles:
 
     @cached_property
     def _bounds(self) -> Array:
-        ranges = _ranges(self._question, partial(_quantiles_of, self.probabilities.ravel()))
+        ranges = _ranges(self._question, partial(_order_statistics, self.probabilities.ravel()))
         return np.array(bounds(self._estimate, ranges, self._question.level))
 
     @property
@@ -96,6 +102,10 @@ def quantiles(
     seed: int = 0,
 ) -> Quantiles:
     """The values that the outputs stay below with these probabilities. The other options are those of ``moments``."""
+    return quantiles_of(Question(model, inputs, output, function, level, effort, seed), probabilities)
+
+
+def quantiles_of(question: Question, probabilities: Any) -> Quantiles:
     wanted = np.array(probabilities, dtype=float)
     rarest = float(np.minimum(wanted, 1 - wanted).min()) if wanted.size else 0.0
     if not rarest >= 0.999 * _LEAST_PROBABILITY:
@@ -103,9 +113,8 @@ def quantiles(
             f"probabilities must lie between {_LEAST_PROBABILITY:g} and {1 - _LEAST_PROBABILITY:g}: give 0.95 for 95%. "
             "For rarer events, use exceedance."
         )
-    question = Question(model, inputs, output, function, level, effort, seed)
-    values = _sampled(question, least=max(1 << 12, 1 << int(50 / rarest).bit_length()))
-    value, error = in_groups(partial(_quantiles_of, wanted.ravel()), values)
+    values = _sampled(question, least=max(_LEAST_POINTS, 1 << int(50 / rarest).bit_length()))
+    value, error = in_groups(partial(_order_statistics, wanted.ravel()), values)
     return Quantiles(question.names, wanted, question, Estimate(value.T, error.T))
 
 
@@ -155,7 +164,10 @@ def density(
     seed: int = 0,
 ) -> Density:
     """The probability density of one output. The options are those of ``moments``."""
-    question = Question(model, inputs, output, function, level, effort, seed)
+    return density_of(Question(model, inputs, output, function, level, effort, seed))
+
+
+def density_of(question: Question) -> Density:
     question.require_one_output("A density")
     values = _sampled(question)
     if question.is_constant(values.var(axis=0), values.mean(axis=0))[0]:

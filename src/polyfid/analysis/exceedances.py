@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from polyfid.analysis.integration import Estimate, integrate
-from polyfid.analysis.plausible import Plausible, bounds, range_of
+from polyfid.analysis.plausible import Plausible, bounds, plausible_for, range_of
 from polyfid.analysis.question import OutputFunction, Outputs, Question
 from polyfid.analysis.rare_events import Margin, Mixture, locate
 from polyfid.analysis.wording import printed, with_interval
@@ -19,7 +19,7 @@ from polyfid.inputs.inputs import Inputs
 
 _COMMON = 0.02
 _NEAR = 0.25  # of the runs' standard deviation
-_OPTIMISM = 2.5  # deviations of the surrogate's error
+_OPTIMISM = 4.0  # deviations of the surrogate's error
 _FOCUS = 128
 
 
@@ -46,7 +46,7 @@ class Event:
 
     @cached_property
     def _located(self) -> tuple[Mixture | None, float]:
-        return self._proposal_for(self._margin, min(self.question.affordable(128, 512, 4096), 1 << 14))
+        return self._proposal_for(self._margin, min(self.question.affordable(128, 256, 4096), 1 << 14))
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -58,7 +58,7 @@ class Event:
             points = proposal.place(Z)
             return np.array([proposal.weights(points[self._margin(points) > 0]).sum() / len(points)])
 
-        most = self.question.affordable(2, 1 << 14, 1 << 19)
+        most = self.question.affordable(2, 1 << 12, 1 << 19)
         found = integrate(
             average,
             self._dimension + 1,
@@ -75,7 +75,7 @@ class Event:
     @cached_property
     def weighted_sample(self) -> tuple[Array, Array]:
         """Coded points wherever the true output may pass the limit, and weights that sum to about one."""
-        question, plausible = self.question, Plausible(self.question)
+        question, plausible = self.question, plausible_for(self.question)
         ((process, _, (scale,)),) = plausible.sources
 
         def optimistic(Z: Array) -> Array:
@@ -93,9 +93,10 @@ class Event:
 
     def interval(self) -> tuple[float, float]:
         question, (X, weights) = self.question, self.weighted_sample
-        excess, generator = self.excess(X), np.random.default_rng([question.seed, 3])
+        values, generator = question(X), np.random.default_rng([question.seed, 3])
+        excess = self.sign * (values[:, 0] - self.limit)
         nearest = np.argsort(np.abs(excess))[: len(X) // 4]
-        (errors,) = Plausible(question, X[generator.choice(nearest, _FOCUS, replace=False)]).by_quantity(X)
+        (errors,) = Plausible(question, X[generator.choice(nearest, _FOCUS, replace=False)]).by_quantity(X, values)
         draws = weights @ (excess[:, None] + errors.with_rest(generator) > 0)
         own, (probability,) = weights @ (excess > 0), self.estimate.value
         ranges = range_of(draws - own, question.level)
@@ -120,25 +121,30 @@ class Exceedance:
     below: bool
     probability: float
     runs_near_limit: int
-    """How many expensive runs lie within a quarter of their standard deviation of the limit."""
+    """How many expensive runs lie within a quarter of their deviation of the limit, or a whole one if some pass it."""
     event: Event = field(compare=False)
 
     @cached_property
     def interval(self) -> tuple[float, float]:
         return self.event.interval()
 
-    @cached_property
-    def notes(self) -> tuple[str, ...]:
-        notes, observed = [], self.event.question.observed[:, 0]
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """The notes that concern the limit."""
+        cautions, observed = [], self.event.question.observed[:, 0]
         if not self.runs_near_limit and not np.isnan(observed).all():
             nearest = observed[np.nanargmin(np.abs(observed - self.limit))]
-            notes.append(
-                f"No run lies near the limit {self.limit:.6g}: the nearest gave {nearest:.6g}. The probability is an "
-                "extrapolation, which no interval can vouch for. Add runs near the limit."
+            cautions.append(
+                f"No run lies near the limit {self.limit:.6g}: the nearest gave {nearest:.4g}. The probability is an "
+                "extrapolation, which no interval can vouch for."
             )
         if not self.probability:
-            notes.append("The search found no point at which the surrogate passes the limit.")
-        return (*notes, *self.event.question.notes)
+            cautions.append("The search found no point at which the surrogate passes the limit.")
+        return tuple(cautions)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.cautions, *self.event.question.notes)
 
     def __float__(self) -> float:
         return self.probability
@@ -167,5 +173,6 @@ def exceedance(
     question = Question(model, inputs, output, function, level, effort, seed)
     question.require_one_output("An exceedance probability")
     event, observed = Event(question, float(limit), below), question.observed[~np.isnan(question.observed)]
-    near = int(np.sum(np.abs(observed - limit) <= _NEAR * observed.std())) if len(observed) else 0
+    reach = 1.0 if (observed < limit).any() and (observed > limit).any() else _NEAR
+    near = int(np.sum(np.abs(observed - limit) <= reach * observed.std())) if len(observed) else 0
     return Exceedance(question.names[0], float(limit), below, float(event.estimate.value[0]), near, event)

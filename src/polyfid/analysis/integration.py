@@ -19,7 +19,8 @@ class Estimate(NamedTuple):
     """The standard error of the integration; zero for an exact value."""
 
     def margin(self, level: float) -> Array:
-        return stdtrit(_GROUPS - 1, 0.5 + level / 2) * self.error
+        # Sampling stops when the error looks small, so it tends to look too small.
+        return 1.5 * stdtrit(_GROUPS - 1, 0.5 + level / 2) * self.error
 
 
 def exactly(value: Array) -> Estimate:

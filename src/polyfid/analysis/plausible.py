@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
+from scipy.special import ndtr
 
 from polyfid.analysis.integration import Estimate
 from polyfid.analysis.question import Question
@@ -14,6 +15,9 @@ from polyfid.arrays import Array, row_blocks
 DRAWS = 400
 _ANCHORS = 192
 _MOST_OWN_PROCESSES = 12
+_MISFIT = 1.0
+_LEAST_FREEDOM = 3.0
+_RUNS_FOR_A_FREEDOM = 4
 
 
 class Errors(NamedTuple):
@@ -32,45 +36,67 @@ class Errors(NamedTuple):
 
 
 class ErrorProcess:
-    """Draws of one output's error as functions: exact at the anchors, and their conditional mean elsewhere."""
+    """Draws of one output's error as functions: exact at the anchors, and their conditional mean elsewhere.
 
-    def __init__(self, question: Question, output: int, anchors: Array, bias: float = 0.0) -> None:
-        self._predictor, self._output, self._anchors = question.fit.predictor, output, anchors
-        generator, runs = np.random.default_rng([question.seed, 1]), len(question.fit.runs)
-        covariance, deviation = self._predictor.covariance(anchors, anchors, output), np.sqrt(self.variance(anchors))
+    A model's covariance knows nothing of its own misfit, which shows most where the output is extreme and few runs are.
+    So each side of the output's distribution also gets a common bias, which fades with the runs that lie farther out.
+    """
+
+    def __init__(self, question: Question, output: int, column: int, anchors: Array, bias: float = 0.0) -> None:
+        fit, generator = question.fit, np.random.default_rng([question.seed, 1])
+        self._question, self._predictor, self._output, self._column = question, fit.predictor, output, column
+        self._anchors, self._runs, self._gain = anchors, len(fit.runs), 1.0
+        variance = self.variance(anchors)
+        covariance, deviation = self._predictor.covariance(anchors, anchors, output), np.sqrt(variance)
         scales = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
         sizes, directions = np.linalg.eigh(scales[:, None] * covariance * scales)
         # A negative eigenvalue shows how much of the matrix is rounding.
         kept = sizes > max(1e-9 * sizes[-1], -4 * sizes[0], 1e-300)
-        self._whitening = scales[:, None] * directions[:, kept] / np.sqrt(sizes[kept])
+
+        # The error is never taken for smaller than validation found it.
+        usual = variance[:_ANCHORS].mean()
+        self._gain = float(np.fmax(1, fit.rmse[output] ** 2 / usual)) if usual > 0 else 1.0
+        self._usual_deviation = np.sqrt(self._gain * usual)
+        self._whitening = scales[:, None] * directions[:, kept] * np.sqrt(self._gain / sizes[kept])
+        rest = self._gain * np.maximum(variance - covariance.diagonal(), 0)
+        self.mean_rest = float(rest[:_ANCHORS].mean())
+        # The runs fix the average of the rest no better than a sample mean would.
+        self._offset = np.sqrt(np.median(rest) / self._runs + bias**2)
+        values = question(anchors[:_ANCHORS])[:, column]
+        self._middle, self._spread = np.median(values), values.std() or 1.0
 
         # The size of the error is itself an estimate from the runs, which makes the draws Student's t.
-        freedom = max(3.0, runs / 4)
+        freedom = max(_LEAST_FREEDOM, self._runs / _RUNS_FOR_A_FREEDOM)
         stretch = np.sqrt(freedom / stats.chi2.ppf((generator.permutation(DRAWS // 2) + 0.5) / (DRAWS // 2), freedom))
-        stretch *= max(1.0, self._reach(deviation) / stats.t.ppf(0.975, freedom))
-        weights = generator.standard_normal((kept.sum() + 1, DRAWS // 2)) * stretch
+        weights = generator.standard_normal((kept.sum() + 3, DRAWS // 2)) * stretch
         self._weights = np.hstack([weights, -weights])
         self._rest_shares = np.tile(stretch**2 * (np.arange(DRAWS // 2) % 2), 2)
-        # The runs fix the average of the rest no better than a sample mean would.
-        rest = np.maximum(deviation**2 - covariance.diagonal(), 0)
-        self._offset = np.sqrt(np.median(rest) / runs + bias**2)
-
-    def _reach(self, deviation: Array) -> float:
-        """How many deviations the model's own 95% intervals span."""
-        lower, upper = self._predictor.interval(self._anchors[:16], 0.95)
-        total = deviation[:16].sum()
-        return float((upper - lower)[:, self._output].sum() / (2 * total)) if total > 0 else 0.0
 
     def variance(self, X: Array) -> Array:
-        blocks = row_blocks(len(X), self._predictor.mean(X[:1]).shape[1], 1 << 22)
-        return np.concatenate([self._predictor.variance(X[rows])[:, self._output].copy() for rows in blocks])
+        blocks = row_blocks(len(X), len(self._question.fit.output_names), 1 << 22)
+        return self._gain * np.concatenate(
+            [self._predictor.variance(X[rows])[:, self._output].copy() for rows in blocks]
+        )
 
-    def __call__(self, X: Array) -> Errors:
-        features = self._predictor.covariance(X, self._anchors, self._output) @ self._whitening
+    def _features(self, X: Array) -> Array:
+        return self._predictor.covariance(X, self._anchors, self._output) @ self._whitening
+
+    def _drawn(self, features: Array, values: Array, deviation: Array) -> Array:
+        scores = (values[:, self._column] - self._middle) / self._spread
+        misfit = _MISFIT * deviation / (1 + self._runs * ndtr(-np.abs(scores)) / 2)
+        common = [np.full(len(scores), self._offset), misfit * (scores < 0), misfit * (scores >= 0)]
+        return np.column_stack([*common, features]) @ self._weights
+
+    def smooth(self, X: Array, values: Array) -> Array:
+        """(n, draws), at half the cost of all the ``Errors``. ``values`` are the question's at ``X``."""
+        return self._drawn(self._features(X), values, self._usual_deviation)
+
+    def __call__(self, X: Array, values: Array) -> Errors:
+        features = self._features(X)
         variance, explained = self.variance(X), np.einsum("ij,ij->i", features, features)
         excessive = explained > variance
         features[excessive] *= np.sqrt(variance[excessive] / explained[excessive])[:, None]
-        smooth = features @ self._weights[1:] + self._offset * self._weights[0]
+        smooth = self._drawn(features, values, np.sqrt(variance))
         return Errors(smooth, np.maximum(variance - explained, 0), self._rest_shares)
 
 
@@ -88,20 +114,20 @@ class Plausible:
     def __init__(self, question: Question, focus: Array | None = None) -> None:
         self.question = question
         self._pilot = question.sample(_ANCHORS, stream=1)
-        self._anchors = self._pilot if focus is None else np.vstack([self._pilot, focus])
+        self._anchors = np.vstack([self._pilot, question.sample_with_tails(64, 2)[0][32:] if focus is None else focus])
 
     @cached_property
     def points(self) -> int:
         """How many points the draws can be afforded on."""
-        light = self.question.run_count <= 600 and len(self.question.fit.output_names) <= 100
-        return 256 if len(self.question) > 4000 else 4096 if light else 1024
+        question = self.question
+        return min(question.affordable(16 + len(question.fit.output_names) // 8, least=256), 4096)
 
     @cached_property
     def sources(self) -> list[Source]:
         question = self.question
         if question.function is None and len(question) <= _MOST_OWN_PROCESSES:
             return [
-                Source(ErrorProcess(question, int(output), self._anchors), np.array([column]), np.ones(1))
+                Source(ErrorProcess(question, int(output), column, self._anchors), np.array([column]), np.ones(1))
                 for column, output in enumerate(question.outputs)
             ]
         deviations = np.sqrt(question.chosen(question.fit.predictor.variance(self._pilot)))
@@ -112,7 +138,10 @@ class Plausible:
             leader, changes = self._through_function(deviations)
             wanted, bias = _root_mean_square(changes[:, None]), float(changes.mean())
         scales = wanted / (sizes[leader] or 1.0)
-        process = ErrorProcess(question, int(question.outputs[leader]), self._anchors, bias / (scales[0] or 1.0))
+        column = leader if question.function is None else 0
+        process = ErrorProcess(
+            question, int(question.outputs[leader]), column, self._anchors, bias / (scales[0] or 1.0)
+        )
         return [Source(process, np.arange(len(question)), scales)]
 
     def _through_function(self, deviations: Array) -> tuple[int, Array]:
@@ -128,12 +157,17 @@ class Plausible:
         changes = (question.reduced(predictions + errors) - question.reduced(predictions))[:, 0]
         return int(np.argmax(np.abs(changes @ errors) / (_root_mean_square(errors) + 1e-300))), changes
 
-    def by_quantity(self, X: Array) -> Iterator[Errors]:
+    def by_quantity(self, X: Array, values: Array) -> Iterator[Errors]:
         """The errors of each quantity in turn."""
         for process, _, scales in self.sources:
-            smooth, rest, shares = process(X)
+            smooth, rest, shares = process(X, values)
             for scale in scales:
                 yield Errors(scale * smooth, scale**2 * rest, shares)
+
+
+def plausible_for(question: Question) -> Plausible:
+    """The one that all statistics of a question share."""
+    return question.shared("plausible", lambda: Plausible(question))
 
 
 def _root_mean_square(values: Array) -> Array:

@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.special import ndtri
 
+from polyfid.analysis.cost import nanoseconds_for
 from polyfid.analysis.law import aligned, notes_on_law, quick_to_sample
 from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidError
@@ -18,11 +19,11 @@ from polyfid.inputs.names import locate_names, nearest_hint, quoted
 from polyfid.models.outcome import Fit
 from polyfid.polynomials.basis import Expansion
 
+T = TypeVar("T")
 Outputs = str | int | Sequence[str | int] | Array | slice | None
 OutputFunction = Callable[[Array], Any] | None
 
-# In units of about a nanosecond, but counted and never timed, so that results repeat.
-_WORK_FOR_A_STATISTIC = 1e9
+_NANOSECONDS_FOR_A_STATISTIC = 1e9
 _MOST_EFFORT = 256
 _TAIL_STRETCH = 2.5
 
@@ -62,12 +63,12 @@ class Question:
     def __init__(
         self,
         model: Any,
-        inputs: Inputs | None,
-        output: Outputs,
-        function: OutputFunction,
-        level: float,
-        effort: float,
-        seed: int,
+        inputs: Inputs | None = None,
+        output: Outputs = None,
+        function: OutputFunction = None,
+        level: float = 0.95,
+        effort: float = 1.0,
+        seed: int = 0,
     ) -> None:
         self.fit = fit_of(model)
         self.law = aligned(inputs, self.fit)
@@ -78,6 +79,7 @@ class Question:
         self._every_output = output is None
         self.is_scalar = function is not None or (self.fit.flat if output is None else np.isscalar(output))
         self.function = None
+        self._shared: dict[object, Any] = {}
         self.held: list[tuple[int, float, float]] = []
         """An input, and the bounds beyond which the output is held at its last value."""
         self.names = self.fit.output_names if output is None else tuple(self.fit.output_names[j] for j in self.outputs)
@@ -97,6 +99,12 @@ class Question:
                 f"{purpose} needs one output, and there are {len(self):,}: {quoted(self.names)}. "
                 "Choose one with output=, or combine them with function=."
             )
+
+    def shared(self, key: object, compute: Callable[[], T]) -> T:
+        """Work that several statistics need is done once."""
+        if key not in self._shared:
+            self._shared[key] = compute()
+        return self._shared[key]
 
     def chosen(self, values: Array) -> Array:
         """The columns of the chosen outputs."""
@@ -187,19 +195,19 @@ class Question:
         return np.sqrt(variance) <= np.where(runs_agree, 1e-8, 1e-14) * np.abs(mean)
 
     @cached_property
-    def run_count(self) -> int:
-        """At all levels. A kernel model pays for each of them at every point."""
-        return len(self.fit.runs) + sum(300 if level is None else len(level) for level in self.fit.cheap)
+    def _cost(self) -> float:
+        inputs, outputs = len(self.law), len(self.outputs if self.expansion else self.fit.output_names)
+        row_by_row = self.function is not None and not self.function.takes_blocks
+        return (
+            nanoseconds_for(self.expansion or self.fit.predictor, inputs)
+            + 30 * inputs
+            + 4 * outputs
+            + 3000 * row_by_row
+        )
 
     def affordable(self, evaluations_per_point: int = 1, least: int = 1 << 10, most: int = 1 << 20) -> int:
         """How many points, a power of two, one statistic may spend."""
-        inputs, outputs = len(self.law), len(self.fit.output_names)
-        if self.expansion is None:
-            cost = self.run_count * ((4 + inputs / 2) * min(outputs, 4) + outputs / 16) + 8 * outputs
-        else:
-            cost = len(self.expansion.basis) * (0.5 + len(self.outputs) / 16) + 8 * len(self.outputs)
-        cost += 30 * inputs + (3000 if self.function is not None and not self.function.takes_blocks else 0)
-        points = self.effort * min(_WORK_FOR_A_STATISTIC / (cost * evaluations_per_point), most)
+        points = self.effort * min(_NANOSECONDS_FOR_A_STATISTIC / (self._cost * evaluations_per_point), most)
         return max(1 << int(np.log2(max(points, 1))), least)
 
     @cached_property

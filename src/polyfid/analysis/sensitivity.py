@@ -144,7 +144,10 @@ def sobol(
 
     The other options are those of ``moments``. An output without a variance has NaN.
     """
-    question = Question(model, inputs, output, function, level, effort, seed)
+    return sobol_of(Question(model, inputs, output, function, level, effort, seed), groups)
+
+
+def sobol_of(question: Question, groups: Mapping[str, Sequence[str]] | None = None) -> Sobol:
     names, subsets = (
         (question.law.names, np.eye(len(question.law), dtype=bool))
         if groups is None
@@ -171,8 +174,10 @@ def shapley(
     seed: int = 0,
 ) -> Shapley:
     """Each input's fair share of the variance, also where inputs are correlated. Options are those of ``moments``."""
-    question = Question(model, inputs, output, function, level, effort, seed)
+    return shapley_of(Question(model, inputs, output, function, level, effort, seed))
 
+
+def shapley_of(question: Question) -> Shapley:
     def weights(members: Any) -> Any:
         return members / np.maximum(members.sum(axis=1), 1)[:, None]
 
@@ -181,6 +186,11 @@ def shapley(
     shares = _announced(Shares(question, weights, resampling.shapley_values(question), evaluations))
     effects = shares.values.clip(0)
     return Shapley(question.law.names, question.shaped(effects / effects.sum(axis=1, keepdims=True)), shares)
+
+
+def sensitivity_of(question: Question) -> Sobol | Shapley:
+    """Sobol indices, or Shapley effects where the inputs are correlated."""
+    return sobol_of(question) if question.law.correlation is None else shapley_of(question)
 
 
 def _grouped(groups: Mapping[str, Sequence[str]], law: Inputs) -> tuple[tuple[str, ...], Array]:
@@ -203,7 +213,7 @@ def _announced(shares: Shares) -> Shares:
     """A field's fixed boundary values are no surprise, so they are only noted."""
     if len(shares.question) <= MOST_PRINTED or shares.undefined.all():
         for reason in shares.reasons:
-            warnings.warn(reason, PolyfidWarning, stacklevel=3)
+            warnings.warn(reason, PolyfidWarning, stacklevel=4)
     return shares
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polyfid.analysis.integration import Estimate, exactly, integrate
-from polyfid.analysis.plausible import ErrorProcess, Plausible, bounds, range_of
+from polyfid.analysis.plausible import ErrorProcess, bounds, plausible_for, range_of
 from polyfid.analysis.question import Question
 from polyfid.analysis.resampling import Measure
 from polyfid.analysis.spectrum import spectrum_of
@@ -72,12 +72,12 @@ class Shares:
     @cached_property
     def interval(self) -> Array:
         """(2, k, m)."""
-        question, plausible = self.question, Plausible(self.question)
-        points = 256 if self._evaluations > 40 else min(plausible.points // 2, 1024) if len(question) <= 12 else 256
+        question, plausible = self.question, plausible_for(self.question)
+        points = min(plausible.points // 2, 256 if self._evaluations > 40 or len(question) > 12 else 1024)
         normals = question.normals(points, 2 * len(question.law), stream=2)
         ranges, unresolved = np.empty((2, *self._estimate.value.shape)), np.empty(len(question))
         for process, columns, scales in plausible.sources:
-            unresolved[columns] = scales**2 * process(question.sample(256)).rest.mean()
+            unresolved[columns] = scales**2 * process.mean_rest
             for part in row_blocks(len(columns), 1, 16):
                 function = partial(self._with_errors, process, columns[part], scales[part])
                 shares = _from_means(self._measure(function, normals))[:-1].reshape(
@@ -91,8 +91,9 @@ class Shares:
 
     def _with_errors(self, process: ErrorProcess, columns: Array, scales: Array, X: Array) -> Array:
         """Each quantity as predicted, and then with each plausible error."""
-        values = (self.question(X) - self.question.centre)[:, columns]
-        errors = np.pad(process(X).smooth, ((0, 0), (1, 0)))
+        whole = self.question(X)
+        values = (whole - self.question.centre)[:, columns]
+        errors = np.pad(process.smooth(X, whole), ((0, 0), (1, 0)))
         return (values[:, :, None] + scales[:, None] * errors[:, None, :]).reshape(len(X), -1)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from polyfid.analysis.integration import Estimate, exactly, integrate
-from polyfid.analysis.plausible import DRAWS, Plausible, bounds, range_of
+from polyfid.analysis.plausible import DRAWS, bounds, plausible_for, range_of
 from polyfid.analysis.question import OutputFunction, Outputs, Question, output_positions
 from polyfid.analysis.spectrum import Spectrum, spectrum_of
 from polyfid.analysis.tails import Tails, inspect_tails
@@ -44,7 +44,17 @@ class Moments:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self._tails.missing, *self._tails.notes, *self._question.notes)
+        return (*self._tails.missing, *self._tails.notes, *self._beyond_the_runs(), *self._question.notes)
+
+    def _beyond_the_runs(self) -> list[str]:
+        observed, std = self._question.observed, np.sqrt(np.atleast_1d(self.variance))
+        span = np.fmax.reduce(observed, axis=0) - np.fmin.reduce(observed, axis=0)
+        wild = np.flatnonzero((span > 0) & (span < std) & (std < np.inf))
+        return [
+            f'The standard deviation of "{self.names[j]}" is larger than the whole range of the runs, {span[j]:.3g}. '
+            "It comes from predictions that no run supports: trust the quantiles more, and add runs there."
+            for j in wild[: 3 * (len(observed) >= 8)]
+        ]
 
     @property
     def mean_interval(self) -> tuple[Any, Any]:
@@ -65,13 +75,12 @@ class Moments:
     def _bounds(self) -> Array:
         """(lower and upper, mean and variance, k)."""
         question, tails = self._question, self._tails
-        plausible = Plausible(question, question.sample_with_tails(128, stream=2)[0][64:])
+        plausible = plausible_for(question)
         (X, weights), ranges = question.sample_with_tails(plausible.points), np.empty((2, 2, len(question)))
-        weighted = question(X)
-        weighted -= weights @ weighted
-        weighted *= weights[:, None]
+        values = question(X)
+        weighted = (values - weights @ values) * weights[:, None]
         for process, columns, scales in plausible.sources:
-            smooth, rest, shares = process(X)
+            smooth, rest, shares = process(X, values)
             shifts = weights @ smooth
             ranges[:, 0, columns] = np.outer(range_of(shifts, question.level), scales)
             # A least-squares fit overstates the variance by that of its error, and a posterior mean understates it.
@@ -164,12 +173,15 @@ def moments(
     vector to the one number that is asked about, as ``numpy.max`` does. ``level`` is the intervals' probability.
     ``effort`` scales the most points that are sampled where no formula applies.
     """
-    question = Question(model, inputs, output, function, level, effort, seed)
+    return moments_of(Question(model, inputs, output, function, level, effort, seed))
+
+
+def moments_of(question: Question) -> Moments:
     tails = inspect_tails(question)
     spectrum = spectrum_of(question)
     estimate = _sampled(question) if spectrum is None else exactly(np.array([spectrum.mean, spectrum.variance]))
     for note in tails.missing:
-        warnings.warn(note, PolyfidWarning, stacklevel=2)
+        warnings.warn(note, PolyfidWarning, stacklevel=3)
     mean = question.shaped(np.where(tails.no_mean, np.nan, estimate.value[0]))
     variance = question.shaped(np.where(tails.no_variance, np.inf, estimate.value[1]))
     return Moments(question.names, mean, variance, question, spectrum, estimate, tails)

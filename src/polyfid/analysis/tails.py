@@ -7,6 +7,7 @@ beyond every run. So its growth is measured where the runs still support it, and
 from typing import NamedTuple
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 from scipy.special import log_ndtr, ndtr
 
 from polyfid.analysis.question import Question
@@ -66,9 +67,27 @@ class _Tail:
         central[:, self._position] = self._median
         return np.abs(self._question(self._farthest) - self._question(central)).max(axis=0)
 
+    def _ladder(self, rungs: Array) -> Array:
+        """Heights at rising distances. Where the runs out there rise steadily, they count, not the surrogate between."""
+        heights, runs = self._heights(rungs), self._question.fit.runs.X
+        distances = self._side * (runs[:, self._position] - self._median)
+        distances, rows = np.unique(distances, return_index=True)
+        distances, X = (
+            distances[distances > 1.1 * rungs[0]],
+            np.repeat(runs[None, rows[distances > 1.1 * rungs[0]]], 3, 0),
+        )
+        X[1:, :, self._position] = self._median + self._side * np.array([[rungs[0]], [0]])
+        own, at_first_rung, central = map(self._question, X)
+        # Each run against itself on the first rung, so that the other inputs cancel.
+        logs = np.pad(np.log((own - central) / (at_first_rung - central)), ((1, 0), (0, 0)))
+        between = make_interp_spline(np.log(np.r_[rungs[0], distances]), np.nan_to_num(logs, posinf=0, neginf=0), k=1)(
+            np.log(rungs)
+        )
+        return np.where((np.diff(logs, axis=0) > 0).all(axis=0), heights[0] * np.exp(between), heights)
+
     def growth(self) -> tuple[Array, Array]:
         """The exponent of each quantity's growth, and its height at the edge."""
-        question, heights = self._question, self._heights(self.reach * _RUNG ** np.arange(-3.0, 1))
+        question, heights = self._question, self._ladder(self.reach * _RUNG ** np.arange(-3.0, 1))
         rises, observed = np.diff(heights, axis=0), question.observed
         error = np.nan_to_num(question.fit.rmse[question.outputs]) if question.function is None else 0.0
         spread, span = np.nanstd(observed, axis=0), np.nanmax(observed, axis=0) - np.nanmin(observed, axis=0)

@@ -6,15 +6,17 @@ from collections.abc import Iterable, Sequence
 MOST_PRINTED = 12
 
 
+def in_parts(value: float, lower: float, upper: float) -> tuple[str, str]:
+    """A value and its interval, with as many digits as the interval's width warrants."""
+    if not math.isfinite(value):
+        return "does not exist" if math.isnan(value) else "infinite", ""
+    digits = digits_for(abs(value) or upper, max(upper - lower, 1e-9 * abs(value)))
+    return f"{value:.{digits}g}", f"{lower:.{digits}g} to {upper:.{digits}g}"
+
+
 def with_interval(value: float, lower: float, upper: float) -> str:
-    """With as many digits as the interval's width warrants."""
-    if math.isnan(value):
-        return "does not exist"
-    if math.isinf(value):
-        return "infinite"
-    size, width = max(abs(value), abs(lower), abs(upper)), upper - lower
-    digits = digits_for(size, width)
-    return f"{value:.{digits}g} ({lower:.{digits}g} to {upper:.{digits}g})"
+    number, interval = in_parts(value, lower, upper)
+    return f"{number} ({interval})" if interval else number
 
 
 def digits_for(size: float, resolution: float) -> int:
@@ -22,7 +24,7 @@ def digits_for(size: float, resolution: float) -> int:
     if not 0 < resolution < math.inf or not 0 < size < math.inf:
         return 6
     whole = math.floor(math.log10(size)) + 1
-    needed = min(max(whole - math.floor(math.log10(resolution)) + 1, 2), 12)
+    needed = min(max(whole - math.floor(math.log10(resolution / 3)), 2), 12)
     return max(needed, whole) if whole <= 6 else needed
 
 

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from polyfid.analysis.distribution import Density, density, quantiles
-from polyfid.analysis.law import aligned
-from polyfid.analysis.question import fit_of
-from polyfid.analysis.sensitivity import Shapley, Sobol, shapley, sobol
+from polyfid.analysis.question import Question, fit_of
+from polyfid.analysis.sensitivity import Shapley, Sobol, sensitivity_of
 from polyfid.analysis.spread import moments
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
@@ -32,12 +31,6 @@ def plot_distribution(source: Any, *, limit: float | None = None, ax: "Axes | No
     return finish(ax, plain(found.name), "probability density")
 
 
-def sensitivity_of(model: Any, **options: Any) -> Sobol | Shapley:
-    """Sobol indices, or Shapley effects where the inputs are correlated."""
-    is_independent = aligned(options.get("inputs"), fit_of(model)).correlation is None
-    return sobol(model, **options) if is_independent else shapley(model, **options)
-
-
 def shares_in(found: Sobol | Shapley) -> dict[str, tuple[Array, Array | None]]:
     """Each kind of share with its (2, d) interval, the most telling last. Several outputs are pooled, without one."""
     if isinstance(found, Shapley):
@@ -55,7 +48,7 @@ SHARE_LABELS = {"first": "alone", "total": "with interactions", "shapley": "Shap
 
 def plot_sensitivity(source: Any, *, ax: "Axes | None" = None, **options: Any) -> "Axes":
     """Bars for the leading inputs, from a ``Sobol`` or ``Shapley``, or from a model under the ``options`` of either."""
-    found = source if isinstance(source, Sobol | Shapley) else sensitivity_of(source, **options)
+    found = source if isinstance(source, Sobol | Shapley) else sensitivity_of(Question(source, **options))
     kinds, ax = shares_in(found), axes_or_new(ax)
     order = np.argsort(-[*kinds.values()][-1][0], kind="stable")[:_MOST_BARS]
     height = 0.72 / len(kinds)

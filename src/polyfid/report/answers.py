@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from polyfid.analysis.distribution import Quantiles, quantiles
+from polyfid.analysis.distribution import Quantiles, quantiles_of
 from polyfid.analysis.exceedances import Exceedance, exceedance
-from polyfid.analysis.sensitivity import Shapley, Sobol
-from polyfid.analysis.spread import Moments, moments
+from polyfid.analysis.question import Question
+from polyfid.analysis.sensitivity import Shapley, Sobol, sensitivity_of
+from polyfid.analysis.spread import Moments, moments_of
 from polyfid.arrays import Array
 from polyfid.models.outcome import Finding, Fit
-from polyfid.report.answer_plots import sensitivity_of, shares_in
+from polyfid.report.answer_plots import shares_in
 from polyfid.report.subjects import Subject
 
 PROBABILITIES = (0.05, 0.5, 0.95)
@@ -22,13 +23,12 @@ PROBABILITIES = (0.05, 0.5, 0.95)
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    fit: Fit
+    question: Question
     subject: Subject
     moments: Moments
     quantiles: Quantiles
     sensitivity: Sobol | Shapley
     exceedance: Exceedance | None
-    law_is_assumed: bool
 
     @classmethod
     def of(
@@ -42,8 +42,13 @@ class Answers:
                 {} if subject.grid is None else {"output": subject.columns, "function": _least if below else _greatest}
             )
             passing = exceedance(model, limit, below=below, **(asked | whole))
-        spread = moments(model, **asked), quantiles(model, PROBABILITIES, **asked)
-        return cls(model.fit_, subject, *spread, sensitivity_of(model, **asked), passing, options["inputs"].assumed)
+        question = Question(model, **asked)
+        spread = moments_of(question), quantiles_of(question, PROBABILITIES)
+        return cls(question, subject, *spread, sensitivity_of(question), passing)
+
+    @property
+    def fit(self) -> Fit:
+        return self.question.fit
 
     @property
     def name(self) -> str:
@@ -90,9 +95,8 @@ class Answers:
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        passing = self.exceedance.notes if self.exceedance else ()
         sensitivity = () if self.is_curve and self.shares else self.sensitivity.notes
-        return tuple(dict.fromkeys([*passing, *self.moments.notes, *sensitivity]))
+        return tuple(dict.fromkeys([*self.moments.notes, *sensitivity]))
 
     def to_dict(self) -> dict[str, Any]:
         found, spread, passing = self.finding, self.moments, self.exceedance
@@ -103,7 +107,7 @@ class Answers:
         data["quantiles"] = {"probabilities": PROBABILITIES, "values": self.quantiles.values}
         data["quantiles"]["interval"] = None if self.is_curve else self.quantiles.interval
         data["sensitivity"] = {kind: {"values": pair[0], "interval": pair[1]} for kind, pair in self.shares.items()}
-        keys = ("limit", "below", "probability", "interval", "runs_near_limit")
+        keys = ("limit", "below", "probability", "interval", "runs_near_limit", "cautions")
         data["exceedance"] = passing and {key: getattr(passing, key) for key in keys}
         return plain_data(data | {"notes": [*found.notes, *self.notes]})
 

@@ -32,16 +32,12 @@ class Report:
     answers: tuple[Answers, ...]
     others: tuple[Subject, ...]
     """Outputs that the report only lists."""
-    options: Mapping[str, Any]
-    """What every statistic was given."""
+    inputs: Inputs
+    """The law that the statistics are taken under."""
 
     @property
     def fit(self) -> Fit:
         return self.model.fit_
-
-    @property
-    def inputs(self) -> Inputs:
-        return self.options["inputs"]
 
     @property
     def origin(self) -> str:
@@ -141,8 +137,9 @@ def make_report(
             raise PolyfidError(f"Say which output the limit is for, by its name. They are {quoted(chosen)}.")
         limit = dict.fromkeys(chosen, limit)
     limits = {chosen.setdefault(named(name).name, named(name)).name: value for name, value in (limit or {}).items()}
-    options = {"inputs": aligned(inputs, fit), "effort": _EFFORT / len(chosen), "seed": seed}
+    law = aligned(inputs, fit)
+    options = {"inputs": law, "effort": _EFFORT / len(chosen), "seed": seed}
     with warnings.catch_warnings(action="ignore", category=PolyfidWarning):  # they become the report's notes
         answers = tuple(Answers.of(model, each, limits.get(name), below, options) for name, each in chosen.items())
     others = () if asked else tuple(subject for subject in subjects if subject.name not in chosen)
-    return Report(title or ", ".join(list(chosen)[:3]), model, answers, others, options)
+    return Report(title or ", ".join(list(chosen)[:3]), model, answers, others, law)

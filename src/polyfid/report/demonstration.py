@@ -21,7 +21,8 @@ def demonstrate(announce: Callable[[str], None]) -> tuple[Report, Validation]:
     announce("A cantilever of seven bricks sags under its own weight. Each input is a brick's uncertain log-stiffness.")
 
     announce(
-        f"Running the coarse mesh {_COARSE_RUNS} times, and the fine one, {fine.cost / coarse.cost:.0f} times dearer, {_FINE_RUNS} times ..."
+        f"Making {_COARSE_RUNS} runs on a coarse mesh, and {_FINE_RUNS} on a fine one "
+        f"that costs {fine.cost / coarse.cost:.0f} times as much ..."
     )
     X = inputs.sample(_COARSE_RUNS)
     cheap, expensive = (pd.Series(values, name="deflection") for values in (coarse(X), fine(X[:_FINE_RUNS])))

@@ -12,12 +12,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from polyfid.analysis.wording import with_interval
+from polyfid.analysis.distribution import density_of
+from polyfid.analysis.wording import in_parts
 from polyfid.models.summary import percent
 from polyfid.report.answer_plots import SHARE_LABELS, draw_curve, plot_distribution, plot_sensitivity
 from polyfid.report.answers import PROBABILITIES, Answers
 from polyfid.report.fit_plots import plot_coefficients, plot_levels, plot_parity, plot_slice
-from polyfid.report.verdict import event_of
 
 if TYPE_CHECKING:
     from polyfid.report.contents import Report
@@ -96,7 +96,7 @@ def _sections_on(report: "Report", answers: Answers) -> Iterator[Section]:
 
 
 def _spread(report: "Report", answers: Answers, title: str) -> Section:
-    found, passing, output = answers.moments, answers.exceedance, answers.subject.output
+    found, passing = answers.moments, answers.exceedance
     pictures, rows = [], []
     if answers.is_curve:
         parts = (answers.subject, report.fit.runs.Y, found.mean, found.mean_interval, answers.quantiles.values[:, ::2])
@@ -104,17 +104,20 @@ def _spread(report: "Report", answers: Answers, title: str) -> Section:
             picture(lambda ax: draw_curve(ax, *parts), "The mean curve and its spread. Grey lines are runs.")
         )
     else:
-        draw = partial(
-            plot_distribution, report.model, limit=passing and passing.limit, output=output, **report.options
-        )
+        draw = partial(plot_distribution, density_of(answers.question), limit=passing.limit if passing else None)
         pictures.append(picture(draw, f"How {answers.name} is distributed as the inputs vary."))
-        rows.append(["Mean", with_interval(found.mean, *found.mean_interval)])
-        rows.append(["Standard deviation", with_interval(found.std, *found.std_interval)])
-        figures = map(with_interval, answers.quantiles.values, *answers.quantiles.interval)
-        rows += [[f"{p:.0%} quantile", text] for p, text in zip(PROBABILITIES, figures, strict=True)]
+        rows.append(["Mean", *in_parts(found.mean, *found.mean_interval)])
+        rows.append(["Std. deviation", *in_parts(found.std, *found.std_interval)])
+        figures = map(in_parts, answers.quantiles.values, *answers.quantiles.interval)
+        rows += [[f"{p:.0%} quantile", *text] for p, text in zip(PROBABILITIES, figures, strict=True)]
     if passing:
-        rows.append([f"Probability that {event_of(answers)}", with_interval(passing.probability, *passing.interval)])
-    tables = [Table(["Statistic", "Value (95% interval)"], rows)] if rows else []
+        rows.append(
+            [
+                f"P({'<' if passing.below else '>'} {passing.limit:.12g}{' anywhere' * answers.is_curve})",
+                *in_parts(passing.probability, *passing.interval),
+            ]
+        )
+    tables = [Table(["Statistic", "Value", "95% interval"], rows)] if rows else []
     if len(answers.ranking) > 1:
         kind = "Shapley effects, as the inputs are correlated" if "shapley" in answers.shares else "Sobol indices"
         detail = "over the whole curve" if answers.is_curve else "with their intervals as black lines"

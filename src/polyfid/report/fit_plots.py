@@ -20,7 +20,7 @@ from polyfid.report.canvas import BLUE, GREY, LEVEL_COLOURS, axes_or_new, finish
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_CHEAP_RUNS_FITTED = 250
+_MOST_CHEAP_RUNS_FITTED = 150
 
 
 def _one_output(names: tuple[str, ...], output: str | int | None) -> int:

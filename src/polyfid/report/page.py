@@ -6,6 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from polyfid import __version__
 from polyfid.report.evidence import sections_of
+from polyfid.report.explorer import explorer_for
 from polyfid.report.verdict import grade_of, verdict_on
 
 if TYPE_CHECKING:
@@ -18,5 +19,9 @@ def render(report: "Report") -> str:
     )
     verdicts = [(answers.name, grade_of(answers), verdict_on(answers)) for answers in report.answers]
     return environment.get_template("page.html").render(
-        report=report, verdicts=verdicts, sections=sections_of(report), explorer=None, version=__version__
+        report=report,
+        verdicts=verdicts,
+        sections=sections_of(report),
+        explorer=explorer_for(report),
+        version=__version__,
     )

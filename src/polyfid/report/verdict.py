@@ -83,9 +83,10 @@ def _spread(answers: Answers) -> str:
     if answers.is_curve:
         widest, grid = int(found.std.argmax()), answers.subject.shown.grid
         assert grid is not None
-        return f"{answers.name} varies most at {grid[widest]:.6g}, with {_mean_and_std(found.mean[widest], found.std[widest])}."
+        there = _mean_and_std(found.mean[widest], found.std[widest])
+        return f"{answers.name} varies most at {grid[widest]:.6g}, with {there}."
     low, _, high = answers.quantiles.values
-    digits = digits_for(max(abs(low), abs(high)), high - low)
+    digits = digits_for(max(abs(low), abs(high)), (high - low) / 30)
     return (
         f"{answers.name} has {_mean_and_std(found.mean, found.std)}. "
         f"Nine outcomes in ten lie between {low:.{digits}g} and {high:.{digits}g}."
@@ -101,7 +102,7 @@ def _mean_and_std(mean: float, std: float) -> str:
     return f"mean {mean:.{digits_for(abs(mean), std / 10 if math.isfinite(std) else abs(mean))}g} and {deviation}"
 
 
-def event_of(answers: Answers) -> str:
+def _event(answers: Answers) -> str:
     passing = answers.exceedance
     assert passing is not None
     where = " anywhere" if answers.is_curve else ""
@@ -112,8 +113,8 @@ def _limit(answers: Answers) -> str:
     passing = answers.exceedance
     if passing is None:
         return ""
-    text = f"The probability that {event_of(answers)} is {with_interval(passing.probability, *passing.interval)}."
-    return text if passing.runs_near_limit else f"{text} No run lies near that limit, so this is an extrapolation."
+    text = f"The probability that {_event(answers)} is {with_interval(passing.probability, *passing.interval)}."
+    return " ".join([text, *passing.cautions])
 
 
 def _next_step(answers: Answers) -> str:
@@ -130,7 +131,7 @@ def _next_step(answers: Answers) -> str:
         steps.append("Add runs near the limit, which do most to narrow its probability.")
     if answers.fit.cheap and answers.finding.helped == "no":
         steps.append("Spend no more on this cheap model.")
-    if answers.law_is_assumed:
+    if answers.question.law.assumed:
         steps.append("Give the inputs' real distributions: these figures assume uniform, independent inputs.")
     if not steps:
         steps.append("The surrogate can stand in for the simulator within the range of the runs.")

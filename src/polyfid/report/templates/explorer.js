@@ -1,0 +1,60 @@
+const STEPS = 200;
+const fields = [];
+
+function connect(control) {
+  const { low, high, values, digits } = JSON.parse(control.dataset.scale);
+  const field = control.querySelector("select, [type=number]");
+  const slider = control.querySelector("[type=range]");
+  fields[control.dataset.position] = field;
+  field.addEventListener("input", update);
+  if (!slider) return;
+  slider.max = values ? values.length - 1 : STEPS;
+  slider.disabled = values ? values.length < 2 : low === high;
+  const follow = () => {
+    const value = Number(field.value);
+    slider.value = values ? values.filter((each) => each < value).length : (STEPS * (value - low)) / (high - low);
+  };
+  slider.addEventListener("input", () => {
+    const place = slider.valueAsNumber;
+    field.value = values ? values[place] : Number((low + ((high - low) * place) / STEPS).toPrecision(digits));
+    update();
+  });
+  field.addEventListener("input", follow);
+  follow();
+}
+
+function drawCurve(svg, { grid, band }, values) {
+  const heights = [...band.flat(), ...values];
+  const low = Math.min(...heights);
+  const span = Math.max(...heights) - low || 1;
+  const width = grid[grid.length - 1] - grid[0] || 1;
+  const line = (series) => series.map((y, i) => `${(grid[i] - grid[0]) / width},${0.95 - (0.9 * (y - low)) / span}`);
+  const outline = [...line(band.map((ends) => ends[0])), ...line(band.map((ends) => ends[1])).reverse()];
+  svg.querySelector("polygon").setAttribute("points", outline.join(" "));
+  svg.querySelector("polyline").setAttribute("points", line(values).join(" "));
+}
+
+function update() {
+  const point = fields.map((field) => parseFloat(field.value));
+  const predicted = point.every(Number.isFinite) ? Array.from(model.predict(point)) : [NaN];
+  const known = predicted.every(Number.isFinite);
+  document.querySelectorAll(".prediction").forEach((element, place) => {
+    const display = displays[place];
+    const values = predicted.splice(0, display.grid ? display.grid.length : 1);
+    const output = element.querySelector("output");
+    const text = (value) => value.toPrecision(display.digits);
+    output.dataset.values = JSON.stringify(values);
+    if (!known) output.textContent = "no prediction";
+    else if (!display.grid) output.textContent = text(values[0]);
+    else {
+      output.textContent = `${text(Math.min(...values))} to ${text(Math.max(...values))}`;
+      drawCurve(element.querySelector("svg"), display, values);
+    }
+  });
+  const outside = model.outside(point);
+  const names = model.inputs.filter((_, j) => outside[j] && Number.isFinite(point[j])).map((input) => input.name);
+  document.getElementById("outside").textContent = names.length ? `Far outside the runs: ${names.join(", ")}.` : "";
+}
+
+document.querySelectorAll(".control").forEach(connect);
+update();
