@@ -68,7 +68,7 @@ def scales_worth_trying(levels: list[Runs]) -> list[OutputScale]:
 
 def _bounded(scale: OutputScale, values: Array) -> OutputScale:
     t = scale.forward(values)
-    margin = min(np.ptp(t), _WIDEST_MARGIN)
+    margin = min(np.ptp(t), _WIDEST_MARGIN if scale.kind == LOGARITHMIC else 0.3)
     low = -np.inf if scale.kind == LOGARITHMIC else t.min() - margin
     return replace(scale, low=float(low), high=float(t.max() + margin))
 

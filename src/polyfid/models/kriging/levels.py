@@ -11,13 +11,13 @@ from polyfid.models.level_fit import LevelFit, Lookup
 from polyfid.models.runs import Runs
 
 
-def fit_level(space: Space, runs: Runs, forms: Sequence[Form], below: LevelFit | None = None) -> LevelFit:
+def fit_level(space: Space, runs: Runs, forms: Sequence[Form], below: LevelFit | None = None, *, draws: int = 0) -> LevelFit:
     """The first form decides whether the lower level's departures from its surrogate recur here, or are its own noise."""
     settings = [Setting.of(space, runs, below)]
     if below is not None and _smooths_shared_points(below, runs):
         settings.append(Setting.of(space, runs, below, use_observed=True))
-    first, setting = min(((fit_form(forms[0], setting), setting) for setting in settings), key=lambda pair: pair[0].cost)
-    return average([first, *(fit_form(form, setting) for form in forms[1:])], setting)
+    first, setting = min(((fit_form(forms[0], setting, draws), setting) for setting in settings), key=lambda pair: pair[0].cost)
+    return average([first, *(fit_form(form, setting, draws) for form in forms[1:])], setting)
 
 
 def _smooths_shared_points(below: LevelFit, runs: Runs) -> bool:

@@ -18,7 +18,7 @@ from polyfid.polynomials.index_sets import IndexSet
 from polyfid.polynomials.standard_sets import total_degree
 
 _MOST_CARRIED_RUNS = 400
-_PROBES = 256
+_PROBES, _OUTER_PROBES = 256, 24
 _COMPARABLE = 30.0
 
 
@@ -46,7 +46,23 @@ class Space:
         steps = (ordered[generator.integers(len(X), size=_PROBES)] - starts) * generator.uniform(-0.15, 0.3, (_PROBES, 1))
         labelled = np.array([marginal.labels is not None for marginal in task.inputs.marginals])
         probes = (starts + steps * ~labelled).clip(*corners)
+        probes[:_OUTER_PROBES] = _beyond(task.inputs, ordered, ~labelled, generator)
         return cls(task.inputs, Features.spanning(task.inputs, X), probes, corners)
+
+
+def _beyond(inputs: Inputs, X: Array, movable: Array, generator: np.random.Generator) -> Array:
+    """New points also fall outside the runs' range: from the inputs' law, or as far as the outermost runs lie apart."""
+    if not inputs.assumed:
+        return inputs.from_unit(generator.random((_OUTER_PROBES, len(inputs))))
+    points = []
+    for place in range(_OUTER_PROBES):
+        column, side = place // 2 % X.shape[1], 1 - 2 * (place % 2)
+        order = np.argsort(-side * X[:, column], kind="stable")
+        point = X[order[min(place // (2 * X.shape[1]), len(X) - 1)]].copy()
+        outermost, inner = X[order[[0, min(3, len(X) - 1)]], column]
+        point[column] = outermost + (outermost - inner) * generator.uniform(0, 1) * movable[column]
+        points.append(point)
+    return np.array(points)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from polyfid.models.kriging.stationary import gentle
 from polyfid.models.kriging.tune import T
 from polyfid.models.priors import Prior
 from polyfid.polynomials.basis import Basis
+from polyfid.regression.hamiltonian import wander
 from polyfid.regression.likelihood import Likelihood, minimise
 
 _LEAST_LOG_VARIANCE = -36.0
@@ -170,8 +171,11 @@ def _orders(basis: Basis, setting: Setting) -> Array:
     return np.where(labelled[basis.index_set.factor_inputs], np.minimum(degrees, 1), degrees).sum(axis=1)
 
 
-def train(form: Form, setting: Setting, *, rows: int = 300, most_rows: int = 1200) -> Trained:
-    """The parameters come from a subset of many runs, and from a larger one if that leaves much unexplained."""
-    objective = Objective(form, setting.subset(rows))
-    parameters, _ = minimise(objective, objective.start, objective.bounds, tolerance=form.tolerance * max(1, min(rows, len(setting)) / 50))
-    return objective.trained(parameters)
+def train(form: Form, setting: Setting, draws: int = 0) -> list[Trained]:
+    """The most probable parameters, then ``draws`` others from their posterior."""
+    objective = Objective(form, setting.subset(300))
+    tolerance = form.tolerance * np.clip(len(setting) / 50, 1, 6)
+    best, _ = minimise(objective, objective.start, objective.bounds, tolerance=tolerance)
+    thin = int(T.get("thin", 2))
+    others = list(wander(objective, best, objective.bounds, thin * (draws + 1)))[2 * thin - 1 :: thin] if draws else []
+    return [objective.trained(parameters) for parameters in (best, *others)]

@@ -92,7 +92,9 @@ class Step:
         fits = [project(self.task, lower, basis, rho=rho, doubt=doubt) for basis in bases]
         # A higher degree must clearly earn its terms, and rounding earns nothing.
         floor = _EXACT**2 * float(np.sum(self.task.runs.spread**2))
-        return fits[int(np.argmin([(fit.error + floor) * 1.2**degree for degree, fit in enumerate(fits)]))]
+        best = fits[int(np.argmin([(fit.error + floor) * 1.2**degree for degree, fit in enumerate(fits)]))]
+        # If some discrepancy does as well at any ρ, the runs do not determine it.
+        return next((fit for fit in fits if not fit.determined and fit.error <= 1.01 * best.error + floor), best)
 
     def _on(self, Y: Array, weights: Array | None) -> Task:
         return replace(self.task, runs=Runs(self.task.runs.X, Y, weights))
