@@ -49,6 +49,9 @@ class Dispatcher:
         self._killed_once: set[tuple[Ledger, str]] = set()
         self._failures: dict[Ledger, list[Record]] = {}
 
+    def capacity(self) -> int:
+        return self._workers.capacity()
+
     def run(self, batch: Sequence[tuple[Ledger, Point]]) -> list[Record]:
         """The record of each point, from the store or from a new run."""
         keys = [(ledger, fingerprint(point)) for ledger, point in batch]

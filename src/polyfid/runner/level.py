@@ -13,7 +13,7 @@ from polyfid.errors import PolyfidError
 class Level:
     """A function from an (n, d) array of inputs to (n,) or (n, q) outputs, with the cost of one run.
 
-    Without a ``cost``, it is measured in seconds.
+    Without a ``cost``, it is measured by timing the runs.
     """
 
     function: Callable[[Array], Any]

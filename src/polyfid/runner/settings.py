@@ -20,7 +20,7 @@ def _one_or_many(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
-def _seconds(value: Any) -> Any:
+def to_seconds(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     if found := re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(s|min|h|d)?\s*", value):
@@ -57,7 +57,7 @@ def _function(text: str) -> str:
     return text
 
 
-Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=1e9)]
+Duration = Annotated[float, BeforeValidator(to_seconds), Field(gt=0, le=1e9)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 NumberFormat = Annotated[str, AfterValidator(_number_format)]
 FunctionName = Annotated[str, AfterValidator(_function)]
@@ -103,6 +103,7 @@ class SimulatorSettings(Settings):
     forbid: Annotated[list[Sign], BeforeValidator(_one_or_many)] = []
     give_up_after: int = Field(default=5, ge=1)
     runs: int | None = Field(default=None, ge=0, le=MAX_RUNS)
+    cost: float | None = Field(default=None, gt=0, allow_inf_nan=False)
 
 
 class OutputSettings(Settings):

@@ -191,6 +191,10 @@ class RunStore:
         sql = "SELECT 1 FROM runs WHERE recipe = ? AND point = ? AND latest AND status = 'done'"
         return bool(self._query(sql, record.recipe, record.point))
 
+    def points(self, recipe: str) -> set[str]:
+        """The fingerprints of the points that have a run."""
+        return {point for (point,) in self._query("SELECT point FROM runs WHERE recipe = ?", recipe)}
+
     def folders(self) -> set[str]:
         return {folder for (folder,) in self._query("SELECT folder FROM runs")}
 

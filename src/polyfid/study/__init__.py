@@ -4,7 +4,13 @@ from importlib import import_module
 from typing import Any
 
 # Names load on first use, so that `polyfid status` starts without SciPy.
-_HOMES = {"Study": "study", "StudyStatus": "status", "init_study": "starter", "build": "budget.functions"}
+_HOMES = {
+    "Study": "study",
+    "StudyStatus": "status",
+    "init_study": "starter",
+    "build": "budget.functions",
+    "suggest": "budget.suggestions",
+}
 __all__ = list(_HOMES)
 
 

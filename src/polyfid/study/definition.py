@@ -43,20 +43,29 @@ class Definition:
         for name, settings in (self.file.levels or {_ONLY_LEVEL: LevelSettings()}).items():
             with self.naming(name):
                 self.levels[name] = self._level(name, settings)
+        if self.file.budget is not None:
+            with self.naming(None):
+                self.file.budget.aim.columns(next(iter(self.levels.values())).reading.columns)
 
     @contextmanager
-    def naming(self, level: str) -> Iterator[None]:
-        """Put the file and the level before the message of any mistake."""
+    def naming(self, level: str | None) -> Iterator[None]:
+        """Put the file and the level, or else the budget, before the message of any mistake."""
         try:
             yield
         except PolyfidError as error:
-            place = f"levels.{level}" if self.file.levels else "simulator"
+            place = "budget" if level is None else f"levels.{level}" if self.file.levels else "simulator"
             raise PolyfidError(f"{self.path}, {place}: {error}") from None
 
     def _level(self, name: str, own: LevelSettings) -> StudyLevel:
         file, settings = self.file, own.over(self.file.simulator)
-        if settings.runs is None:
-            raise PolyfidError("runs is missing. Add a line such as runs = 20.")
+        if settings.runs is None and file.budget is None:
+            raise PolyfidError("runs is missing. Add a line such as runs = 20, or budget = 20 above the first table.")
+        if settings.runs is not None and file.budget is not None:
+            raise PolyfidError("the study has a budget, which chooses the runs. Remove runs, or the budget.")
+        if settings.cost and any(
+            settings.cost < (level.simulator.settings.cost or 0) for level in self.levels.values()
+        ):
+            raise PolyfidError("cost is less than an earlier level's. Levels go from the cheapest to the best.")
         simulator = Simulator(settings, self.root, list(file.inputs))
         if any(level.simulator.recipe == simulator.recipe for level in self.levels.values()):
             simulator = Simulator(settings, self.root, list(file.inputs), label=name)
@@ -65,7 +74,7 @@ class Definition:
             for input_name, law in file.inputs.items()
         ]
         design = fingerprint([simulator.recipe, laws, file.correlation, file.seed])
-        return StudyLevel(name, simulator, Reading(simulator, file.outputs | own.outputs), settings.runs, design)
+        return StudyLevel(name, simulator, Reading(simulator, file.outputs | own.outputs), settings.runs or 0, design)
 
     def level(self, name: str) -> StudyLevel:
         if name not in self.levels:

@@ -1,12 +1,13 @@
 """The tables of a study file."""
 
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from polyfid.errors import PolyfidError
 from polyfid.files.spelling import suggestion
-from polyfid.runner.settings import ClusterSettings, OutputSettings, Settings, SimulatorSettings
+from polyfid.runner.settings import ClusterSettings, Duration, OutputSettings, Settings, SimulatorSettings
+from polyfid.study.budget.terms import Budget, Goal
 
 
 class LevelSettings(SimulatorSettings):
@@ -22,11 +23,44 @@ class LevelSettings(SimulatorSettings):
         return shared.model_copy(update=own | {"vars": shared.vars | self.vars, "env": shared.env | self.env})
 
 
+class BudgetSettings(Settings):
+    """The ``[budget]`` table. A number alone is its ``cost``, and text alone its ``time``."""
+
+    cost: float | None = Field(default=None, gt=0, allow_inf_nan=False, strict=True)
+    time: Duration | None = None
+    error: float | None = None
+    goal: Literal["accuracy", "limit", "minimum", "maximum"] = "accuracy"
+    limit: float | None = None
+    output: str | None = None
+    method: Literal["auto", "sequential", "multilevel"] = "auto"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _value_alone(cls, value: Any) -> Any:
+        if isinstance(value, str) and not any(map(str.isalpha, value)):
+            raise PolyfidError(f'"{value}" has no unit. Write a cost without quotes, or a time such as "2 h".')
+        return value if isinstance(value, dict) else {"time" if isinstance(value, str) else "cost": value}
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> "BudgetSettings":
+        self.aim.require_fit_with(self.terms, self.method)
+        return self
+
+    @property
+    def terms(self) -> Budget:
+        return Budget.of(self.cost, self.time, self.error)
+
+    @property
+    def aim(self) -> Goal:
+        return Goal(self.goal, self.limit, self.output)
+
+
 class StudyFile(Settings):
     """A whole study. The inputs are checked by ``read_inputs``, which needs SciPy."""
 
     seed: int = Field(default=0, ge=0)
     jobs: int | None = Field(default=None, ge=1)
+    budget: BudgetSettings | None = None
     inputs: dict[str, Any]
     correlation: dict[str, Any] = Field(default={})
     simulator: SimulatorSettings = SimulatorSettings()

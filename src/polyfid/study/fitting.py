@@ -20,7 +20,6 @@ def fit_recorded(session: Session) -> Any:
     for name, ledger in session.ledgers.items():
         runs = session.recorded(name)
         if np.isfinite(runs.y).any():
-            _warn_if_constant(ledger, runs)
             outputs = pd.DataFrame(runs.y, columns=session.columns)
             tables.append((session.inputs.to_frame(runs.X), outputs.squeeze("columns")))
         elif failed := next((record for record in ledger.runs.values() if not record.done), None):
@@ -31,11 +30,18 @@ def fit_recorded(session: Session) -> Any:
     return models.AutoSurrogate(session.inputs, low=tables[:-1]).fit(*tables[-1])
 
 
+def warn_of_constants(session: Session) -> None:
+    for name, ledger in session.ledgers.items():
+        _warn_if_constant(ledger, session.recorded(name))
+
+
 def _warn_if_constant(ledger: Ledger, runs: Runs) -> None:
     y = runs.y[np.isfinite(runs.y).all(axis=1)]
+    if len(y) < 3:
+        return
     varies = dict(zip(ledger.reading.columns, np.ptp(y, axis=0) > 0, strict=True))
     constant = [output.name for output in ledger.reading.outputs if not any(varies[name] for name in output.columns)]
-    if len(y) > 2 and constant:
+    if constant:
         warnings.warn(
             f"Level {ledger.name}: {listed(constant)} is the same in all {len(y)} runs. A solver can skip a line that "
             "it does not understand and still exit 0: read a run's log.",

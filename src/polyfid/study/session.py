@@ -50,7 +50,7 @@ class Session:
 
     def evaluate(self, batch: Sequence[tuple[str, Array]]) -> list[Runs]:
         """The runs for each (level's name, coded points), all sent out together. Recorded runs are reused."""
-        groups = [(self.ledgers[level], self._as_written(level, X)) for level, X in batch]
+        groups = [(self.ledgers[level], self.as_written(level, X)) for level, X in batch]
         records = iter(self.dispatcher.run([(ledger, point) for ledger, points in groups for point in points]))
         return [self._arrays(ledger, [next(records) for _ in points]) for ledger, points in groups]
 
@@ -73,7 +73,7 @@ class Session:
         points = store.plan(design, count)
         if len(points) < count:
             sample = self.inputs.encode(self.inputs.sample(count, seed=self.definition.file.seed))
-            added = self._as_written(level, sample[len(points) :])
+            added = self.as_written(level, sample[len(points) :])
             store.extend_plan(design, len(points), added)
             points += added
         return points
@@ -92,7 +92,7 @@ class Session:
         records = [ledger.runs[key] for key in planned if key in ledger.runs]
         return self._arrays(ledger, records + [others[row] for row in np.flatnonzero(wanted)])
 
-    def _as_written(self, level: str, X: Array) -> list[Point]:
+    def as_written(self, level: str, X: Array) -> list[Point]:
         return [self.ledgers[level].simulator.as_written(point) for point in to_points(self.inputs, X)]
 
     def _arrays(self, ledger: Ledger, records: list[Record]) -> Runs:

@@ -3,7 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from polyfid.runner.fingerprints import fingerprint
 from polyfid.runner.store import RunStore, is_running
+from polyfid.study.budget.journal import Journal
 from polyfid.study.definition import Definition
 
 _REASONS_SHOWN = 3
@@ -42,6 +44,25 @@ class LevelStatus:
 
 
 @dataclass(frozen=True)
+class BudgetStatus:
+    """As of the last whole batch. ``error`` is the planner's estimate, over the output's standard deviation."""
+
+    spent: float
+    cost: float | None
+    seconds: float
+    error: float | None
+    dropped: tuple[str, ...]
+    finished: bool
+
+    def __str__(self) -> str:
+        spent = f"{self.spent:.4g}" + (f" of {self.cost:g}" if self.cost else "")
+        error = "" if self.error is None else f", error about {100 * self.error:.2g}%"
+        dropped = "".join(f" Level {name} is dropped." for name in self.dropped)
+        ending = "Finished." if self.finished else "More runs will be chosen."
+        return f"Budget: {spent} spent in {duration(self.seconds)}{error}.{dropped} {ending}"
+
+
+@dataclass(frozen=True)
 class StudyStatus:
     """The counts over all levels. ``outdated`` runs were made with a deck or command that has changed since."""
 
@@ -51,6 +72,7 @@ class StudyStatus:
     outdated: int
     running: bool
     levels: tuple[LevelStatus, ...]
+    budget: BudgetStatus | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -68,6 +90,8 @@ class StudyStatus:
             for failure in level.failures:
                 example = f" (see {failure.folder})" if failure.folder else ""
                 lines.append(f"{level.name}: {failure.count} failed: {failure.reason}{example}")
+        if self.budget:
+            lines.append(str(self.budget))
         if self.outdated:
             lines.append(f"{self.outdated} runs of an earlier deck or command are kept, but not used.")
         if self.running:
@@ -77,7 +101,7 @@ class StudyStatus:
 
 def read_status(definition: Definition) -> StudyStatus:
     """The counts as the store has them. It can be asked while the study runs."""
-    levels = []
+    levels, journal = [], Journal.of(definition) if definition.file.budget else None
     with RunStore(definition.home) as store:
         tally = store.tally()
         for level in definition.levels.values():
@@ -89,6 +113,9 @@ def read_status(definition: Definition) -> StudyStatus:
                 for reason, count, folder in (store.failures(recipe, _REASONS_SHOWN) if all_failed else ())
             )
             pending, extra = level.runs - done - failed, max(0, all_done - done)
+            if journal is not None:
+                asked = set(map(fingerprint, journal.batch.get(level.name, ())))
+                done, failed, pending, extra = all_done, all_failed, len(asked - store.points(recipe)), 0
             levels.append(LevelStatus(level.name, done, failed, pending, extra, seconds, failures))
     return StudyStatus(
         done=sum(level.done for level in levels),
@@ -97,4 +124,12 @@ def read_status(definition: Definition) -> StudyStatus:
         outdated=sum(done + failed for done, failed, _ in tally.values()),
         running=is_running(definition.home),
         levels=tuple(levels),
+        budget=None if journal is None else _budget_status(definition, journal),
     )
+
+
+def _budget_status(definition: Definition, journal: Journal) -> BudgetStatus:
+    last, names = journal.rounds[-1] if journal.rounds else {"cost": 0.0, "error": None}, list(definition.levels)
+    cost = definition.file.budget.cost if definition.file.budget else None
+    dropped = tuple(names[level] for level in journal.dropped)
+    return BudgetStatus(last["cost"], cost, journal.elapsed, last["error"], dropped, journal.finished)

@@ -21,6 +21,8 @@ from polyfid.study.trial import StudyCheck, Trial
 if TYPE_CHECKING:
     import pandas as pd
 
+    from polyfid.study.budget.loop import Spender
+
 
 class Study:
     """The study that a TOML file describes. The file and its decks are read, and checked, once: here.
@@ -70,7 +72,7 @@ class Study:
 
     def check(self, **options: Any) -> StudyCheck:
         """Make the first planned run of each level, and show what was read. A good one is recorded and reused."""
-        levels = [level for level in self.definition.levels.values() if level.runs]
+        levels = [level for level in self.definition.levels.values() if level.runs or self.definition.file.budget]
         with self.session(**options) as session:
             batch = [(session.ledgers[level.name], session.plan(level.name, 1)[0]) for level in levels]
             records = session.dispatcher.run(batch)
@@ -83,18 +85,27 @@ class Study:
     def simulate(self, **options: Any) -> StudyStatus:
         """Make the planned runs that are not yet recorded, without fitting."""
         with self.session(**options) as session:
-            session.run_plan()
+            self._make_runs(session)
         return self.status()
 
     def run(self, **options: Any) -> Any:
-        """Make the planned runs that are not yet recorded; then fit, save and return the model."""
-        from polyfid.study.fitting import fit_recorded
+        """Make the planned runs that are not yet recorded, or spend what is left of the budget; then fit, save and return the model."""
+        from polyfid.study.fitting import fit_recorded, warn_of_constants
 
         with self.session(**options) as session:
-            session.run_plan()
-            model = fit_recorded(session)
+            spender = self._make_runs(session)
+            warn_of_constants(session)
+            model = fit_recorded(session) if spender is None else spender.model()
             model.save(self.model_path)
         return model
+
+    def _make_runs(self, session: Session) -> "Spender | None":
+        if self.definition.file.budget is None:
+            session.run_plan()
+            return None
+        from polyfid.study.budget.stored import spend_through_store
+
+        return spend_through_store(session, self.definition.file.budget)
 
     def status(self) -> StudyStatus:
         """How many runs are done, failed and pending."""

@@ -28,7 +28,8 @@ class Trial:
         record = self.record
         if not record.done:
             return f"{self.level}: FAILED\n{describe_failure(record, self.home)}"
-        total = f"; {self.planned} runs take about {duration(record.seconds * self.planned)}" if record.seconds else ""
+        seconds = (record.seconds or 0) * self.planned
+        total = f"; {self.planned} runs take about {duration(seconds)}" if seconds else ""
         lines = [f"{self.level}: ok in {duration(record.seconds)}{total}"]
         lines += ["  inputs: " + ", ".join(f"{name} = {value}" for name, value in record.inputs.items())]
         lines += [f"  folder: {self.home / record.folder}"]

@@ -43,7 +43,8 @@ class Rung:
     @property
     def inflation(self) -> float:
         """How much a fit of the difference flatters itself, since ρ came from the same runs."""
-        return (len(self.difference) / (len(self.difference) - np.count_nonzero(self.rho))) ** 2
+        runs, scales = len(self.difference), np.count_nonzero(self.rho)
+        return (runs / max(runs - 1.5 * scales, 1)) ** 2
 
     def polynomial(self) -> LeastSquaresPolynomial:
         runs = self.difference

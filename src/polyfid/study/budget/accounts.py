@@ -16,7 +16,7 @@ _SHORTEST_RUN = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Accounts:
-    """Costs that are not ``given`` are measured: in seconds, or in the unit of those that are given."""
+    """Costs that are not ``given`` are measured, in the unit of the last one that is."""
 
     budget: Budget
     given: list[float | None]
@@ -37,17 +37,13 @@ class Accounts:
     @cached_property
     def _cost_of_a_second(self) -> float:
         known = [cost / time for cost, time in zip(self.given, self.durations, strict=True) if cost is not None]
-        return known[-1] if known else 1.0
+        return known[-1]
 
     @cached_property
     def costs(self) -> Array:
         return np.array(
             [cost or time * self._cost_of_a_second for cost, time in zip(self.given, self.durations, strict=True)]
         )
-
-    @property
-    def unit(self) -> str:
-        return "cost units" if any(self.given) else "seconds of simulation"
 
     @property
     def needs_timing(self) -> bool:

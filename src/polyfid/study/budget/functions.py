@@ -18,8 +18,7 @@ from polyfid.regression.inner_product import InnerProduct
 from polyfid.runner.level import Level
 from polyfid.runner.workers import Workers
 from polyfid.study.budget.loop import Progress, Spender
-from polyfid.study.budget.situation import Goal
-from polyfid.study.budget.terms import Budget
+from polyfid.study.budget.terms import Budget, Goal
 
 
 def build(
@@ -38,7 +37,8 @@ def build(
 ) -> MultilevelSurrogate:
     """Choose and make the runs of ``levels``, cheapest first, and fit the last one. See the model's ``campaign_``.
 
-    ``budget`` is in the unit of the levels' costs, or a wall time such as "2 h". ``target_error``, a share of the
+    ``budget`` is in the unit of the levels' costs (top-level runs if none has one), or a wall time such as "2 h".
+    ``target_error``, a share of the
     standard deviation, may end the campaign sooner. ``goal`` is "accuracy", "minimum", "maximum", or "limit" for the
     probability that ``output`` passes ``limit``. ``method`` is "sequential" or "multilevel" to insist on a planner.
 
@@ -141,6 +141,12 @@ class _Functions:
             [names.index(name) for name in self.output_names] if set(names) == set(self.output_names) else slice(None)
         )
         return np.where(np.isfinite(row), row, np.nan).ravel()[order]
+
+    def resume(self) -> None:
+        """Nothing came before the call."""
+
+    def remember(self) -> None:
+        """Nothing outlasts the call."""
 
     def tables(self) -> list[Runs]:
         failed = np.full(max(len(self.output_names), 1), np.nan)

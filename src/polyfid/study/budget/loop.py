@@ -3,7 +3,9 @@
 import math
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,14 +21,13 @@ from polyfid.models.summary import percent
 from polyfid.regression.inner_product import InnerProduct
 from polyfid.study.budget.accounts import Accounts
 from polyfid.study.budget.pilot import pilot_points, pilot_sizes, require_room
-from polyfid.study.budget.planning import FEWEST_RUNS, plan_batch, require_method
-from polyfid.study.budget.situation import Allowance, Goal, Plan, Situation
-from polyfid.study.budget.terms import Budget
+from polyfid.study.budget.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch
+from polyfid.study.budget.situation import Allowance, Plan, Situation
+from polyfid.study.budget.terms import Budget, Goal
 
 # A batch's cost, as a share of all that was spent before it.
 _GROWTH, _AIMED_GROWTH = 0.35, 0.08
 _EXACT = 1e-12
-_RUNS_TO_TRUST = 6
 _RUNS_TO_GIVE_UP = 20
 _SHARE_ON_TRIAL = 0.05
 _HARDLY_CHEAPER = 0.25
@@ -54,8 +55,14 @@ class Bench(Protocol):
 
     def workers(self) -> int: ...
 
+    def resume(self) -> None:
+        """Make what is left of an interrupted batch."""
+
     def run(self, points: list[Array]) -> None:
         """Make these runs. A bench that can resume first notes them, with ``progress``."""
+
+    def remember(self) -> None:
+        """Keep ``progress`` as it is now."""
 
     def tables(self) -> list[Runs]:
         """Every run so far, with NaN for those that failed."""
@@ -81,37 +88,52 @@ class Spender:
         method: str = "auto",
         inner_product: InnerProduct | None = None,
     ) -> None:
-        require_method(method, goal)
-        if budget.error and goal.kind != "accuracy":
-            raise PolyfidError(
-                f"A target error is for the goal of accuracy. For the {goal.kind}, give a cost or a time."
-            )
+        goal.require_fit_with(budget, method)
         self._bench, self._inputs, self._budget, self._goal = bench, inputs, budget, goal
         self._seed, self._method, self._inner_product = seed, method, inner_product
         self._progress, self._clock = bench.progress, time.monotonic()
         self._top = len(bench.names) - 1
+        self._costs = bench.costs if any(bench.costs) else [*bench.costs[:-1], 1.0]
         self._model: MultilevelSurrogate | None = None
         self._stopped = ""
 
     def spend(self) -> None:
-        self._take_stock()
+        self._carry_out(self._bench.resume)
         if not self._progress.rounds:
             require_room(self._accounts)
         while not self._stopped:
             plan = self._pilot() or self._plan()
+            self._count_time()
             self._note_round(plan.error)
             self._stopped = self._reason_to_stop(plan)
             if not self._stopped:
                 self._progress.planner, self._model = plan.planner, None
-                self._bench.run(plan.points)
-                self._take_stock()
+                self._make(plan)
+        self._bench.remember()
+
+    def _make(self, plan: Plan) -> None:
+        before = sum(map(len, self._tables))
+        self._carry_out(partial(self._bench.run, plan.points))
+        if sum(map(len, self._tables)) == before:
+            self._stopped = "the next points round to ones that have been run"
+
+    def _carry_out(self, runs: Callable[[], None]) -> None:
+        try:
+            runs()
+        finally:
+            self._count_time()
+            self._bench.remember()
+        self._take_stock()
+
+    def _count_time(self) -> None:
+        before, self._clock = self._clock, time.monotonic()
+        self._progress.elapsed += self._clock - before
 
     def _take_stock(self) -> None:
-        bench, now = self._bench, time.monotonic()
-        self._progress.elapsed += now - self._clock
-        self._clock, self._tables = now, bench.tables()
-        self._accounts = Accounts(self._budget, bench.costs, bench.seconds(), self._progress.elapsed, bench.workers())
-        self._columns = self._goal.columns(bench.output_names) if bench.output_names else np.zeros(1, dtype=int)
+        bench = self._bench
+        self._tables = bench.tables()
+        self._accounts = Accounts(self._budget, self._costs, bench.seconds(), self._progress.elapsed, bench.workers())
+        self._columns = np.array(self._goal.columns(bench.output_names) if bench.output_names else [0])
         self._good = np.array([len(table.outputs(self._columns)) for table in self._tables])
 
     def _note_round(self, error: float | None) -> None:
@@ -159,20 +181,20 @@ class Spender:
         situation = Situation(self._inputs, tables, accounts.costs[active], goal, generator, norm)
         growth = _GROWTH if goal.kind == "accuracy" else _AIMED_GROWTH
         # With fewer runs than that, workers would stand idle while one top-level run is made.
-        wanted = max(growth * accounts.spent, (accounts.workers - 0.5) * accounts.costs[-1])
+        busy = min((accounts.workers - 0.5) * accounts.costs[-1], (accounts.spent + accounts.left) / 3)
+        wanted = max(growth * accounts.spent, busy)
         if goal.kind == "accuracy" and accounts.left < 1.3 * wanted:
             wanted = accounts.left
         plan = plan_batch(situation, Allowance(wanted, accounts.next_batch), self._method)
         if useless := [level for place, level in enumerate(active[:-1]) if self._is_useless(place, plan)]:
             self._progress.dropped += useless
             return self._plan()
-        points = dict(zip(active, plan.points, strict=True))
-        return replace(plan, points=[points.get(level, table.X[:0]) for level, table in enumerate(self._tables)])
+        return replace(plan, points=plan.by_level(active, len(self._tables)))
 
     def _is_useless(self, place: int, plan: Plan) -> bool:
         """A level that says nothing is on trial while that is cheap. One that is hardly cheaper must earn more runs."""
         accounts, (level, above) = self._accounts, self._active[place : place + 2]
-        if self._good[-1] < _RUNS_TO_TRUST or self._good[level] > 3 * self._good[above] + 20 * (
+        if self._good[-1] < RUNS_TO_TRUST or self._good[level] > 3 * self._good[above] + 20 * (
             place in plan.unused
         ) * len(self._inputs):
             return False
@@ -181,11 +203,11 @@ class Spender:
             return self._good[-1] >= _RUNS_TO_GIVE_UP or spent >= _SHARE_ON_TRIAL * (accounts.spent + accounts.left)
         own, shared = (self._good[self._active[k]] + len(plan.points[k]) for k in (place, place + 1))
         is_dear = accounts.costs[level] > _HARDLY_CHEAPER * accounts.costs[above]
-        return bool(is_dear and len(plan.points[place + 1]) and shared >= 2 * _RUNS_TO_TRUST and own < 1.2 * shared)
+        return bool(is_dear and len(plan.points[place + 1]) and shared >= 2 * RUNS_TO_TRUST and own < 1.2 * shared)
 
     def _reason_to_stop(self, plan: Plan) -> str:
         target, rounds, accounts = self._budget.error, self._progress.rounds, self._accounts
-        if plan.error is not None and self._goal.kind == "accuracy" and self._good[-1] >= _RUNS_TO_TRUST:
+        if plan.error is not None and self._goal.kind == "accuracy" and self._good[-1] >= RUNS_TO_TRUST:
             if plan.error <= target and self._error_of(self._fitted()) <= target:
                 return f"the target error of {percent(target)} is reached"
             if plan.error < _EXACT and self._good[-1] >= _RUNS_TO_GIVE_UP:
@@ -232,7 +254,7 @@ class Spender:
         campaign = Campaign(
             tuple(bench.names),
             tuple(map(float, self._accounts.costs)),
-            self._accounts.unit,
+            "cost units" if any(bench.costs) else "top-level runs' worth",
             tuple(self._progress.rounds),
             tuple(int(len(table) - good) for table, good in zip(self._tables, self._good, strict=True)),
             tuple(sorted(self._progress.dropped)),

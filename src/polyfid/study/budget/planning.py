@@ -6,22 +6,14 @@ import numpy as np
 
 from polyfid.arrays import Array
 from polyfid.compiled import blas_threads_for
-from polyfid.errors import PolyfidError
-from polyfid.models.base import require_choice
 from polyfid.models.runs import point_keys
 from polyfid.study.budget.multilevel import plan_multilevel
 from polyfid.study.budget.sequential import MOST_OUTPUTS, plan_sequentially
-from polyfid.study.budget.situation import Allowance, Goal, Plan, Situation
+from polyfid.study.budget.situation import Allowance, Plan, Situation
 
-METHODS = ("auto", "sequential", "multilevel")
 FEWEST_RUNS = 3
+RUNS_TO_TRUST = 6
 _MOST_SEQUENTIAL_RUNS = 1500
-
-
-def require_method(method: str, goal: Goal) -> None:
-    require_choice("method", method, METHODS)
-    if method == "multilevel" and goal.kind != "accuracy":
-        raise PolyfidError(f'The method "multilevel" aims only at accuracy. For the {goal.kind}, leave method out.')
 
 
 def plan_batch(situation: Situation, allowance: Allowance, method: str = "auto") -> Plan:

@@ -9,7 +9,7 @@ from polyfid.analysis.rare_events import Component, Mixture, locate
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import unit_sample
 from polyfid.models.predictor import Predictor
-from polyfid.study.budget.situation import TOO_RISKY, Situation
+from polyfid.study.budget.situation import FARTHEST_SCORE, TOO_RISKY, Situation
 
 _SCREENED = 2048
 _PARTICLES = 128
@@ -66,7 +66,7 @@ def near_optimum(situation: Situation, top: Predictor, count: int) -> Array:
     """Points all over the range, and ever closer to the predicted optimum, which comes first."""
     inputs, generator, level = situation.inputs, situation.generator, len(situation.tables) - 1
     bounded = np.array([np.isfinite(marginal.support).all() for marginal in inputs.marginals])
-    edges = np.where(bounded & (inputs.correlation is None), 0.0, ndtr(-_OPTIMUM_SCORE))
+    edges = np.where(bounded & (inputs.correlation is None), *ndtr([-FARTHEST_SCORE, -_OPTIMUM_SCORE]))
 
     def heights(U: Array) -> Array:
         X = inputs.from_unit(U)

@@ -1,26 +1,18 @@
-"""The terms of a campaign: what it may spend, and when it has done enough. It loads neither NumPy nor pandas."""
+"""The terms of a campaign: what it is for, and what it may spend. It loads neither NumPy nor pandas."""
 
 import math
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Real
 from typing import Any
 
 from polyfid.errors import PolyfidError
+from polyfid.files.spelling import listed, suggestion
+from polyfid.runner.settings import to_seconds
 
-_SECONDS = {
-    "s": 1,
-    "sec": 1,
-    "second": 1,
-    "m": 60,
-    "min": 60,
-    "minute": 60,
-    "h": 3600,
-    "hour": 3600,
-    "d": 86400,
-    "day": 86400,
-}
+_GOALS = ("accuracy", "limit", "minimum", "maximum")
+_METHODS = ("auto", "sequential", "multilevel")
 
 
 @dataclass(frozen=True)
@@ -39,21 +31,52 @@ class Budget:
             raise PolyfidError(
                 f"The target error {error!r} must lie between 0 and 1. For 1% of the standard deviation, give 0.01."
             )
-        budget = cls(float(cost or math.inf), math.inf if time is None else seconds_in(time), float(error or 0))
+        seconds = time.total_seconds() if isinstance(time, timedelta) else to_seconds(time)
+        if seconds is not None and seconds <= 0:
+            raise PolyfidError(f"The budget {time!r} leaves no time. Give a longer one.")
+        budget = cls(float(cost or math.inf), seconds or math.inf, float(error or 0))
         if budget == cls():
             raise PolyfidError("The budget sets no end. Give a cost, a time or a target error.")
         return budget
 
 
-def seconds_in(time: Any) -> float:
-    """From a ``timedelta``, or from text such as "90 s", "2 h" or "1h 30min"."""
-    if isinstance(time, timedelta):
-        seconds = time.total_seconds()
-    else:
-        part = rf"\s*(\d+\.?\d*|\.\d+)\s*({'|'.join(sorted(_SECONDS, key=len, reverse=True))})s?\s*"
-        text = str(time).lower()
-        parts = re.findall(part, text) if not re.sub(part, "", text) and not re.search(r"\d\s*ms", text) else []
-        seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
-    if not seconds > 0:
-        raise PolyfidError(f'{time!r} is not a length of time. Give a number and its unit, as in "90 s" or "1h 30min".')
-    return seconds
+@dataclass(frozen=True)
+class Goal:
+    """What the runs are for. ``output`` is a name or a position; without it, accuracy is that of all outputs."""
+
+    kind: str = "accuracy"
+    limit: float | None = None
+    output: str | int | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind not in _GOALS:
+            raise PolyfidError(f"goal={self.kind!r} is unknown. {suggestion(str(self.kind), _GOALS)}")
+        if (self.kind == "limit") != (self.limit is not None):
+            raise PolyfidError('The goal "limit" needs a limit, and no other goal takes one.')
+        if self.limit is not None and not (isinstance(self.limit, Real) and math.isfinite(self.limit)):
+            raise PolyfidError(f"limit={self.limit!r} must be one finite number, in the output's unit.")
+
+    @property
+    def sign(self) -> int:
+        """What makes an optimum a minimum; 0 for the other goals."""
+        return {"minimum": 1, "maximum": -1}.get(self.kind, 0)
+
+    def require_fit_with(self, budget: Budget, method: str) -> None:
+        if method not in _METHODS:
+            raise PolyfidError(f"method={method!r} is unknown. {suggestion(str(method), _METHODS)}")
+        if self.kind != "accuracy" and method == "multilevel":
+            raise PolyfidError(f'The method "multilevel" aims only at accuracy. For the {self.kind}, leave it out.')
+        if self.kind != "accuracy" and budget.error:
+            raise PolyfidError(f"A target error aims only at accuracy. For the {self.kind}, give a cost or a time.")
+
+    def columns(self, names: Sequence[str]) -> list[int]:
+        """The positions of the outputs that it is about."""
+        if self.output is None:
+            if self.kind != "accuracy" and len(names) > 1:
+                raise PolyfidError(f'The goal "{self.kind}" is about one output. Set output to one of {listed(names)}.')
+            return list(range(len(names)))
+        if self.output in names:
+            return [names.index(self.output)]
+        if self.output not in range(len(names)):
+            raise PolyfidError(f"output={self.output!r} is not an output. {suggestion(str(self.output), names)}")
+        return [int(self.output)]
