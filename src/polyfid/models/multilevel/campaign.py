@@ -32,6 +32,8 @@ class Campaign:
     dropped: tuple[int, ...]
     """The positions of the levels that did not pay, and are no part of the model."""
     stopped: str
+    error: float | None
+    """The final model's validated error in the goal's outputs, over their standard deviation."""
     goal: str = "accuracy"
     limit: float | None = None
     output: str | None = None

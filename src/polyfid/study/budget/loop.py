@@ -241,15 +241,16 @@ class Spender:
 
     def model(self) -> MultilevelSurrogate:
         """Of all the runs, with the record of the campaign."""
-        model, campaign = self._fitted(), self._campaign()
-        if (error := self._error_of(model)) > self._budget.error > 0:
+        model = self._fitted()
+        campaign = self._campaign(error := self._error_of(model))
+        if error > self._budget.error > 0:
             missed = (
                 f"The error is {percent(error)}, above the target of {percent(self._budget.error)}: {self._stopped}."
             )
             warnings.warn(missed, PolyfidWarning, stacklevel=3)
         return model.adopt(replace(model.fit_, notes=model.fit_.notes + campaign.notes, extras={"campaign": campaign}))
 
-    def _campaign(self) -> Campaign:
+    def _campaign(self, error: float) -> Campaign:
         bench, goal, top = self._bench, self._goal, self._tables[-1].outputs(self._columns)
         campaign = Campaign(
             tuple(bench.names),
@@ -259,6 +260,7 @@ class Spender:
             tuple(int(len(table) - good) for table, good in zip(self._tables, self._good, strict=True)),
             tuple(sorted(self._progress.dropped)),
             self._stopped,
+            error if math.isfinite(error) else None,
             goal.kind,
             goal.limit,
             bench.output_names[self._columns[0]] if len(self._columns) == 1 else None,
