@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -28,9 +28,9 @@ class LevelFit:
     rho: tuple[float, ...] = ()
     evidence: float = 0.0
     """The log probability of this level's runs."""
-    shape: Any = None
-    """What was learnt of each input's length scale, as a hint for the next level."""
     notes: tuple[str, ...] = ()
+    terms: Expansion | None = None
+    """A polynomial fit of this level, as a hint for the next."""
 
     @classmethod
     def from_outcome(cls, outcome: Outcome, runs: Runs) -> Self:

@@ -30,7 +30,8 @@ def weigh(candidates: Sequence[Candidate]) -> "np.ndarray":
     runs = candidates[0].fit.runs
     assert runs is not None
     errors = np.log([[c.fit.mean_square + 1e-300, c.doubt + 1e-300] for c in candidates])
-    return shares_of(-np.sqrt(len(runs)) * (errors @ [T["top"], T["topvar"] / 2]), 3)
+    evidence = np.array([c.fit.evidence for c in candidates])
+    return shares_of(-len(runs) / 15 * (errors @ [T["top"], T["topvar"]]) + T["topev"] * evidence, 3)
 
 
 def choose(candidates: Sequence[Candidate]) -> LevelFit:

@@ -32,7 +32,9 @@ class Mixture(Predictor):
 
     def variance(self, X: Array) -> Array:
         means = self._means(X)
-        return self._averaged(np.array([part.variance(X) for part in self.parts]) + (means - self._averaged(means)) ** 2)
+        return self._averaged(
+            np.array([part.variance(X) for part in self.parts]) + (means - self._averaged(means)) ** 2
+        )
 
     def covariance(self, A: Array, B: Array, output: int) -> Array:
         left, right = (means - self.shares @ means for means in (self._means(X)[:, :, output] for X in (A, B)))

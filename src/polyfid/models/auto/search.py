@@ -7,8 +7,14 @@ from polyfid.models.auto.choice import Candidate, choose
 from polyfid.models.auto.transforms import OutputScale, rescaled_fit, scales_worth_trying
 from polyfid.models.auto.verdict import judge
 from polyfid.models.chaos.search import fit_found_terms
-from polyfid.models.kriging.forms import ACROSS_LEVELS, BETWEEN_CHEAP_LEVELS, ONE_LEVEL
-from polyfid.models.kriging.levels import fit_level
+from polyfid.models.kriging.forms import (
+    ACROSS_LEVELS,
+    BETWEEN_CHEAP_LEVELS,
+    BORROWED_CORRECTION,
+    FEW_RUNS_ALONE,
+    ONE_LEVEL,
+)
+from polyfid.models.kriging.levels import draws_for, fit_level
 from polyfid.models.kriging.setting import Space
 from polyfid.models.level_fit import LevelFit
 from polyfid.models.outcome import Outcome
@@ -31,7 +37,7 @@ def _candidates(task: Task, space: Space, scale: OutputScale | None) -> Iterator
     def rescaled(runs: Runs) -> Runs:
         return runs if scale is None else replace(runs, Y=scale.forward(runs.Y))
 
-    def candidate(fit: LevelFit, levels: tuple[int, ...], below: LevelFit | None = None) -> Candidate:
+    def candidate(fit: LevelFit, levels: tuple[int, ...]) -> Candidate:
         return Candidate.of(fit if scale is None else rescaled_fit(fit, scale, task.runs), levels, space)
 
     chains: list[tuple[LevelFit, tuple[int, ...]]] = []
@@ -41,19 +47,22 @@ def _candidates(task: Task, space: Space, scale: OutputScale | None) -> Iterator
             options = [(_alone(space, runs, scale), ())]
             options += [(fit_level(space, runs, BETWEEN_CHEAP_LEVELS, below), used) for below, used in chains]
             fit, used = min(options, key=lambda option: option[0].mean_square)
+            fit = replace(fit, terms=options[0][0].terms)
         else:
             fit, used = LevelFit(level, "given"), ()
         chains.append((fit, (*used, place)))
     runs = rescaled(task.runs)
-    yield candidate(_alone(space, runs, scale), ())
+    yield candidate(_alone(space, runs, scale, draws_for(runs)), ())
     for below, used in chains:
-        yield candidate(fit_level(space, runs, ACROSS_LEVELS, below), used, below)
+        forms = ACROSS_LEVELS if below.terms is None else [*ACROSS_LEVELS, BORROWED_CORRECTION]
+        yield candidate(fit_level(space, runs, forms, below, draws=draws_for(runs)), used)
 
 
-def _alone(space: Space, runs: Runs, scale: OutputScale | None) -> LevelFit:
-    processes = fit_level(space, runs, ONE_LEVEL)
+def _alone(space: Space, runs: Runs, scale: OutputScale | None, draws: int = 0) -> LevelFit:
+    processes = fit_level(space, runs, FEW_RUNS_ALONE if draws else ONE_LEVEL, draws=draws)
     if scale is not None or len(runs) < 10:
         return processes
     polynomial = LevelFit.from_outcome(fit_found_terms(Task(space.inputs, runs)), runs)
     is_better = _POLYNOMIAL_MARGIN * polynomial.mean_square < processes.mean_square
-    return replace(polynomial, shape=processes.shape) if is_better else processes
+    best = replace(polynomial, evidence=processes.evidence) if is_better else processes
+    return replace(best, terms=polynomial.predictor.as_expansion())

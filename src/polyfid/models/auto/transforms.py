@@ -110,5 +110,6 @@ def rescaled_fit(fit: LevelFit, scale: OutputScale, runs: Runs) -> LevelFit:
         runs=runs,
         residuals=runs.Y[:, 0] - scale.back(t - fit.residuals),
         variances=scale.variance_back(t - fit.residuals, fit.variances),
+        evidence=fit.evidence - float(np.log(np.abs(scale.slope(t))).sum()),
         noise=float(fit.noise * np.sqrt(np.mean(scale.slope(t) ** 2))),
     )

@@ -12,7 +12,6 @@ from polyfid.models.kriging.conditioning import condition
 from polyfid.models.kriging.ensemble import Ensemble, Members
 from polyfid.models.kriging.process import Process
 from polyfid.models.kriging.setting import Setting
-from polyfid.models.kriging.stationary import Stationary
 from polyfid.models.kriging.surface import Surface
 from polyfid.models.kriging.training import Form, train
 from polyfid.models.kriging.tune import T
@@ -42,7 +41,7 @@ def fit_form(form: Form, setting: Setting, draws: int = 0) -> Candidate:
     trained, n = train(form, setting, draws), len(setting)
     fits = [condition(parameters, setting) for parameters in trained]
     # Parameters tuned to the runs flatter their leave-one-out errors, much as in Akaike's final prediction error.
-    used = 0.0 if draws else T["optimism"] * trained[0].freedom_used
+    used = 0.0 if draws else trained[0].freedom_used
     optimism = float(1 + 2 * used / max(n - used, 0.25 * n))
     misfits = np.array([fit.cost - parameters.penalty for fit, parameters in zip(fits, trained, strict=True)])
 
@@ -52,7 +51,9 @@ def fit_form(form: Form, setting: Setting, draws: int = 0) -> Candidate:
     favour /= favour.sum(axis=0)
     residuals = (favour * each).sum(axis=0)
     variances = (favour * (expected + (each - residuals) ** 2)).sum(axis=0)
-    inflation = T["infl"] * optimism * max((np.sum(residuals**2 / variances) + 5) / (n + 5), T.get("mincal", 0.7))
+    inflation = (
+        (T["infl"] if draws else T["infl0"]) * optimism * max((np.sum(residuals**2 / variances) + 5) / (n + 5), 0.7)
+    )
 
     means, own = zip(*(_at_probes(fit.process, setting) for fit in fits), strict=True)
     doubt = float(np.mean(own) + np.var(means, axis=0).mean())
@@ -69,7 +70,18 @@ def fit_form(form: Form, setting: Setting, draws: int = 0) -> Candidate:
         errors, expected = setting.lower_errors
         residuals, variances = residuals + own_slopes * errors, variances + own_slopes**2 * expected
     processes = tuple(replace(fit.process, gain=gain, inflation=float(inflation)) for fit in fits)
-    return Candidate(form, processes, residuals, variances, fits[0].cost, slope, slope_variance, optimism, doubt, float(misfits.mean() - misfits[0]))
+    return Candidate(
+        form,
+        processes,
+        residuals,
+        variances,
+        fits[0].cost,
+        slope,
+        slope_variance,
+        optimism,
+        doubt,
+        float(misfits.mean() - misfits[0]),
+    )
 
 
 def _at_probes(process: Process, setting: Setting) -> tuple[Array, Array]:
@@ -94,16 +106,29 @@ def shares_of(scores: Array, most: int = _MOST_MEMBERS) -> Array:
 
 def average(candidates: Sequence[Candidate], setting: Setting) -> LevelFit:
     n = len(setting)
-    scores = np.array([T["loo"] * log_score(c.residuals, c.variances) - T["evidence"] * c.cost for c in candidates])
-    scores = scores / max(1.0, n / T.get("temper", 20)) ** T.get("tpow", 0.5) - T["varpen"] * np.log([c.probe_variance for c in candidates]) / 2
+    scores = np.array(
+        [
+            T["loo"] * log_score(c.residuals, c.variances) - T["evidence"] * (c.cost + c.occam + c.form.handicap)
+            for c in candidates
+        ]
+    )
+    scores = (
+        scores / max(1.0, n / T.get("temper", 20)) ** T.get("tpow", 0.5)
+        - T["varpen"] * np.log([c.probe_variance for c in candidates]) / 2
+    )
     shares = shares_of(scores, _MOST_MEMBERS if n < 1000 else 1)
     if "debug" in T:
-        for c, s in zip(candidates, shares): print(f"   {n} {c.form.name:40} cost {c.cost:8.1f} loo {np.mean(c.residuals**2)**.5:.2e} probe {c.probe_variance**.5:.2e} noise {c.processes[0].noise**.5:.1e} opt {c.optimism:.2f} {s:.2f}")
+        for c, s in zip(candidates, shares):
+            print(
+                f"   {n} {c.form.name:40} cost {c.cost:8.1f} loo {np.mean(c.residuals**2) ** 0.5:.2e} probe {c.probe_variance**0.5:.2e} noise {c.processes[0].noise ** 0.5:.1e} opt {c.optimism:.2f} {s:.2f}"
+            )
     kept = [candidates[place] for place in np.argsort(-shares) if shares[place]]
     shares = np.sort(shares)[::-1][: len(kept)]
     counts = [len(c.processes) for c in kept]
     processes = tuple(process for c in kept for process in c.processes)
-    members = Members(processes, np.repeat(shares / counts, counts), setting.offset, setting.scale, setting.lower, setting.carry)
+    members = Members(
+        processes, np.repeat(shares / counts, counts), setting.offset, setting.scale, setting.lower, setting.carry
+    )
 
     each = np.array([c.residuals for c in kept])
     residuals = shares @ each
@@ -113,7 +138,6 @@ def average(candidates: Sequence[Candidate], setting: Setting) -> LevelFit:
     own_residuals = setting.runs.Y[:, 0] - setting.offset - scale * (setting.y - residuals)[groups]
     own_residuals = np.where(setting.counts[groups] > 1, own_residuals, scale * residuals[groups])
     own_variances = scale**2 * (variances + noise * (1 - 1 / setting.counts))[groups]
-    kernels = (term.kernel for c in sorted(candidates, key=lambda c: c.cost) for term in c.processes[0].prior.terms)
     return LevelFit(
         Ensemble.of(members, max(n - 1 - (setting.lower is not None), 1) + 1.0),
         kept[0].form.name,
@@ -122,8 +146,7 @@ def average(candidates: Sequence[Candidate], setting: Setting) -> LevelFit:
         own_variances,
         scale * noise**0.5,
         _scales(kept, shares, setting),
-        -min(c.cost for c in kept) - n * np.log(scale),
-        next((kernel.features for kernel in kernels if isinstance(kernel, Stationary)), None),
+        -float(shares @ [c.cost + c.occam + c.form.handicap for c in kept]) - n * np.log(scale),
         (too_few_note(n),) if least_variance(n) else (),
     )
 

@@ -11,7 +11,7 @@ from polyfid.inputs.inputs import Inputs
 from polyfid.models.base import Surrogate, require_choice
 from polyfid.errors import PolyfidError
 from polyfid.models.kriging.forms import LINKS, TRENDS, kriging_form
-from polyfid.models.kriging.levels import fit_level
+from polyfid.models.kriging.levels import draws_for, fit_level
 from polyfid.models.kriging.setting import Space
 from polyfid.models.kriging.stationary import KERNELS
 from polyfid.models.level_fit import LevelFit
@@ -53,7 +53,9 @@ class Kriging(Surrogate):
             raise PolyfidError(f'noise={self.noise!r} must be "auto", or a standard deviation from 0 up.')
         form = kriging_form(self.kernel, self.trend, self.warp)
         form = replace(form, noise=None if isinstance(self.noise, str) else float(self.noise))
-        return each_output_or_mode(task, lambda one: fit_level(Space.of(one), one.runs, [form]).outcome())
+        return each_output_or_mode(
+            task, lambda one: fit_level(Space.of(one), one.runs, [form], draws=draws_for(one.runs)).outcome()
+        )
 
 
 class AcrossLevels(Surrogate):
@@ -110,5 +112,5 @@ class CoKriging(AcrossLevels):
         level = fit_level(space, first, [kriging_form()]) if isinstance(first, Runs) else LevelFit(first, "given")
         for runs in (*task.cheap[1:], task.runs):
             assert isinstance(runs, Runs)
-            level = fit_level(space, runs, LINKS[self.link], level)
+            level = fit_level(space, runs, LINKS[self.link], level, draws=draws_for(runs) if runs is task.runs else 0)
         return level.outcome()

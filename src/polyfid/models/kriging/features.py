@@ -51,7 +51,9 @@ class Features:
 
     def of_columns(self, columns: Array) -> "Features":
         keep = np.isin(self.columns, columns)
-        return Features(*(values[keep] for values in (self.columns, self.maps, self.shifts, self.warps, self.inverse_lengths)))
+        return Features(
+            *(values[keep] for values in (self.columns, self.maps, self.shifts, self.warps, self.inverse_lengths))
+        )
 
     def scaled(self, warps: Array, inverse_lengths: Array) -> "Features":
         return replace(self, warps=warps, inverse_lengths=inverse_lengths)

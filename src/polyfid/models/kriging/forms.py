@@ -7,68 +7,125 @@ import numpy as np
 from polyfid.inputs.columns import marginal_from_data
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.chaos.prior import PolynomialPrior
+from polyfid.models.kriging.borrowed_terms import BorrowedTerms
 from polyfid.models.kriging.process import LINKED, PLAIN, SCALED
 from polyfid.models.kriging.setting import Setting
 from polyfid.models.kriging.stationary import StationaryPrior
 from polyfid.models.kriging.training import Form, Part
 from polyfid.models.runs import Runs
 
+TRENDS = ("constant", "linear", "quadratic")
+# A correction is expected to hold this share of the output's variance.
+_SMALL = 0.03
+# A polynomial prior has so many parameters that its best likelihood flatters it by about this much.
+_POLYNOMIAL_HANDICAP = 4.0
 
-def stationary(setting: Setting, *, kernel: str = "auto", warped: bool = False, inherit: bool = False, length: float = 1.0) -> StationaryPrior:
-    like = setting.below.shape if inherit and setting.below is not None else None
-    return StationaryPrior(setting.features, setting.X, kernel=kernel, warped=warped, like=like, length=length)
+
+def stationary(setting: Setting, *, kernel: str = "auto", warped: bool = False, length: float = 1.0) -> StationaryPrior:
+    return StationaryPrior(setting.features, setting.X, kernel=kernel, warped=warped, length=length)
 
 
-def linked(setting: Setting, *, with_inputs: bool, kernel: str = "auto", length: float = 1.0) -> StationaryPrior:
+def linked(setting: Setting, *, with_inputs: bool = True, kernel: str = "auto", length: float = 1.0) -> StationaryPrior:
     z, column = np.concatenate([setting.points[:, -1], setting.probes[:, -1]]), setting.X.shape[1]
     features = setting.features.with_column(column, z.min(), z.max())
-    return StationaryPrior(features if with_inputs else features.of_columns(np.array([column])), setting.points, kernel=kernel, length=length)
+    seen = features if with_inputs else features.of_columns(np.array([column]))
+    return StationaryPrior(seen, setting.points, kernel=kernel, length=length)
 
 
 def polynomial(setting: Setting) -> PolynomialPrior:
     return PolynomialPrior(setting.space.inputs, Runs(setting.X, setting.y[:, None]))
 
 
-def linked_polynomial(setting: Setting) -> PolynomialPrior:
-    z, inputs = np.concatenate([setting.points[:, -1], setting.probes[:, -1]]), setting.space.inputs
-    marginals = [*inputs.marginals, marginal_from_data([z], "z", z)]
+def _linked_polynomial(setting: Setting) -> PolynomialPrior:
+    """Polynomials explode outside their range, so that of z is all that the lower level reaches."""
+    assert setting.lower is not None
+    z = np.concatenate([setting.points, setting.probes, setting.lower.points(setting.space.everywhere)])[:, -1]
+    marginals = [*setting.space.inputs.marginals, marginal_from_data([z], "z", z)]
     return PolynomialPrior(Inputs(dict(enumerate(marginals))), Runs(setting.points, setting.y[:, None]))
 
 
-ALONE = {
-    "warp": Form("kriging", (Part(PLAIN, partial(stationary, warped=True)),)),
-    "plain": Form("kriging unwarped", (Part(PLAIN, stationary),)),
-    "rough": Form("kriging rough", (Part(PLAIN, partial(stationary, kernel="matern32", length=0.3)),)),
-    "poly": Form("polynomial", (Part(PLAIN, polynomial),), degree=0, tolerance=0.1),
-    "sum": Form("poly+krig", (Part(PLAIN, polynomial), Part(PLAIN, partial(stationary, warped=True), 0.1)), degree=0, tolerance=0.1),
-    "two": Form("two scales", (Part(PLAIN, partial(stationary, warped=True)), Part(PLAIN, partial(stationary, length=0.3), 0.1))),
+def _borrowed(setting: Setting) -> BorrowedTerms:
+    assert setting.below is not None and setting.below.terms is not None
+    return BorrowedTerms(setting.below.terms, setting.X)
+
+
+_warped = partial(stationary, warped=True)
+_SMOOTH_SHAPE = {"kernel": "squared_exponential", "length": 1.5}
+
+WARPED = Form("kriging", (Part(PLAIN, _warped),))
+PLAIN_KRIGING = Form("kriging", (Part(PLAIN, stationary),))
+ROUGH = Form("rough kriging", (Part(PLAIN, partial(stationary, kernel="matern32", length=0.3)),))
+TWO_SCALES = Form(
+    "kriging on two length scales", (Part(PLAIN, _warped), Part(PLAIN, partial(stationary, length=0.3), 0.1))
+)
+POLYNOMIAL = Form("a polynomial", (Part(PLAIN, polynomial),), degree=0, tolerance=0.1, handicap=_POLYNOMIAL_HANDICAP)
+POLYNOMIAL_AND_KRIGING = Form(
+    "a polynomial plus kriging",
+    (Part(PLAIN, polynomial), Part(PLAIN, _warped, 0.1)),
+    degree=0,
+    tolerance=0.1,
+    handicap=_POLYNOMIAL_HANDICAP,
+)
+
+
+def _correction(name: str, *parts: Part, degree: int = 1, slope_degree: int = 0) -> Form:
+    return Form(name, parts, degree, slope_degree, trend_variance=_SMALL)
+
+
+CONSTANT_SCALE = _correction("the scaled cheap level plus kriging", Part(PLAIN, stationary, _SMALL))
+SMOOTH_CORRECTION = _correction(
+    "the scaled cheap level plus smooth kriging", Part(PLAIN, partial(stationary, **_SMOOTH_SHAPE), 3.0), degree=0
+)
+ROUGH_CORRECTION = _correction(
+    "the scaled cheap level plus rough kriging", Part(PLAIN, partial(stationary, kernel="matern32", length=0.4), _SMALL)
+)
+QUADRATIC_CORRECTION = _correction(
+    "the scaled cheap level plus a quadratic", Part(PLAIN, stationary, _SMALL / 10), degree=2
+)
+BORROWED_CORRECTION = _correction(
+    "the scaled cheap level plus its own polynomial terms",
+    Part(PLAIN, _borrowed, 0.1),
+    Part(PLAIN, stationary, _SMALL / 10),
+)
+LINEAR_SCALE = _correction(
+    "the cheap level on a linearly varying scale, plus kriging", Part(PLAIN, stationary, _SMALL), slope_degree=1
+)
+VARYING_SCALE = _correction(
+    "the cheap level on a varying scale, plus kriging",
+    Part(PLAIN, stationary, _SMALL),
+    Part(SCALED, stationary, _SMALL),
+)
+LINK = _correction("kriging of the inputs and the cheap level", Part(LINKED, linked, 0.3))
+SMOOTH_LINK = _correction(
+    "smooth kriging of the inputs and the cheap level", Part(LINKED, partial(linked, **_SMOOTH_SHAPE), 3.0), degree=0
+)
+POLYNOMIAL_LINK = Form(
+    "a polynomial of the inputs and the cheap level",
+    (Part(LINKED, _linked_polynomial, 0.3),),
+    degree=0,
+    tolerance=0.1,
+    handicap=_POLYNOMIAL_HANDICAP,
+)
+
+FEW_RUNS_ALONE = [WARPED, POLYNOMIAL, ROUGH]
+ONE_LEVEL = [TWO_SCALES, POLYNOMIAL_AND_KRIGING, POLYNOMIAL, PLAIN_KRIGING, ROUGH]
+BETWEEN_CHEAP_LEVELS = [CONSTANT_SCALE, ROUGH_CORRECTION]
+ACROSS_LEVELS = [
+    CONSTANT_SCALE,
+    ROUGH_CORRECTION,
+    SMOOTH_CORRECTION,
+    QUADRATIC_CORRECTION,
+    VARYING_SCALE,
+    SMOOTH_LINK,
+    POLYNOMIAL_LINK,
+]
+LINKS = {
+    "auto": [CONSTANT_SCALE, SMOOTH_CORRECTION, VARYING_SCALE, SMOOTH_LINK],
+    "constant": [CONSTANT_SCALE, SMOOTH_CORRECTION, ROUGH_CORRECTION],
+    "varying": [LINEAR_SCALE, VARYING_SCALE],
+    "nonlinear": [SMOOTH_LINK, LINK],
 }
-S = 0.03
-SE="squared_exponential"
-ACROSS = {
-    "const": Form("const", (Part(PLAIN, stationary, S),), trend_variance=S),
-    "inherit": Form("inherit", (Part(PLAIN, partial(stationary, inherit=True), S),), trend_variance=S),
-    "smooth": Form("smooth", (Part(PLAIN, partial(stationary, kernel=SE, length=1.5), 3.0),), degree=0),
-    "slink": Form("slink", (Part(LINKED, partial(linked, with_inputs=True, kernel=SE, length=1.5), 3.0),), degree=0),
-    "plink": Form("plink", (Part(LINKED, linked_polynomial, 0.3),), degree=0, tolerance=0.1),
-    "rough": Form("rough", (Part(PLAIN, partial(stationary, kernel="matern32", length=0.4), S),), trend_variance=S),
-    "vary": Form("vary", (Part(PLAIN, stationary, S),), slope_degree=1, trend_variance=S),
-    "vary2": Form("vary2", (Part(PLAIN, stationary, S), Part(SCALED, stationary, S)), trend_variance=S),
-    "link": Form("link", (Part(LINKED, partial(linked, with_inputs=True), 0.3),), trend_variance=S),
-    "curve": Form("curve", (Part(PLAIN, stationary, S), Part(LINKED, partial(linked, with_inputs=False), S)), trend_variance=S),
-    "poly": Form("poly", (Part(PLAIN, polynomial, S),), degree=0, tolerance=0.1),
-    "quad": Form("quad", (Part(PLAIN, stationary, S/10),), degree=2, trend_variance=S),
-}
-CONSTANT_SCALE=ACROSS["const"]
-TRENDS = ("constant", "linear", "quadratic")
 
 
 def kriging_form(kernel: str = "auto", trend: str = "linear", warp: bool = True) -> Form:
     return Form("kriging", (Part(PLAIN, partial(stationary, kernel=kernel, warped=warp)),), degree=TRENDS.index(trend))
-
-
-ONE_LEVEL = [ALONE[f] for f in ("two", "sum", "poly", "plain", "rough")]
-BETWEEN_CHEAP_LEVELS = [ACROSS[f] for f in ("const", "inherit", "rough")]
-ACROSS_LEVELS = [ACROSS[f] for f in ("const", "rough", "smooth", "vary2", "slink", "plink", "quad")]
-LINKS = {"constant": [ACROSS[f] for f in ("const", "smooth", "rough")], "varying": [ACROSS["vary"], ACROSS["vary2"]], "nonlinear": [ACROSS["slink"], ACROSS["link"]]}
-LINKS["auto"] = [*LINKS["constant"], ACROSS["vary2"], ACROSS["slink"]]

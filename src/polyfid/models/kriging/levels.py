@@ -10,13 +10,24 @@ from polyfid.models.kriging.training import Form
 from polyfid.models.level_fit import LevelFit, Lookup
 from polyfid.models.runs import Runs
 
+_DRAWS, _MOST_RUNS_FOR_DRAWS = 4, 60
 
-def fit_level(space: Space, runs: Runs, forms: Sequence[Form], below: LevelFit | None = None, *, draws: int = 0) -> LevelFit:
+
+def draws_for(runs: Runs) -> int:
+    """How many draws of the parameters the top level needs beside the most probable ones."""
+    return _DRAWS if len(runs) <= _MOST_RUNS_FOR_DRAWS else 0
+
+
+def fit_level(
+    space: Space, runs: Runs, forms: Sequence[Form], below: LevelFit | None = None, *, draws: int = 0
+) -> LevelFit:
     """The first form decides whether the lower level's departures from its surrogate recur here, or are its own noise."""
     settings = [Setting.of(space, runs, below)]
     if below is not None and _smooths_shared_points(below, runs):
         settings.append(Setting.of(space, runs, below, use_observed=True))
-    first, setting = min(((fit_form(forms[0], setting, draws), setting) for setting in settings), key=lambda pair: pair[0].cost)
+    first, setting = min(
+        ((fit_form(forms[0], setting, draws), setting) for setting in settings), key=lambda pair: pair[0].cost
+    )
     return average([first, *(fit_form(form, setting, draws) for form in forms[1:])], setting)
 
 

@@ -88,7 +88,9 @@ def matrix(start: int, stop: int, points: Array, centres: Array, shape: Array, l
 
 
 @kernel
-def weighted_sums(start: int, stop: int, points: Array, centres: Array, shape: Array, weights: Array, out: Array) -> None:
+def weighted_sums(
+    start: int, stop: int, points: Array, centres: Array, shape: Array, weights: Array, out: Array
+) -> None:
     count = centres.shape[1]
     work, values = np.zeros((3, count)), np.zeros(count)
     for i in range(start, stop):
@@ -100,7 +102,9 @@ def weighted_sums(start: int, stop: int, points: Array, centres: Array, shape: A
 
 
 @kernel
-def sum_gradients(start: int, stop: int, points: Array, centres: Array, shape: Array, weights: Array, out: Array) -> None:
+def sum_gradients(
+    start: int, stop: int, points: Array, centres: Array, shape: Array, weights: Array, out: Array
+) -> None:
     count = centres.shape[1]
     work, values = np.zeros((3, count)), np.zeros(count)
     for i in range(start, stop):
@@ -114,7 +118,9 @@ def sum_gradients(start: int, stop: int, points: Array, centres: Array, shape: A
 
 
 @kernel
-def pull_back(points: Array, centres: Array, shape: Array, sensitivity: Array, to_centres: Array, to_shape: Array) -> None:
+def pull_back(
+    points: Array, centres: Array, shape: Array, sensitivity: Array, to_centres: Array, to_shape: Array
+) -> None:
     """Add the derivatives of ``sum(sensitivity * K)``, for the lower triangle of the kernel among the points."""
     work, values = np.zeros((3, len(points))), np.zeros(len(points))
     smooth, s, rough = work[0], work[1], work[2]

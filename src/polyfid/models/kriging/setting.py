@@ -43,11 +43,18 @@ class Space:
         ordered = X[np.lexsort(X.T[::-1])]
         # A short way along the line to another run lies a point that is new, yet keeps to the runs' clusters and sums.
         starts = ordered[np.resize(generator.permutation(len(X)), _PROBES)]
-        steps = (ordered[generator.integers(len(X), size=_PROBES)] - starts) * generator.uniform(-0.15, 0.3, (_PROBES, 1))
+        steps = (ordered[generator.integers(len(X), size=_PROBES)] - starts) * generator.uniform(
+            -0.15, 0.3, (_PROBES, 1)
+        )
         labelled = np.array([marginal.labels is not None for marginal in task.inputs.marginals])
         probes = (starts + steps * ~labelled).clip(*corners)
         probes[:_OUTER_PROBES] = _beyond(task.inputs, ordered, ~labelled, generator)
         return cls(task.inputs, Features.spanning(task.inputs, X), probes, corners)
+
+    @cached_property
+    def everywhere(self) -> Array:
+        """Points all over the inputs' law, where statistics will ask even if no run is near."""
+        return self.inputs.from_unit(np.random.default_rng(0).random((2 * _PROBES, len(self.inputs))))
 
 
 def _beyond(inputs: Inputs, X: Array, movable: Array, generator: np.random.Generator) -> Array:

@@ -18,12 +18,14 @@ KERNELS = ("squared_exponential", "matern52", "matern32")
 # The three coefficients of ``loops``, for each of the kernels.
 _SHAPES = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 1.0], [0.0, 1.0, 0.0]])
 _WORK_PER_PAIR = 12
+# What a unit costs in log probability: of a log length from the others, of their common size, a warp and a logit.
+_SPREAD_SLOPE, _SIZE_SLOPE, _WARP_SLOPE, _BLEND_SLOPE = 0.7, 1.0, 1.5, 0.2
 
 
-def gentle(values: Array, slope: float | Array, width: float | Array) -> tuple[float, Array]:
-    """A penalty and its gradient: quadratic within ``width`` of zero, then only linear, so that data can overrule it."""
-    root = np.sqrt(width * width + values * values)
-    return float((slope * (root - width)).sum()), slope * values / root
+def gentle(values: Array, slope: float) -> tuple[float, Array]:
+    """A penalty and its gradient: quadratic near zero, then only linear, so that data can overrule it."""
+    root = np.sqrt(1 + values * values)
+    return float((slope * (root - 1)).sum()), slope * values / root
 
 
 @storable("kernel_sum")
@@ -74,7 +76,9 @@ class Stationary:
 
     def matrix(self, A: Array, B: Array) -> Array:
         out = np.empty((len(A), len(B)))
-        over_rows(loops.matrix, len(A), _WORK_PER_PAIR * len(B), self.features(A), self._centres(B), self.shape, False, out)
+        over_rows(
+            loops.matrix, len(A), _WORK_PER_PAIR * len(B), self.features(A), self._centres(B), self.shape, False, out
+        )
         return out
 
     def diagonal(self, A: Array) -> Array:
@@ -87,8 +91,8 @@ class Stationary:
 class StationaryPrior:
     """Parameters: a log inverse length for each column, a warp for each where ``warped``, and the blend's logits.
 
-    Lengths are drawn toward each other, in the proportions that ``like`` has, and warps toward none or those of
-    ``like``. That is what keeps a dozen runs from deciding that most inputs do not matter.
+    Lengths are drawn toward each other, and warps toward none. That is what keeps a dozen runs from deciding that
+    most inputs do not matter.
     """
 
     def __init__(
@@ -98,7 +102,6 @@ class StationaryPrior:
         *,
         kernel: str = "auto",
         warped: bool = False,
-        like: Features | None = None,
         length: float = 1.0,
     ) -> None:
         self._features, self._unit = features, features.unit(X).clip(0, 1)
@@ -106,24 +109,17 @@ class StationaryPrior:
         count = self._count = len(columns)
         is_category = features.maps[:, 0] == CATEGORY
         self._base_lengths = np.where(is_category, 0.5, 1.0)
-        self._proportions, self._usual_warps = np.zeros(count), np.zeros(len(features.columns))
-        if like is not None and len(like.columns):
-            logs = dict(zip(like.columns.tolist(), np.log(like.inverse_lengths).tolist(), strict=True))
-            warps = dict(zip(like.columns.tolist(), like.warps.tolist(), strict=True))
-            top = max(logs.values())
-            self._proportions = np.array([max(logs.get(column, top) - top, -4.0) for column in columns.tolist()])
-            self._usual_warps = np.array([warps.get(column, 0.0) for column in features.columns.tolist()])
         self._free_warps = np.flatnonzero(~is_category) if warped else np.empty(0, dtype=int)
         self._fixed_shares = None if kernel == "auto" else np.eye(3)[KERNELS.index(kernel)]
-        self._usual_size = -np.log(length * 0.5 * np.linalg.norm(np.exp(self._proportions)) or 1.0)
+        self._usual_size = -np.log(length * 0.5 * np.sqrt(count) or 1.0)
         logits = [-1.0, -3.0] if kernel == "auto" else []
-        self.start = np.concatenate([self._usual_size + self._proportions, self._usual_warps[self._free_warps], logits])
+        self.start = np.concatenate([np.full(count, self._usual_size), np.zeros(len(self._free_warps)), logits])
         self._warp_slots = slice(count, count + len(self._free_warps))
         limits = [(-9.0, 6.0)] * count + [(-8.0, 8.0)] * len(self._free_warps) + [(-36.0, 8.0)] * len(logits)
         self.bounds = np.array(limits).reshape(-1, 2)
 
     def _unpack(self, parameters: Array) -> tuple[Array, Array, Array]:
-        warps = self._usual_warps.copy()
+        warps = np.zeros(len(self._owners))
         warps[self._free_warps] = parameters[self._warp_slots]
         shares = self._fixed_shares
         if shares is None:
@@ -133,7 +129,7 @@ class StationaryPrior:
 
     def gram(self, parameters: Array) -> tuple[Array, Callable[[Array], Array]]:
         inverse_lengths, warps, shares = self._unpack(parameters)
-        warp = Warp(warps) if len(self._free_warps) or warps.any() else None
+        warp = Warp(warps) if len(self._free_warps) else None
         warped = self._unit if warp is None else warp.inside(self._unit)
         points, shape = warped * inverse_lengths, shares @ _SHAPES
         centres, K = np.ascontiguousarray(points.T), np.zeros((len(points), len(points)))
@@ -157,19 +153,18 @@ class StationaryPrior:
         count, gradient = self._count, np.zeros(len(parameters))
         cost = 0.0
         if count:
-            sizes = parameters[:count] - self._proportions
+            sizes = parameters[:count]
             # The root mean square lets inputs that do not matter fade without dragging the others along.
             squares = np.exp(2 * sizes)
             size, pulls = np.log(squares.mean()) / 2, squares / squares.sum()
-            cost, to_sizes = gentle(sizes - size, T["spread_slope"], T["spread_width"])
-            overall, to_size = gentle(size - self._usual_size, T["size_slope"], 1.0)
+            cost, to_sizes = gentle(sizes - size, _SPREAD_SLOPE)
+            overall, to_size = gentle(size - self._usual_size, _SIZE_SLOPE)
             cost += overall
             gradient[:count] = to_sizes + (to_size - to_sizes.sum()) * pulls
-        warps = parameters[self._warp_slots] - self._usual_warps[self._free_warps]
-        warp_cost, gradient[self._warp_slots] = gentle(warps, T["warp_slope"], T["warp_width"])
+        warp_cost, gradient[self._warp_slots] = gentle(parameters[self._warp_slots], _WARP_SLOPE)
         cost += warp_cost
         if self._fixed_shares is None:
-            blend_cost, gradient[-2:] = gentle(parameters[-2:] - self.start[-2:], T["blend_slope"], 1.0)
+            blend_cost, gradient[-2:] = gentle(parameters[-2:] - self.start[-2:], _BLEND_SLOPE)
             cost += blend_cost
         return cost, gradient
 
@@ -177,6 +172,3 @@ class StationaryPrior:
         inverse_lengths, warps, shares = self._unpack(parameters)
         shares = np.where(shares > 1e-15, shares, 0.0)
         return Stationary(self._features.scaled(warps, inverse_lengths), shares)
-
-
-from polyfid.models.kriging.tune import T  # noqa

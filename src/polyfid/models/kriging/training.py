@@ -9,7 +9,6 @@ from polyfid.arrays import Array
 from polyfid.models.kriging.process import SCALED, Covariance, Term, Trend
 from polyfid.models.kriging.setting import Setting
 from polyfid.models.kriging.stationary import gentle
-from polyfid.models.kriging.tune import T
 from polyfid.models.priors import Prior
 from polyfid.polynomials.basis import Basis
 from polyfid.regression.hamiltonian import wander
@@ -17,6 +16,10 @@ from polyfid.regression.likelihood import Likelihood, minimise
 
 _LEAST_LOG_VARIANCE = -36.0
 _CONSTANT_VARIANCE = 9.0
+# What a factor of e costs in log probability: in a variance away from its usual one, and in the noise's.
+_VARIANCE_SLOPE, _NOISE_SLOPE = 0.2, 0.15
+_RUNS_TO_TRAIN_ON = 300
+_TRAJECTORIES_PER_DRAW = 2
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Form:
     """Its standard deviation, if known."""
     trend_variance: float = 0.1
     tolerance: float = 0.05
+    handicap: float = 0.0
+    """In log likelihood, against other forms."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +118,9 @@ class Objective:
         for part, prior, slot, variance in zip(self._form.parts, self._priors, self._slots, variances, strict=False):
             gram, pull_back = prior.gram(parameters[slot])
             np.einsum("ii->i", gram)[:] *= 1 + jitter(n)
-            factor = variance * np.outer(setting.points[:, -1], setting.points[:, -1]) if part.role == SCALED else variance
+            factor = (
+                variance * np.outer(setting.points[:, -1], setting.points[:, -1]) if part.role == SCALED else variance
+            )
             gram *= factor
             K[:n, :n] += gram
             grams.append((gram, pull_back, factor))
@@ -132,7 +139,7 @@ class Objective:
 
     def penalty(self, parameters: Array) -> tuple[float, Array]:
         gradient, noise = np.zeros(len(parameters)), self._head - 1
-        cost, gradient[:noise] = gentle(parameters[:noise] - self._usual, T["amp_slope"], 1.0)
+        cost, gradient[:noise] = gentle(parameters[:noise] - self._usual, _VARIANCE_SLOPE)
         scatter, repeats = self._setting.scatter
         if self._form.noise is None and repeats:
             surprise = scatter * np.exp(-parameters[noise])
@@ -140,8 +147,8 @@ class Objective:
             gradient[noise] = repeats / 2 * (1 - surprise)
         elif self._form.noise is None:
             # Simulations are usually deterministic, so noise has to earn its place.
-            cost += T["noise_slope"] * (parameters[noise] - _LEAST_LOG_VARIANCE)
-            gradient[noise] = T["noise_slope"]
+            cost += _NOISE_SLOPE * (parameters[noise] - _LEAST_LOG_VARIANCE)
+            gradient[noise] = _NOISE_SLOPE
         for prior, slot in zip(self._priors, self._slots, strict=True):
             own, gradient[slot] = prior.penalty(parameters[slot])
             cost += own
@@ -173,9 +180,9 @@ def _orders(basis: Basis, setting: Setting) -> Array:
 
 def train(form: Form, setting: Setting, draws: int = 0) -> list[Trained]:
     """The most probable parameters, then ``draws`` others from their posterior."""
-    objective = Objective(form, setting.subset(300))
+    objective = Objective(form, setting.subset(_RUNS_TO_TRAIN_ON))
     tolerance = form.tolerance * np.clip(len(setting) / 50, 1, 6)
     best, _ = minimise(objective, objective.start, objective.bounds, tolerance=tolerance)
-    thin = int(T.get("thin", 2))
+    thin = _TRAJECTORIES_PER_DRAW
     others = list(wander(objective, best, objective.bounds, thin * (draws + 1)))[2 * thin - 1 :: thin] if draws else []
     return [objective.trained(parameters) for parameters in (best, *others)]

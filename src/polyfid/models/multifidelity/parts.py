@@ -30,7 +30,9 @@ def fit_part(regressor: Any, task: Task, argument: str) -> Outcome:
         return fit_apart(task, list(np.arange(outputs)[:, None]), partial(fit_part, regressor, argument=argument))
     name, residuals = type(regressor).__name__, _cross_validated(regressor, task)
     variance = np.where(np.isnan(residuals).any(), task.runs.spread**2, task.runs.average(residuals**2))
-    predictor = Called(_fitted(regressor, task, task.runs).predict, task.inputs, outputs, f"The {name} in {argument}=", variance)
+    predictor = Called(
+        _fitted(regressor, task, task.runs).predict, task.inputs, outputs, f"The {name} in {argument}=", variance
+    )
     return Outcome(predictor, (Finding(name),), Deferred(value=residuals))
 
 

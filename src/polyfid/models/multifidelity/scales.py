@@ -56,7 +56,9 @@ def project(task: Task, lower: Array, basis: Basis, *, rho: float | None = None,
     # A field's many values fix ρ far better than any one run could.
     room = 1 - fit.leverages - (levers / levers.sum() if fitted and outputs == 1 else 0.0)
     room = np.where(room > 1e-9, room, np.nan)
-    variance = misfits.sum() / spare / levers.sum() if spare > 0 and fitted else (1 + rho**2) * (spare <= 0 or not determined)
+    variance = (
+        misfits.sum() / spare / levers.sum() if spare > 0 and fitted else (1 + rho**2) * (spare <= 0 or not determined)
+    )
     return Projection(
         rho,
         determined,
@@ -88,5 +90,7 @@ def least_over_rho(cost: Callable[[float], float], guess: float, step: float) ->
     while (best := int(np.argmin([cost(rho) for rho in grid]))) in (0, len(grid) - 1) and len(grid) < 20:
         grid = sorted([*grid, guess + 4 * (grid[best] - guess)])
     bounds = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-    found = optimize.minimize_scalar(cost, bounds=bounds, method="bounded", options={"xatol": 1e-8 * step, "maxiter": 16})
+    found = optimize.minimize_scalar(
+        cost, bounds=bounds, method="bounded", options={"xatol": 1e-8 * step, "maxiter": 16}
+    )
     return min(float(found.x), grid[best], key=cost)

@@ -114,7 +114,9 @@ class Step:
     def _choose_rho(self, scale: str, guess: Projection) -> tuple[float, str, tuple[str, ...]]:
         """ρ, how it was found, and notes."""
         spread = self._values - self._values.mean(axis=0)
-        step = 0.25 * np.sqrt(self._size(self.task.runs.Y - self.task.runs.Y.mean(axis=0)) / (self._size(spread) or 1.0))
+        step = 0.25 * np.sqrt(
+            self._size(self.task.runs.Y - self.task.runs.Y.mean(axis=0)) / (self._size(spread) or 1.0)
+        )
         if scale == "likelihood":
             return self._likely_rho(), "maximum likelihood", ()
         if scale == "bumpiness":
@@ -124,7 +126,10 @@ class Step:
             def bumpiness(rho: float) -> float:
                 return self._size(measure.curvatures(self._fit_discrepancy(rho).predictor.mean))
 
-            if np.ptp([bumpiness(guess.rho + side * 4 * step) for side in (-1, 0, 2)]) > 1e-9 * self._size(spread) * step**2:
+            if (
+                np.ptp([bumpiness(guess.rho + side * 4 * step) for side in (-1, 0, 2)])
+                > 1e-9 * self._size(spread) * step**2
+            ):
                 return least_over_rho(bumpiness, guess.rho, step), "least bumpiness", ()
             rho, how, _ = self._choose_rho("least_squares", guess)
             return rho, how, ("The discrepancy's bumpiness does not depend on ρ, so least squares chose it.",)
@@ -135,7 +140,10 @@ class Step:
 
     def _likely_rho(self) -> float:
         """For a field, from its strongest pattern in the lower level."""
-        runs, pattern = self.task.runs, np.linalg.svd(self._values - self._values.mean(axis=0), full_matrices=False)[2][:1]
+        runs, pattern = (
+            self.task.runs,
+            np.linalg.svd(self._values - self._values.mean(axis=0), full_matrices=False)[2][:1],
+        )
         lower = LevelFit(Projected(self._lower, np.zeros(runs.Y.shape[1]), pattern), "")
         return fit_level(self.space, Runs(runs.X, runs.Y @ pattern.T), [CONSTANT_SCALE], lower).rho[-1]
 
@@ -176,7 +184,11 @@ class Step:
         usual = runs.average(runs.Y * lower) / squares
         is_polynomial = self.discrepancy is None or self._given_set is not None
         if is_polynomial and lower.shape[1] <= _MOST_FACTORS_FITTED_APART:
-            factor = fit_apart(self._on(np.arange(lower.shape[1]) + 0 * lower, None), list(np.arange(lower.shape[1])[:, None]), self._fit_factor)
+            factor = fit_apart(
+                self._on(np.arange(lower.shape[1]) + 0 * lower, None),
+                list(np.arange(lower.shape[1])[:, None]),
+                self._fit_factor,
+            )
         else:
             # Other regressors may ignore weights, so where L nears zero the quotient is drawn toward its usual value.
             crosses = (lower.min(axis=0) * lower.max(axis=0) <= 0) | (np.abs(lower).min(axis=0) ** 2 < 1e-6 * squares)
@@ -191,7 +203,9 @@ class Step:
         # Where L is large the factor's own variance covers the error; this is for where it is not.
         floor = floor + np.nan_to_num(runs.average(factor.held_out.value**2 * squares / (squares + lower**2)))
         finding = self._finding(f"the cheap level × {factor.finding(0).method}", few, np.nan)
-        return Outcome(Multiplied(self._lower, factor.predictor, floor, max(spare, 1)), (finding,), Deferred(value=held_out))
+        return Outcome(
+            Multiplied(self._lower, factor.predictor, floor, max(spare, 1)), (finding,), Deferred(value=held_out)
+        )
 
     def _fit_factor(self, marked: Task) -> Outcome:
         """One output's μ, with residuals in the output's unit."""
