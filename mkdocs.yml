@@ -1,0 +1,2 @@
+site_name: polyfid
+theme: readthedocs
