@@ -160,7 +160,7 @@ class IndexSet:
         present = (factors >> DEGREE_BITS == inputs[:, None]) & (factors > 0)
         factors += present
         factors[:, -1] = np.where(present.any(axis=1), 0, inputs << DEGREE_BITS | 1)
-        return _in_form(factors)
+        return in_form(factors)
 
     def _holds_steps_below(self, factors: Array) -> Array:
         holds = np.ones(len(factors), dtype=bool)
@@ -168,7 +168,7 @@ class IndexSet:
             rows = np.flatnonzero(holds & (factors[:, slot] > 0))
             lowered = factors[rows]
             lowered[:, slot] = np.where(lowered[:, slot] & MAX_DEGREE > 1, lowered[:, slot] - 1, 0)
-            holds[rows] = self._find(_in_form(lowered)) >= 0
+            holds[rows] = self._find(in_form(lowered)) >= 0
         return holds
 
     @cached_property
@@ -198,6 +198,6 @@ def _padded(factors: Array, width: int) -> Array:
     return padded
 
 
-def _in_form(factors: Array) -> Array:
-    """Rows sorted by input, with the zeros last."""
+def in_form(factors: Array) -> Array:
+    """Rows of 32-bit factors sorted by input, with the zeros last."""
     return (np.sort((factors - 1).view(np.uint32), axis=1) + np.uint32(1)).view(np.int32)

@@ -39,7 +39,7 @@ def low_degree_sets(limits: Array, rows: int) -> Iterator[IndexSet]:
 
 
 def fit_exactly(inputs: Inputs, terms: IndexSet, data: DistinctRuns) -> Outcome | None:
-    """Least squares on those of ``terms`` that are needed, if each run is then predicted from the others to rounding."""
+    """Least squares on the needed ``terms``, if each run is then predicted from the others to rounding."""
     basis = Basis.of(inputs, terms)
     for runs in (data.runs[spread_rows(len(data), 2 * len(basis) + 10)], data.runs):
         solution = solve_on(basis, runs)

@@ -14,17 +14,21 @@ from polyfid.inputs.inputs import Inputs, unit_sample
 
 _SPOTS = 1024
 _WIDENING = 3.0
-_FARTHEST_SCORE = 8.0
+_USUAL_SCORE, _FARTHEST_SCORE = 3.0, 8.0
+_TAIL_SHARE = 0.1
 
 
-def unbounded(inputs: Inputs) -> Array:
-    """(d,): whether each input's law has an infinite tail."""
-    return np.array([np.isinf(marginal.support).any() for marginal in inputs.marginals])
+def long_tailed(inputs: Inputs) -> Array:
+    """(d,): whether each input's law reaches well beyond where runs fall, be it unbounded or only thin at an end."""
+    low, high = inputs.from_scores(np.outer([-_USUAL_SCORE, _USUAL_SCORE], np.ones(len(inputs))))
+    least, most = np.array([marginal.support for marginal in inputs.marginals]).T
+    numeric = np.array([marginal.labels is None for marginal in inputs.marginals])
+    return numeric & (np.maximum(low - least, most - high) > _TAIL_SHARE * (high - low))
 
 
 @dataclass(frozen=True, eq=False)
 class Spots:
-    """Coded points with weights that sum to one. In half of them, one unbounded input is drawn far too wide."""
+    """Coded points with weights that sum to one. In half of them, one long-tailed input is drawn far too wide."""
 
     points: Array
     weights: Array
@@ -35,7 +39,7 @@ class Spots:
     @classmethod
     def of(cls, inputs: Inputs) -> Self:
         scores, weights = ndtri(unit_sample(_SPOTS, len(inputs))), np.ones(_SPOTS)
-        tailed = np.flatnonzero(unbounded(inputs))
+        tailed = np.flatnonzero(long_tailed(inputs))
         if len(tailed):
             for rows, position in zip(np.array_split(np.arange(_SPOTS // 2), len(tailed)), tailed, strict=True):
                 scores[rows, position] *= _WIDENING

@@ -10,8 +10,8 @@ from scipy.special import stdtrit
 from polyfid.archive.codec import Deferred, storable
 from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidWarning
+from polyfid.models.chaos.polynomial import Polynomial
 from polyfid.models.outcome import Finding, Outcome
-from polyfid.models.predictor import Predictor
 from polyfid.models.runs import Runs, Task
 from polyfid.models.summary import counted
 from polyfid.polynomials.basis import Basis, Expansion
@@ -32,15 +32,8 @@ class Uncertainty:
 
 @storable("least_squares_polynomial")
 @dataclass(frozen=True, eq=False)
-class LeastSquaresPolynomial(Predictor):
-    expansion: Expansion
+class LeastSquaresPolynomial(Polynomial):
     uncertainty: Deferred[Uncertainty]
-
-    def mean(self, X: Array) -> Array:
-        return self.expansion(X)
-
-    def gradient(self, X: Array) -> Array:
-        return self.expansion.gradient(X)
 
     def variance(self, X: Array) -> Array:
         known, leverage = self.uncertainty.value, np.empty(len(X))
@@ -55,9 +48,6 @@ class LeastSquaresPolynomial(Predictor):
 
     def reach(self, level: float) -> float:
         return float(stdtrit(self.uncertainty.value.freedom, 0.5 + level / 2))
-
-    def as_expansion(self) -> Expansion:
-        return self.expansion
 
 
 def solve_on(basis: Basis, runs: Runs) -> LeastSquares:
@@ -79,8 +69,8 @@ def fit_given_set(task: Task, index_set: IndexSet) -> Outcome:
     notes = []
     if solution.rank < len(basis):
         notes.append(
-            f"The runs determine only {solution.rank} of the {len(basis)} terms, as some inputs depend on each other or "
-            "take too few values. Trust the model only at points like the runs, or use a smaller index set."
+            f"The runs determine only {solution.rank} of the {len(basis)} terms, as some inputs depend on each other "
+            "or take too few values. Trust the model only at points like the runs, or use a smaller index set."
         )
         warnings.warn(notes[0], PolyfidWarning, stacklevel=4)
     uncertainty = Deferred(partial(uncertainty_of, solution, runs))

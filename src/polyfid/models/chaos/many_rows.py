@@ -1,6 +1,5 @@
 """The prior for many runs: ridge regression on a bounded number of terms, at a cost linear in the rows."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -11,7 +10,6 @@ from polyfid.archive.codec import Deferred
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.chaos.distinct import DistinctRuns
-from polyfid.models.chaos.expected_error import Spots
 from polyfid.models.chaos.given_set import LeastSquaresPolynomial, Uncertainty
 from polyfid.models.chaos.growing import gram_border, inner_products, overlaps_and_chance, weighted_blocks
 from polyfid.models.chaos.marking import neighbours, outside
@@ -27,7 +25,7 @@ _FEWEST_TERMS, _MOST_TERMS = 500, 2500
 _STAGES = (0.25, 0.5, 0.75, 1.0)
 _MOST_NEIGHBOURS = 6000
 _CLEAR_SCORE = 4.0
-_TAMING_RIDGES = (1e-8, 1e-6, 1e-4, 1e-2, 1.0)
+_LEAST_NOISE, _JITTER = 1e-16, 1e-12
 _PRUNED_SHARE_OF_ERROR = 0.02
 
 
@@ -35,8 +33,8 @@ class Ridge:
     """The posterior of coefficients of these ``variances``, under noise of this variance. Term 0 is free."""
 
     def __init__(self, basis: Basis, runs: Runs, gram: Array, variances: Array, noise: float) -> None:
-        self.variances = variances
-        ridge = np.r_[0, noise / variances[1:]] + 1e-12 * gram.diagonal()
+        # With less noise than the normal equations resolve, rounding would pass for signal in the weak terms.
+        ridge = np.r_[0, max(noise, _LEAST_NOISE * len(runs)) / variances[1:]] + _JITTER * gram.diagonal()
         upper = linalg.cholesky(gram + np.diag(ridge), overwrite_a=True, check_finite=False)
         coef, self.residuals = np.zeros((len(basis), runs.Y.shape[1])), runs.Y
         # The second pass wins back the digits that the normal equations lose.
@@ -83,40 +81,16 @@ def fit_many_rows(inputs: Inputs, evidence: Evidence, parameters: Array, data: D
         if stage is not None:
             added, more = _additions(inputs, runs, fit, favoured, priors, limits, int(stage * size) - len(terms))
             terms, variances = terms | added, np.r_[variances, more]
-    fit = _tamed(inputs, partial(Ridge, basis, runs, gram), variances, noise)
+    fit = Ridge(basis, runs, gram, variances, noise)
     basis = pruned(fit.expansion, _PRUNED_SHARE_OF_ERROR * fit.noise * fit.determined.sum() / len(runs)).basis
     kept = terms.positions(basis.index_set)
-    fit = Ridge(basis, runs, gram[np.ix_(kept, kept)], fit.variances[kept], noise)
+    fit = Ridge(basis, runs, gram[np.ix_(kept, kept)], variances[kept], noise)
 
     variance = (fit.noise * evidence.unit**2 * len(runs) + data.scatter) / (len(runs) + data.freedom) / data.run_weight
     known = Uncertainty(fit.root * np.sqrt(data.run_weight), variance, 3 * tail_freedom(len(runs)))
     predictor = LeastSquaresPolynomial(Expansion(basis, fit.expansion.coef * evidence.unit), Deferred(value=known))
     held_out = Deferred(partial(_held_out, fit, runs, evidence.unit))
     return Outcome(predictor, (Finding("by ridge regression"),), held_out, Deferred(value=np.sqrt(variance)))
-
-
-def _tamed(inputs: Inputs, solve: Callable[[Array, float], Ridge], variances: Array, noise: float) -> Ridge:
-    """Under an unbounded law, the ridge on all terms alike that gives the least expected error, tails included.
-
-    A ridge of one weighs the whole law as one further run with no signal.
-    """
-    best = solve(variances, noise)
-    if inputs.assumed or not (spots := Spots.of(inputs)).has_tails:
-        return best
-    design = best.expansion.basis(spots.points)
-
-    def risk(fit: Ridge) -> float:
-        at_spots = spots.weights @ np.square(design @ fit.root).sum(axis=1)
-        return fit.noise.mean() * (1 + max(at_spots, spots.incomplete * np.square(fit.root).sum()))
-
-    least = risk(best)
-    for ridge in _TAMING_RIDGES if least > 2 * best.noise.mean() else ():
-        fit = solve(1 / (1 / variances + ridge / noise), noise)
-        if fit.noise.mean() > least:
-            break
-        if risk(fit) < least:
-            best, least = fit, risk(fit)
-    return best
 
 
 def _additions(

@@ -12,10 +12,10 @@ from polyfid.arrays import Array, row_blocks
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.chaos.distinct import DistinctRuns
 from polyfid.models.chaos.expected_error import Spots
+from polyfid.models.chaos.polynomial import Polynomial
 from polyfid.models.chaos.prior import PolynomialPrior
 from polyfid.models.chaos.product_kernel import PolynomialKernel, pruned
 from polyfid.models.outcome import Finding, Outcome
-from polyfid.models.predictor import Predictor
 from polyfid.models.reduction import spread_rows
 from polyfid.polynomials.basis import Expansion
 from polyfid.regression.likelihood import Likelihood, minimise
@@ -124,20 +124,13 @@ class Posterior:
 
 @storable("posterior_polynomial")
 @dataclass(frozen=True, eq=False)
-class PosteriorPolynomial(Predictor):
-    expansion: Expansion
+class PosteriorPolynomial(Polynomial):
     posterior: Posterior
     scale: Array
     """(q,): what turns the posterior's variance into each output's."""
     rough: Array
     """(q,): the variance of the noise, and of the terms too small to keep."""
     freedom: float
-
-    def mean(self, X: Array) -> Array:
-        return self.expansion(X)
-
-    def gradient(self, X: Array) -> Array:
-        return self.expansion.gradient(X)
 
     def variance(self, X: Array) -> Array:
         return np.outer(self.posterior.variance(X), self.scale) + self.rough
@@ -147,9 +140,6 @@ class PosteriorPolynomial(Predictor):
 
     def reach(self, level: float) -> float:
         return float(stdtrit(self.freedom, 0.5 + level / 2))
-
-    def as_expansion(self) -> Expansion:
-        return self.expansion
 
 
 def fit_posterior(inputs: Inputs, evidence: Evidence, parameters: Array, data: DistinctRuns) -> Outcome:
@@ -170,7 +160,7 @@ def fit_posterior(inputs: Inputs, evidence: Evidence, parameters: Array, data: D
 def _conditioned(
     evidence: Evidence, parameters: Array, data: DistinctRuns, spots: Spots | None, floor: float
 ) -> tuple[Outcome, float, bool]:
-    """The fit on all runs, a cautious figure for its error, and whether most of that lies in unbounded tails.
+    """The fit on all runs, a cautious figure for its error, and whether most of that lies in long tails.
 
     The cost is cubic in the rows, so beyond a few hundred the parameters get only a few steps on all of them.
     """

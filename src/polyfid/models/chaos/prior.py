@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 
 from polyfid.arrays import Array, row_blocks
 from polyfid.inputs.inputs import Inputs
-from polyfid.models.chaos.expected_error import unbounded
+from polyfid.models.chaos.expected_error import long_tailed
 from polyfid.models.chaos.product_kernel import PolynomialKernel, add_interactions, interaction_slopes
 from polyfid.models.runs import Runs
 from polyfid.polynomials.basis import Basis, Families, max_degrees
@@ -19,7 +19,7 @@ _LEVEL, _DECAY = -1.0, -1.8
 _ORDER_DEVIATION = 1.7
 _PENALTY_FREEDOM = 6.0
 _MOST_INPUTS = 150
-_HIGHEST_UNBOUNDED_DEGREE = 20
+_HIGHEST_TAILED_DEGREE = 20
 
 
 def degree_limits(inputs: Inputs, runs: Runs) -> Array:
@@ -29,8 +29,8 @@ def degree_limits(inputs: Inputs, runs: Runs) -> Array:
     # Few levels, each run many times, say nothing of what lies between them.
     gridded = 2 * runs.distinct_values <= runs.repeats.max() + 1
     limits = np.where(gridded, np.minimum(runs.distinct_values - 1, general), general)
-    # Under an unbounded law, higher degrees have their weight where no run ever falls.
-    limits = np.where(unbounded(inputs), np.minimum(limits, _HIGHEST_UNBOUNDED_DEGREE), limits)
+    # Under a law with a long tail, higher degrees have their weight where no run ever falls.
+    limits = np.where(long_tailed(inputs), np.minimum(limits, _HIGHEST_TAILED_DEGREE), limits)
     labelled = np.array([marginal.labels is not None for marginal in inputs.marginals])
     return (np.minimum(np.where(labelled, np.inf, limits), max_degrees(inputs)) * runs.varying).astype(np.int64)
 

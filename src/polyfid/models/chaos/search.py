@@ -17,6 +17,7 @@ from polyfid.models.chaos.posterior import fit_posterior, tuned
 from polyfid.models.chaos.prior import PolynomialPrior, degree_limits
 from polyfid.models.chaos.product_kernel import pruned
 from polyfid.models.chaos.sparse import fit_sparse
+from polyfid.models.chaos.tails import tamed
 from polyfid.models.outcome import Finding, Outcome, fit_apart
 from polyfid.models.reduction import fit_modes, is_field
 from polyfid.models.runs import Runs, Task
@@ -61,8 +62,10 @@ def _fit_together(task: Task) -> Outcome:
     predictor: Any = found.predictor
     basis, coef = predictor.expansion.basis, predictor.expansion.coef.copy()
     coef[0] += data.centre
-    method = f"{counted(len(basis), 'polynomial term')} {found.finding(0).method}"
-    predictor = replace(predictor, expansion=Expansion(basis, coef))
+    found = replace(found, predictor=replace(predictor, expansion=Expansion(basis, coef)))
+    found = tamed(task.inputs, replace(data.runs, Y=data.runs.Y + data.centre), found)
+    predictor = found.predictor
+    method = f"{counted(len(predictor.expansion.basis), 'polynomial term')} {found.finding(0).method}"
     return Outcome(predictor, (Finding(method),), Deferred(partial(_for_each_run, data, found.held_out)), found.noise)
 
 

@@ -126,7 +126,7 @@ def _worth_keeping(design: Array, y: Array, price: Array, least: float) -> Array
 def fit_sparse(inputs: Inputs, data: DistinctRuns, limits: Array, hints: IndexSet, to_beat: float) -> Outcome | None:
     """For one output, if cross-validation of the whole selection gives an error below ``to_beat``.
 
-    The pool starts with degree 2. It gains degree 3 and the first ``hints``, and grows around the terms that are picked.
+    The pool starts with degree 2. It gains degree 3 and the first ``hints``, and grows around the picked terms.
     """
     runs, roots, active = data.runs, np.sqrt(data.weights), int(np.count_nonzero(limits))
     y, rounding, room = roots * runs.Y[:, 0], float(data.rounding[0]), max(1500, _POOL_VALUES // len(data))
