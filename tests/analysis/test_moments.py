@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ from scipy import stats
 
 import polyfid as pf
 from polyfid import problems
+from polyfid.models.predictor import SideBySide
 
 
 def polynomial(inputs, function, degree, runs=60):
@@ -111,19 +113,58 @@ def test_a_variance_that_exists_under_a_heavy_tail_is_found(function):
     found = pf.moments(heavy_tailed(3, function))
     assert found.variance == pytest.approx(truth, rel=0.15)
     assert holds(found.variance_interval, truth)
+    assert np.ptp(found.variance_interval) < truth
 
 
 def test_assumed_ranges_are_stated_and_doubted():
     even = pf.Inputs({"a": stats.uniform(), "b": stats.uniform()}).sample(80, method="random")
     designs = {
         "": even,
-        "rank correlation": even @ [[1, 1], [0, 0.2]],
+        "not spread evenly": even ** [1, 2],
         "clustered": np.round(even) + 0.05 * even,
     }
     for doubt, X in designs.items():
         notes = pf.moments(pf.PolynomialChaos(index_set=pf.total_degree(2, 1)).fit(X, X.sum(axis=1))).notes
         assert "assumed independent, and uniform" in notes[0]
         assert doubt in notes[1] if doubt else len(notes) == 1
+
+
+def test_correlated_runs_are_followed_where_no_distributions_are_given():
+    X = pf.Inputs({"a": stats.norm(), "b": stats.norm()}, correlation={("a", "b"): -0.8}).sample(400)
+    model = pf.PolynomialChaos(index_set=pf.total_degree(2, 1)).fit(X, X.sum(axis=1))
+    found, uniform = pf.moments(model), pf.moments(model, inputs=model.inputs_)
+    assert found.variance == pytest.approx(0.4, rel=0.05)
+    assert "assumed to be distributed and correlated as the runs are" in found.notes[0]
+    assert uniform.variance == pytest.approx(np.sum(np.ptp(X, axis=0) ** 2) / 12)
+    assert "doubtful" in uniform.notes[1]
+
+
+def test_cheap_runs_that_fill_the_space_outweigh_expensive_ones_on_a_line():
+    X = pf.Inputs({"a": stats.uniform(), "b": stats.uniform()}).sample(32)
+    line = np.linspace(0, 1, 12)[:, None] ** [1, 1.1]
+    model = pf.MultiFidelity(low=[(X, X.sum(axis=1))], correction="additive").fit(line, line.sum(axis=1))
+    assert "assumed independent" in pf.moments(model, effort=0.01).notes[0]
+
+
+def test_the_runs_can_be_the_law_whatever_their_columns():
+    a = stats.lognorm(0.5).ppf(pf.Inputs({"u": stats.uniform()}).sample(512)[:, 0])
+    X = pd.DataFrame({"a": a, "twice": 2 * a, "fixed": 1.0, "kind": np.resize(["p", "q", "q"], 512)})
+    model = pf.Kriging().fit(X[:40], a[:40])
+    assert pf.moments(model, inputs="runs", effort=0.1).mean == pytest.approx(a[:40].mean(), rel=0.03)
+    with pytest.raises(pf.PolyfidError, match='"runs" or None'):
+        pf.moments(model, inputs="data")
+
+
+def test_a_polynomial_output_is_exact_beside_one_that_is_not():
+    inputs = pf.Inputs({"a": stats.uniform(), "b": stats.uniform()})
+    X = inputs.sample(20)
+    Y = np.column_stack([np.abs(X[:, 0] - 0.4), X[:, 0] + X[:, 1], X[:, 1]])
+    rough, plane = pf.Kriging(inputs).fit(X, Y[:, 0]), polynomial(inputs, lambda X: X @ [[1, 0], [1, 1]], 1)
+    fit = pf.PolynomialChaos(inputs, index_set=pf.total_degree(2, 1)).fit(X, Y).fit_
+    both = SideBySide((plane.fit_.predictor, rough.fit_.predictor), (np.array([1, 2]), np.array([0])))
+    model = pf.AutoSurrogate(inputs).adopt(replace(fit, outcome=replace(fit.outcome, predictor=both)))
+    assert pf.moments(model, output=[2, 1]).exact
+    assert pf.moments(model, output=[2, 0, 1, 2]).mean == pytest.approx([0.5, 0.26, 1, 0.5], abs=0.01)
 
 
 def test_units_only_rescale_the_answers():

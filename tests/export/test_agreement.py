@@ -19,6 +19,7 @@ from polyfid.models.auto.mixture import Mixture
 from polyfid.models.auto.transforms import OutputScale, Rescaled
 from polyfid.models.given_levels import Called
 from polyfid.models.level_fit import Observed
+from polyfid.models.multilevel.estimator import MultilevelSurrogate
 from polyfid.models.predictor import Predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::polyfid.errors.PolyfidWarning", "ignore:Input .* valid range")
@@ -108,6 +109,12 @@ def three_levels(kind, **options):
     return kind(SQUARE, low=low, **options).fit(*runs(SQUARE, smooth, 8))
 
 
+def telescoped():
+    X = SQUARE.sample(40)
+    low = [(X, smooth(X, 0.02)), (X[:20], smooth(X[:20], 0.005))]
+    return MultilevelSurrogate(SQUARE, low=low).fit(X[:10], smooth(X[:10]))
+
+
 def across_fields(kind, cheap=None, **options):
     return kind(SQUARE, low=[cheap or runs(SQUARE, field, 30, 0.1)], **options).fit(*runs(SQUARE, field, 10))
 
@@ -135,6 +142,7 @@ MODELS = {
     "nonlinear links": lambda: three_levels(pf.CoKriging, link="nonlinear"),
     "automatic": lambda: three_levels(pf.AutoSurrogate),
     "corrected": lambda: three_levels(pf.MultiFidelity),
+    "telescoped": telescoped,
     "multiplied": lambda: three_levels(pf.MultiFidelity, correction="multiplicative"),
     "looked up": looked_up,
     "cheap model on other inputs": on_other_inputs,

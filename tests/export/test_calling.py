@@ -172,8 +172,8 @@ def test_a_model_that_holds_code_is_refused(options, tmp_path):
 
 def test_bad_arguments_are_refused(beam, tmp_path):
     for model, name, prefix, message in [
-        (pf.Kriging(), "wing.c", None, "not fitted"),
-        ("wing.polyfid", "wing.c", None, "A str cannot be exported"),
+        (pf.Kriging(), "wing.c", None, "not a fitted"),
+        ("wing.polyfid", "wing.c", None, "str is not a fitted polyfid model"),
         (beam, "wing.f90", None, "ends in .c or .py"),
         (beam, "missing/wing.c", None, "does not exist"),
         (beam, "wing.c", "my wing", "cannot start a name in C"),

@@ -23,7 +23,7 @@ def test_the_figures_are_those_of_the_statistics():
     assert found["sensitivity"]["total"]["values"] == pytest.approx([0.1, 0.9])
     assert found["exceedance"]["probability"] == pytest.approx(stats.norm.sf(3 / 10**0.5), abs=1e-3)
     assert list(found["verdict"]) == ["Accuracy", "What matters", "Spread", "Limit", "Next"]
-    assert "b matters most: it has a part in 90%" in found["verdict"]["What matters"]
+    assert "b matters most: it accounts for 90%" in found["verdict"]["What matters"]
 
 
 def test_correlated_inputs_get_shapley_effects():

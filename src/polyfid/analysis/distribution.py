@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.stats import iqr
 
 from polyfid.analysis.integration import Estimate, in_groups
+from polyfid.analysis.law import AskedLaw
 from polyfid.analysis.plausible import bounds, plausible_for, range_of
 from polyfid.analysis.question import OutputFunction, Outputs, Question
 from polyfid.analysis.wording import MOST_PRINTED, printed, table, with_interval
 from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidError
-from polyfid.inputs.inputs import Inputs
 
 _LEAST_PROBABILITY = 1e-4
 _MOST_VALUES = 1 << 25
 _LEAST_POINTS = 1 << 11
 _CELLS = 256
-_SMOOTHING = 3.0  # cells
+_LEAST_SMOOTHING, _MOST_SMOOTHING = 2.0, 7.0  # cells
 
 
 def _sampled(question: Question, least: int = _LEAST_POINTS) -> Array:
@@ -94,7 +95,7 @@ def quantiles(
     model: Any,
     probabilities: Any = (0.05, 0.5, 0.95),
     *,
-    inputs: Inputs | None = None,
+    inputs: AskedLaw = None,
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,
@@ -118,12 +119,12 @@ def quantiles_of(question: Question, probabilities: Any) -> Quantiles:
     return Quantiles(question.names, wanted, question, Estimate(value.T, error.T))
 
 
-def _densities_of(grid: Array, values: Array) -> Array:
+def _densities_of(grid: Array, smoothing: float, values: Array) -> Array:
     """(cells, c) from (n, c): a histogram, lightly smoothed."""
     step, columns = grid[1] - grid[0], values.shape[1]
     cells = np.rint((values - grid[0]) / step).clip(-1, len(grid)).astype(int) + 1
     counts = np.bincount((cells * columns + np.arange(columns)).ravel(), minlength=(len(grid) + 2) * columns)
-    return gaussian_filter1d(counts.reshape(-1, columns)[1:-1] / (len(values) * step), _SMOOTHING, axis=0)
+    return gaussian_filter1d(counts.reshape(-1, columns)[1:-1] / (len(values) * step), smoothing, axis=0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,12 +136,15 @@ class Density:
     values: Array
     _question: Question
     _error: Array
+    _smoothing: float
 
     @cached_property
     def interval(self) -> tuple[Array, Array]:
         """At each point of the grid; computed on first use."""
-        ranges = _ranges(self._question, partial(_densities_of, self.grid))[:, 0]
-        ranges = gaussian_filter1d(ranges, _SMOOTHING, axis=1)
+        ranges = _ranges(self._question, partial(_densities_of, self.grid, self._smoothing))[:, 0]
+        # Smoothing lowers peaks and blurs edges, by about as much as smoothing again does.
+        blur = 2 * (self.values - gaussian_filter1d(self.values, self._smoothing))
+        ranges = gaussian_filter1d(np.abs(ranges), self._smoothing, axis=1) + np.maximum([-blur, blur], 0)
         lower, upper = bounds(Estimate(self.values, self._error), ranges, self._question.level)
         return lower.clip(0), upper
 
@@ -156,7 +160,7 @@ class Density:
 def density(
     model: Any,
     *,
-    inputs: Inputs | None = None,
+    inputs: AskedLaw = None,
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,
@@ -178,5 +182,7 @@ def density_of(question: Question) -> Density:
     low, high = max(least, low - reach), min(greatest, high + reach)
     low, high = (low, high) if low < high else (values.min(), values.max())
     grid = np.linspace(low - 0.05 * (high - low), high + 0.05 * (high - low), _CELLS)
-    found, error = in_groups(partial(_densities_of, grid), values)
-    return Density(question.names[0], grid, found[:, 0], question, gaussian_filter1d(error[:, 0], _SMOOTHING))
+    by_silverman = 0.9 * min(values.std(), iqr(values) / 1.34) * len(values) ** -0.2
+    smoothing = float(np.clip(by_silverman / (grid[1] - grid[0]), _LEAST_SMOOTHING, _MOST_SMOOTHING))
+    found, error = in_groups(partial(_densities_of, grid, smoothing), values)
+    return Density(question.names[0], grid, found[:, 0], question, gaussian_filter1d(error[:, 0], smoothing), smoothing)

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from polyfid.analysis.integration import Estimate, integrate
+from polyfid.analysis.law import AskedLaw
 from polyfid.analysis.plausible import Plausible, bounds, plausible_for, range_of
 from polyfid.analysis.question import OutputFunction, Outputs, Question
 from polyfid.analysis.rare_events import Margin, Mixture, locate
 from polyfid.analysis.wording import printed, with_interval
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
-from polyfid.inputs.inputs import Inputs
 
 _COMMON = 0.02
 _NEAR = 0.25  # of the runs' standard deviation
@@ -160,7 +160,7 @@ def exceedance(
     limit: float,
     *,
     below: bool = False,
-    inputs: Inputs | None = None,
+    inputs: AskedLaw = None,
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,

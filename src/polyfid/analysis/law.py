@@ -1,12 +1,11 @@
-"""The law that a statistic is taken under, and the reasons to doubt it."""
+"""The law that a statistic is taken under, and what a user should know about it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from scipy import stats
-from scipy.spatial.distance import cdist
 
+from polyfid.analysis.assumptions import Design
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.inputs.columns import as_codes
@@ -18,17 +17,29 @@ from polyfid.models.outcome import Fit
 from polyfid.models.summary import percent
 
 _CLOSED_FORM_QUANTILES = ("norm", "uniform", "lognorm")
-_MOST_INSPECTED_RUNS = 512
+
+AskedLaw = Inputs | Mapping[str, Any] | Literal["runs"] | None
 
 
-def aligned(given: Any, fit: Fit) -> Inputs:
+def law_for(given: AskedLaw, fit: Fit) -> tuple[Inputs, str]:
+    """The law, and the note that says so if it follows the runs."""
+    if isinstance(given, str) and given == "runs":
+        return Design(fit).as_law(), "The inputs were taken to be distributed and correlated as the runs are."
+    if given is None and fit.inputs.assumed and (dependence := (design := Design(fit)).dependence()):
+        # Independent inputs would put most of the weight where there is no run.
+        return design.as_law(), (
+            f"No distributions were given, and {dependence}. So the inputs were assumed to be distributed and "
+            "correlated as the runs are. Give the real distributions if you know them."
+        )
+    return fit.inputs if given is None or given is fit.inputs else _aligned(given, fit), ""
+
+
+def _aligned(given: Any, fit: Fit) -> Inputs:
     """``given`` in the model's order of inputs, and with its codes for categories."""
     own = fit.inputs
-    if given is None or given is own:
-        return own
     law = Inputs(given) if isinstance(given, Mapping) else given
     if not isinstance(law, Inputs):
-        raise PolyfidError(f"inputs must be a pf.Inputs or None, not {type(given).__name__}.")
+        raise PolyfidError(f'inputs must be a pf.Inputs, "runs" or None, not {given!r:.60}.')
     found = locate_names(own.names, law.names)
     if not fit.named and None in found and len(law) == len(own):
         found = list(range(len(own)))
@@ -85,36 +96,13 @@ def notes_on_law(law: Inputs, fit: Fit, sample: Array) -> list[str]:
         "No distributions were given, so the inputs were assumed independent, and uniform over the range of the runs. "
         "Give the real distributions if you know them."
     ]
-    runs = np.unique(fit.runs.X, axis=0)
-    runs = runs[np.random.default_rng(0).permutation(len(runs))[:_MOST_INSPECTED_RUNS]]
-    numeric = np.flatnonzero(fit.runs.varying & [marginal.labels is None for marginal in law.marginals])
-    if len(runs) >= 8 and len(numeric):
-        names, runs, sample = [law.names[j] for j in numeric], runs[:, numeric], sample[:, numeric]
-        if doubt := _correlation_among(runs, names) or _clustering_of(runs, sample):
-            notes.append(f"That assumption is doubtful: {doubt}, so it gives weight to regions that hold no run.")
+    design = Design(fit)
+    if doubt := design.dependence() or design.clustering(sample) or design.unevenness():
+        notes.append(
+            f"That assumption is doubtful: {doubt}. If they are a sample of the real inputs, follow them instead, "
+            'with inputs="runs" or --like-runs.'
+        )
     return notes
-
-
-def _correlation_among(runs: Array, names: list[str]) -> str:
-    if len(names) < 2:
-        return ""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        strengths = np.nan_to_num(np.triu(np.corrcoef(stats.rankdata(runs, axis=0).T), 1))
-    first, second = np.unravel_index(np.abs(strengths).argmax(), strengths.shape)
-    by_chance = np.tanh(stats.norm.isf(0.005 / len(names) ** 2) / np.sqrt(len(runs) - 3))
-    if abs(strengths[first, second]) < max(0.5, by_chance):
-        return ""
-    return f'in the runs, "{names[first]}" and "{names[second]}" have rank correlation {strengths[first, second]:.2f}'
-
-
-def _clustering_of(runs: Array, sample: Array) -> str:
-    """Compares how far the law's points lie from the runs with how far they lie from as many random points."""
-    low, span = sample.min(axis=0), np.ptp(sample, axis=0)
-    runs, sample = (runs - low) / span, (sample[:256] - low) / span
-    spread_out = np.random.default_rng(0).random((4, *runs.shape))
-    usual = np.mean([cdist(sample, design).min(axis=1).mean() for design in spread_out])
-    is_clustered = cdist(sample, runs).min(axis=1).mean() > usual * (1 + 1.2 / np.sqrt(runs.shape[1]))
-    return "the runs are clustered" if is_clustered else ""
 
 
 def _beyond_the_runs(law: Inputs, fit: Fit, sample: Array) -> list[str]:

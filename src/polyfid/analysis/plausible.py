@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.special import ndtr
 
 from polyfid.analysis.integration import Estimate
+from polyfid.analysis.narrowing import narrowed
 from polyfid.analysis.question import Question
 from polyfid.arrays import Array, row_blocks
 
@@ -44,10 +45,11 @@ class ErrorProcess:
 
     def __init__(self, question: Question, output: int, column: int, anchors: Array, bias: float = 0.0) -> None:
         fit, generator = question.fit, np.random.default_rng([question.seed, 1])
-        self._question, self._predictor, self._output, self._column = question, fit.predictor, output, column
+        self._question, self._column = question, column
+        self._predictor = narrowed(fit.predictor, np.array([output]), len(fit.output_names))
         self._anchors, self._runs, self._gain = anchors, len(fit.runs), 1.0
         variance = self.variance(anchors)
-        covariance, deviation = self._predictor.covariance(anchors, anchors, output), np.sqrt(variance)
+        covariance, deviation = self._predictor.covariance(anchors, anchors, 0), np.sqrt(variance)
         scales = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
         sizes, directions = np.linalg.eigh(scales[:, None] * covariance * scales)
         # A negative eigenvalue shows how much of the matrix is rounding.
@@ -74,12 +76,10 @@ class ErrorProcess:
 
     def variance(self, X: Array) -> Array:
         blocks = row_blocks(len(X), len(self._question.fit.output_names), 1 << 22)
-        return self._gain * np.concatenate(
-            [self._predictor.variance(X[rows])[:, self._output].copy() for rows in blocks]
-        )
+        return self._gain * np.concatenate([self._predictor.variance(X[rows])[:, 0] for rows in blocks])
 
     def _features(self, X: Array) -> Array:
-        return self._predictor.covariance(X, self._anchors, self._output) @ self._whitening
+        return self._predictor.covariance(X, self._anchors, 0) @ self._whitening
 
     def _drawn(self, features: Array, values: Array, deviation: Array) -> Array:
         scores = (values[:, self._column] - self._middle) / self._spread
@@ -120,7 +120,7 @@ class Plausible:
     def points(self) -> int:
         """How many points the draws can be afforded on."""
         question = self.question
-        return min(question.affordable(16 + len(question.fit.output_names) // 8, least=256), 4096)
+        return min(question.affordable(16 + question.width // 8, least=256), 4096)
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -130,7 +130,7 @@ class Plausible:
                 Source(ErrorProcess(question, int(output), column, self._anchors), np.array([column]), np.ones(1))
                 for column, output in enumerate(question.outputs)
             ]
-        deviations = np.sqrt(question.chosen(question.fit.predictor.variance(self._pilot)))
+        deviations = np.sqrt(question.predictor.variance(self._pilot))
         sizes = _root_mean_square(deviations)
         if question.function is None:
             leader, wanted, bias = int(sizes.argmax()), sizes, 0.0

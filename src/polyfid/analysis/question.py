@@ -10,13 +10,15 @@ import numpy as np
 from scipy.special import ndtri
 
 from polyfid.analysis.cost import nanoseconds_for
-from polyfid.analysis.law import aligned, notes_on_law, quick_to_sample
+from polyfid.analysis.law import AskedLaw, law_for, notes_on_law, quick_to_sample
+from polyfid.analysis.narrowing import narrowed
 from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs, unit_sample
 from polyfid.inputs.marginals import LOGARITHMIC
 from polyfid.inputs.names import locate_names, nearest_hint, quoted
 from polyfid.models.outcome import Fit
+from polyfid.models.predictor import Columns
 from polyfid.polynomials.basis import Expansion
 
 T = TypeVar("T")
@@ -31,7 +33,9 @@ _TAIL_STRETCH = 2.5
 def fit_of(model: Any) -> Fit:
     fit = getattr(model, "fit_", None)
     if not isinstance(fit, Fit):
-        raise PolyfidError(f"This {type(model).__name__} is not a fitted polyfid model. Call fit(X, y) on one first.")
+        raise PolyfidError(
+            f"This {type(model).__name__} is not a fitted polyfid model. Fit one, or open one with load."
+        )
     return fit
 
 
@@ -57,13 +61,19 @@ def require_level(level: float) -> float:
     return level
 
 
+def require_effort(effort: float) -> float:
+    if not 0 < effort <= _MOST_EFFORT:
+        raise PolyfidError(f"effort={effort!r} must lie above 0 and up to {_MOST_EFFORT}. The usual is 1.")
+    return effort
+
+
 class Question:
     """The ``k`` quantities that are asked about, as a function of coded points."""
 
     def __init__(
         self,
         model: Any,
-        inputs: Inputs | None = None,
+        inputs: AskedLaw = None,
         output: Outputs = None,
         function: OutputFunction = None,
         level: float = 0.95,
@@ -71,12 +81,13 @@ class Question:
         seed: int = 0,
     ) -> None:
         self.fit = fit_of(model)
-        self.law = aligned(inputs, self.fit)
-        if not 0 < effort <= _MOST_EFFORT:
-            raise PolyfidError(f"effort={effort!r} must lie above 0 and up to {_MOST_EFFORT}. The usual is 1.")
-        self.level, self.effort, self.seed = require_level(level), effort, seed
+        self.law, self._law_note = law_for(inputs, self.fit)
+        self.level, self.effort, self.seed = require_level(level), require_effort(effort), seed
         self.outputs = output_positions(self.fit.output_names, output)
         self._every_output = output is None
+        self.predictor = narrowed(self.fit.predictor, self.outputs, len(self.fit.output_names))
+        self.width = len(self.fit.output_names if isinstance(self.predictor, Columns) else self.outputs)
+        """How many outputs the predictor works out for a point."""
         self.is_scalar = function is not None or (self.fit.flat if output is None else np.isscalar(output))
         self.function = None
         self._shared: dict[object, Any] = {}
@@ -119,12 +130,11 @@ class Question:
     @cached_property
     def expansion(self) -> Expansion | None:
         """The chosen outputs as a polynomial, if they are one."""
-        whole = self.fit.predictor.as_expansion()
-        return whole if whole is None or self._every_output else Expansion(whole.basis, self.chosen(whole.coef))
+        return self.predictor.as_expansion()
 
     def predictions(self, X: Array) -> Array:
         """The chosen outputs, before any function."""
-        return self.chosen(self.fit.predictor.mean(X)) if self.expansion is None else self.expansion(X)
+        return self.predictor.mean(X) if self.expansion is None else self.expansion(X)
 
     def reduced(self, outputs: Array) -> Array:
         """(n, k) quantities from the chosen outputs."""
@@ -133,7 +143,7 @@ class Question:
     def __call__(self, X: Array) -> Array:
         """(n, k) values."""
         values = np.empty((len(X), len(self)))
-        for rows in row_blocks(len(X), len(self.fit.output_names), 1 << 22):
+        for rows in row_blocks(len(X), self.width, 1 << 22):
             values[rows] = self.reduced(self.predictions(X[rows]))
         return values
 
@@ -196,14 +206,9 @@ class Question:
 
     @cached_property
     def _cost(self) -> float:
-        inputs, outputs = len(self.law), len(self.outputs if self.expansion else self.fit.output_names)
+        inputs, outputs = len(self.law), len(self.outputs) if self.expansion else self.width
         row_by_row = self.function is not None and not self.function.takes_blocks
-        return (
-            nanoseconds_for(self.expansion or self.fit.predictor, inputs)
-            + 30 * inputs
-            + 4 * outputs
-            + 3000 * row_by_row
-        )
+        return nanoseconds_for(self.expansion or self.predictor, inputs) + 30 * inputs + 4 * outputs + 3000 * row_by_row
 
     def affordable(self, evaluations_per_point: int = 1, least: int = 1 << 10, most: int = 1 << 20) -> int:
         """How many points, a power of two, one statistic may spend."""
@@ -213,7 +218,7 @@ class Question:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What holds for every statistic of this model under this law."""
-        notes = notes_on_law(self.law, self.fit, self.sample(1024))
+        notes = [self._law_note] if self._law_note else notes_on_law(self.law, self.fit, self.sample(1024))
         if np.isnan(self.fit.rmse[self.outputs]).any():
             notes.append("The runs are too few to validate the model, so the intervals are themselves a guess.")
         return tuple(notes)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from polyfid.analysis import resampling
+from polyfid.analysis.law import AskedLaw
 from polyfid.analysis.question import OutputFunction, Outputs, Question
 from polyfid.analysis.shares import Shares
 from polyfid.analysis.wording import MOST_PRINTED, printed, table
@@ -133,7 +134,7 @@ def sobol(
     model: Any,
     *,
     groups: Mapping[str, Sequence[str]] | None = None,
-    inputs: Inputs | None = None,
+    inputs: AskedLaw = None,
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,
@@ -166,7 +167,7 @@ def sobol_of(question: Question, groups: Mapping[str, Sequence[str]] | None = No
 def shapley(
     model: Any,
     *,
-    inputs: Inputs | None = None,
+    inputs: AskedLaw = None,
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,

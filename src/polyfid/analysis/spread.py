@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from polyfid.analysis.integration import Estimate, exactly, integrate
+from polyfid.analysis.law import AskedLaw
 from polyfid.analysis.plausible import DRAWS, bounds, plausible_for, range_of
 from polyfid.analysis.question import OutputFunction, Outputs, Question, output_positions
 from polyfid.analysis.spectrum import Spectrum, spectrum_of
@@ -15,7 +16,6 @@ from polyfid.analysis.tails import Tails, inspect_tails
 from polyfid.analysis.wording import MOST_PRINTED, printed, table, with_interval
 from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.inputs.inputs import Inputs
 
 MAX_COVARIANCES = 50_000_000
 _TOLERANCE = 5e-5  # of the standard deviation
@@ -77,8 +77,10 @@ class Moments:
         question, tails = self._question, self._tails
         plausible = plausible_for(question)
         (X, weights), ranges = question.sample_with_tails(plausible.points), np.empty((2, 2, len(question)))
+        # Beyond the runs, a heavy tail would blow up the error. The tails' own allowance stands for it.
+        X = X.clip(*tails.edges)
         values = question(X)
-        weighted = (values - weights @ values) * weights[:, None]
+        means = weights @ values
         for process, columns, scales in plausible.sources:
             smooth, rest, shares = process(X, values)
             shifts = weights @ smooth
@@ -88,10 +90,11 @@ class Moments:
             gained = np.where(shares > 0, own + weights @ rest * shares, -own)
             for part in row_blocks(len(columns), DRAWS):
                 scale = scales[part, None]
-                changes = 2 * scale * (weighted[:, columns[part]].T @ smooth) + scale**2 * gained
+                weighted = (values[:, columns[part]] - means[columns[part]]).T * weights
+                changes = 2 * scale * (weighted @ smooth) + scale**2 * gained
                 ranges[:, 1, columns[part]] = range_of(changes, question.level)
         ranges[:, 0] = np.abs(ranges[:, 0]) + tails.mean_beyond
-        ranges[1, 1] += tails.variance_beyond
+        ranges[:, 1] = np.abs(ranges[:, 1]) + tails.variance_beyond
         result = np.array(bounds(self._estimate, ranges, question.level))
         result[0, 1] = result[0, 1].clip(0)
         result[:, 0, tails.no_mean] = [[-np.inf], [np.inf]]
@@ -160,7 +163,7 @@ class Moments:
 def moments(
     model: Any,
     *,
-    inputs: Inputs | None = None,
+    inputs: AskedLaw = None,
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,
@@ -169,9 +172,9 @@ def moments(
 ) -> Moments:
     """The mean, variance and covariance of a fitted model's outputs.
 
-    ``inputs`` is another law than the fitted one. ``output`` picks outputs by name or position. ``function`` maps their
-    vector to the one number that is asked about, as ``numpy.max`` does. ``level`` is the intervals' probability.
-    ``effort`` scales the most points that are sampled where no formula applies.
+    ``inputs`` is another law than the fitted one, or "runs" for that of the runs. ``output`` picks outputs by name or
+    position. ``function`` maps their vector to the one number that is asked about, as ``numpy.max`` does. ``level`` is
+    the intervals' probability. ``effort`` scales the most points that are sampled where no formula applies.
     """
     return moments_of(Question(model, inputs, output, function, level, effort, seed))
 

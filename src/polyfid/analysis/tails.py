@@ -15,6 +15,7 @@ from polyfid.arrays import Array
 from polyfid.inputs.marginals import ARCSINH
 
 _RUNG = 1.6
+_MOST_DOUBT = 0.2
 _BORDERLINE = 0.95  # a measured exponent this close to the critical one counts as critical
 
 
@@ -26,6 +27,8 @@ class Tails(NamedTuple):
     mean_beyond: Array
     """What the tails beyond the runs may add to the mean."""
     variance_beyond: Array
+    edges: Array
+    """(2, d): how far the runs support each heavy tail; infinite for the other inputs."""
     missing: tuple[str, ...]
     """Why a moment does not exist."""
     notes: tuple[str, ...]
@@ -68,14 +71,12 @@ class _Tail:
         return np.abs(self._question(self._farthest) - self._question(central)).max(axis=0)
 
     def _ladder(self, rungs: Array) -> Array:
-        """Heights at rising distances. Where the runs out there rise steadily, they count, not the surrogate between."""
+        """Heights at rising distances. Runs out there that rise steadily count, not the surrogate between them."""
         heights, runs = self._heights(rungs), self._question.fit.runs.X
         distances = self._side * (runs[:, self._position] - self._median)
         distances, rows = np.unique(distances, return_index=True)
-        distances, X = (
-            distances[distances > 1.1 * rungs[0]],
-            np.repeat(runs[None, rows[distances > 1.1 * rungs[0]]], 3, 0),
-        )
+        outer = distances > 1.1 * rungs[0]
+        distances, X = distances[outer], np.repeat(runs[None, rows[outer]], 3, 0)
         X[1:, :, self._position] = self._median + self._side * np.array([[rungs[0]], [0]])
         own, at_first_rung, central = map(self._question, X)
         # Each run against itself on the first rung, so that the other inputs cancel.
@@ -89,7 +90,7 @@ class _Tail:
         """The exponent of each quantity's growth, and its height at the edge."""
         question, heights = self._question, self._ladder(self.reach * _RUNG ** np.arange(-3.0, 1))
         rises, observed = np.diff(heights, axis=0), question.observed
-        error = np.nan_to_num(question.fit.rmse[question.outputs]) if question.function is None else 0.0
+        error = _error_of(question)
         spread, span = np.nanstd(observed, axis=0), np.nanmax(observed, axis=0) - np.nanmin(observed, axis=0)
         steady = (rises > 0).all(axis=0) & (rises[-1] > np.clip(2 * error, 1e-6 * spread, 0.5 * spread))
         # Differences see through an offset but amplify wiggles, so the plain ratio caps them.
@@ -106,8 +107,17 @@ class _Tail:
         return bool((found > 3 * continued + 0.01 * np.nanvar(self._question.observed, axis=0)).any())
 
 
+def _error_of(question: Question) -> Array | float:
+    return np.nan_to_num(question.fit.rmse[question.outputs]) if question.function is None else 0.0
+
+
 def inspect_tails(question: Question) -> Tails:
     """Also has ``question`` hold the output at its last value in a tail where the surrogate runs away."""
+    return question.shared("tails", lambda: _inspected(question))
+
+
+def _inspected(question: Question) -> Tails:
+    edges = np.outer([-np.inf, np.inf], np.ones(len(question.law)))
     lacking, beyond = np.zeros((2, len(question)), dtype=bool), np.zeros((2, len(question)))
     missing, notes = {}, {}
     heavy = [j for j, marginal in enumerate(question.law.marginals) if marginal.variable_map.kind == ARCSINH]
@@ -118,8 +128,11 @@ def inspect_tails(question: Question) -> Tails:
         with np.errstate(all="ignore"):
             index, (exponent, height) = tail.index(), tail.growth()
             runs_away = tail.runs_away(exponent, height)
+            # A rough surrogate gives a rough exponent, and a moment is only claimed if the steeper one allows it.
+            doubt = np.fmin(_error_of(question) / height, _MOST_DOUBT) * (exponent > 0)
+        edges[int(side > 0), j] = tail.edge
         powers = np.array([[1], [2]])
-        shares = np.minimum(powers * exponent / index, _BORDERLINE)
+        shares = np.minimum(powers * (exponent + doubt) / index, _BORDERLINE)
         lacking |= shares >= _BORDERLINE
         beyond += ndtr(-tail.edge_score) * height**powers * (shares / (1 - shares) + runs_away)
         if runs_away:
@@ -132,7 +145,7 @@ def inspect_tails(question: Question) -> Tails:
         if shares[1, worst] >= _BORDERLINE:
             missing[name] = (
                 f'"{question.names[worst]}" has no finite {"mean or " * int(lacking[0, worst])}variance: as far as the '
-                f'runs reach, it grows as the power {exponent[worst]:.2g} of "{name}", whose heavy tail only has '
+                f'runs reach, it grows about as the power {exponent[worst]:.2g} of "{name}", whose heavy tail only has '
                 f"moments below {index:.2g}. Use quantiles or exceedance probabilities, or bound that input."
             )
-    return Tails(lacking[0], lacking[1], beyond[0], beyond[1], tuple(missing.values()), tuple(notes.values()))
+    return Tails(lacking[0], lacking[1], beyond[0], beyond[1], edges, tuple(missing.values()), tuple(notes.values()))

@@ -4,14 +4,15 @@ import math
 from collections.abc import Iterable, Sequence
 
 MOST_PRINTED = 12
+_MOST_PADDED_DIGITS, _MOST_DIGITS = 8, 12
 
 
 def in_parts(value: float, lower: float, upper: float) -> tuple[str, str]:
     """A value and its interval, with as many digits as the interval's width warrants."""
     if not math.isfinite(value):
         return "does not exist" if math.isnan(value) else "infinite", ""
-    digits = digits_for(abs(value) or upper, max(upper - lower, 1e-9 * abs(value)))
-    return f"{value:.{digits}g}", f"{lower:.{digits}g} to {upper:.{digits}g}"
+    resolution = (upper - lower) / 3
+    return rounded(value, resolution), f"{rounded(lower, resolution)} to {rounded(upper, resolution)}"
 
 
 def with_interval(value: float, lower: float, upper: float) -> str:
@@ -19,13 +20,26 @@ def with_interval(value: float, lower: float, upper: float) -> str:
     return f"{number} ({interval})" if interval else number
 
 
+def rounded(value: float, resolution: float = math.inf) -> str:
+    """With the digits that show a change of ``resolution``, and at least two."""
+    if not value or not math.isfinite(value):
+        return f"{value + 0.0:g}"
+    digits = digits_for(abs(value), resolution)
+    scientific = f"{value:.{digits - 1}e}"
+    exponent = int(scientific.partition("e")[2])
+    if digits > _MOST_PADDED_DIGITS:
+        return f"{value:.{max(digits, min(exponent + 1, _MOST_DIGITS))}g}"
+    if not -5 < exponent < 9:
+        return scientific
+    return f"{float(scientific):{',' * (exponent > 3)}.{max(digits - 1 - exponent, 0)}f}"
+
+
 def digits_for(size: float, resolution: float) -> int:
     """The significant digits that show a change of ``resolution`` in a number of this size."""
-    if not 0 < resolution < math.inf or not 0 < size < math.inf:
-        return 6
-    whole = math.floor(math.log10(size)) + 1
-    needed = min(max(whole - math.floor(math.log10(resolution / 3)), 2), 12)
-    return max(needed, whole) if whole <= 6 else needed
+    if not 0 < size < math.inf or not resolution < size:
+        return 2
+    needed = math.floor(math.log10(size)) + 1 - math.floor(math.log10(max(resolution, 1e-13 * size, 5e-324)))
+    return min(max(needed, 2), _MOST_DIGITS)
 
 
 def table(rows: Sequence[Sequence[str]], left_out: int = 0) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -21,6 +21,9 @@ def report(
     inputs: Annotated[
         Path | None, typer.Option(metavar="TOML", help="The inputs' distributions, if not those of the fit.")
     ] = None,
+    like_runs: Annotated[
+        bool, typer.Option("--like-runs", help="Take the inputs to be distributed and correlated as the runs are.")
+    ] = False,
     output: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="An output or curve to cover. Repeat it for more.")
     ] = None,
@@ -29,6 +32,7 @@ def report(
         typer.Option(metavar="[NAME=]VALUE", help="Give the probability of exceeding it. Repeat it for other outputs."),
     ] = None,
     below: Annotated[bool, typer.Option("--below", help="Give the probability of falling below the limit.")] = False,
+    effort: Annotated[float, typer.Option(metavar="FACTOR", help="Sample more for sharper figures.")] = 1.0,
     as_json: AsJson = False,
 ) -> None:
     """Say how accurate a model is, what drives its outputs, and how they are spread."""
@@ -40,12 +44,16 @@ def report(
         raise PolyfidError("--below needs a limit. Add --limit VALUE.")
     if save:
         check_page_destination(save, [model])
-    laws = None
+    if inputs and like_runs:
+        raise PolyfidError("--inputs and --like-runs both give the inputs' distributions. Leave out one of the two.")
+    laws: Any = "runs" if like_runs else None
     if inputs:
         from polyfid.files.inputs_file import read_inputs
 
         laws = read_inputs(inputs)
-    found = make_report(load(model), inputs=laws, output=output, limit=limits, below=below, title=model.stem)
+    found = make_report(
+        load(model), inputs=laws, output=output, limit=limits, below=below, effort=effort, title=model.stem
+    )
     if save:
         found.save(save)
     print(json.dumps(found.to_dict(), indent=2) if as_json else found)

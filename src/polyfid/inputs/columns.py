@@ -59,9 +59,9 @@ def as_numbers(column: Any, name: str) -> Array:
 
 def as_codes(column: Any, labels: Sequence[Any], name: str) -> Array:
     """A column of labels as their positions in ``labels``."""
-    codes = {_label_key(label): code for code, label in enumerate(labels)}
+    codes = {label_key(label): code for code, label in enumerate(labels)}
     cells = np.asarray(column, dtype=object).tolist()
-    known = {cell: codes.get(_label_key(cell)) for cell in set(cells)}
+    known = {cell: codes.get(label_key(cell)) for cell in set(cells)}
     for cell, code in known.items():
         if code is None:
             raise PolyfidError(
@@ -80,7 +80,7 @@ def marginal_from_data(columns: Sequence[Any], name: str, ranks: Array) -> Margi
         cells = [cell for column in columns for cell in np.asarray(column, dtype=object).tolist()]
         if any(_is_empty(cell) for cell in cells):
             raise PolyfidError(f'Column "{name}" has empty cells. Fill them in, or remove those rows.')
-        spellings = {_label_key(cell): cell for cell in cells}
+        spellings = {label_key(cell): cell for cell in cells}
         if len(spellings) > MAX_CATEGORIES:
             raise PolyfidError(
                 f'Column "{name}" has {len(spellings):,} different labels, and the limit is {MAX_CATEGORIES:,}. '
@@ -129,6 +129,6 @@ def _is_empty(cell: Any) -> bool:
     return not cell.strip() if isinstance(cell, str) else str(cell) in ("None", "nan", "<NA>")
 
 
-def _label_key(label: Any) -> str:
+def label_key(label: Any) -> str:
     """A label that went through a table may come back padded, or as 2.0 for 2."""
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label).strip()

@@ -102,7 +102,7 @@ def _all_within(X: Array, low: Array, high: Array) -> bool:
 
 
 class Gate:
-    """Checks points for prediction: it refuses impossible ones, and warns of those far from the runs."""
+    """Checks points for prediction: it refuses impossible ones, and warns of those outside ``low`` to ``high``."""
 
     def __init__(self, fit: Fit) -> None:
         self._inputs, self._fitted = fit.inputs, fit.fitted_range
@@ -110,26 +110,26 @@ class Gate:
         count = len(fit.runs) + sum(len(level) for level in fit.cheap if level is not None)
         margin = (high - low) * np.clip(6 / count, 0.1, 1.0) + 1e-6 * np.abs(high)
         # A value a thousand times too small is never far below a positive range, except by ratio.
-        self._low = np.where(low > 0.15 * high, np.maximum(low - margin, low / 20 * (count > 7)), low - margin)
-        self._high = high + margin
+        self.low = np.where(low > 0.15 * high, np.maximum(low - margin, low / 20 * (count > 7)), low - margin)
+        self.high = high + margin
         plausible = fit.inputs.from_scores(np.outer([-_PLAUSIBLE_SCORE, _PLAUSIBLE_SCORE], np.ones(len(low))))
         if not fit.inputs.assumed:
             slack = 1e-4 * (plausible[1] - plausible[0])
-            self._low = np.fmin(self._low, plausible[0] - slack * (plausible[0] < low))
-            self._high = np.fmax(self._high, plausible[1] + slack)
+            self.low = np.fmin(self.low, plausible[0] - slack * (plausible[0] < low))
+            self.high = np.fmax(self.high, plausible[1] + slack)
         for j, marginal in enumerate(fit.inputs.marginals):
             if marginal.variable_map.kind == LOGARITHMIC:
-                self._low[j] = max(
+                self.low[j] = max(
                     min(low[j], plausible[0, j]) / 1.5, np.nextafter(marginal.variable_map.origin, np.inf)
                 )
             if marginal.labels is not None:
-                self._low[j], self._high[j] = marginal.support
+                self.low[j], self.high[j] = marginal.support
         self._named, self._numeric, self._width = fit.named, not fit.inputs.has_categories, (len(low),)
 
     def admit(self, X: Any, model: str) -> Array:
         """Users' points as coded ones."""
         plain = type(X) is np.ndarray and X.dtype == float and X.shape[1:] == self._width and self._numeric
-        if plain and _all_within(coded := np.ascontiguousarray(X), self._low, self._high):
+        if plain and _all_within(coded := np.ascontiguousarray(X), self.low, self.high):
             return coded
         points = X if self._named and hasattr(X, "columns") or hasattr(X, "toarray") else _array(X)
         if isinstance(points, np.ndarray) and points.ndim == 2 and points.shape[1:] != self._width:
@@ -138,12 +138,12 @@ class Gate:
                 f"{', '.join(self._inputs.names[:12])}."
             )
         coded = self._inputs.encode(points)
-        if not _all_within(coded, self._low, self._high):
+        if not _all_within(coded, self.low, self.high):
             self._warn(coded)
         return coded
 
     def _warn(self, X: Array) -> None:
-        outside = (self._low > X) | (self._high < X)
+        outside = (self.low > X) | (self.high < X)
         for j in np.flatnonzero(outside.any(axis=0))[:5]:
             row = int(np.argmax(outside[:, j]))
             others = f" and {counted(int(outside[:, j].sum()) - 1, 'other')}" if outside[:, j].sum() > 1 else ""

@@ -3,6 +3,7 @@
 from polyfid.report.answer_plots import plot_curve, plot_distribution, plot_sensitivity
 from polyfid.report.contents import Report, make_report
 from polyfid.report.fit_plots import plot_coefficients, plot_convergence, plot_levels, plot_parity, plot_slice
+from polyfid.report.spending import plot_runs_by_level, plot_spending
 
 __all__ = [
     "Report",
@@ -13,6 +14,8 @@ __all__ = [
     "plot_distribution",
     "plot_levels",
     "plot_parity",
+    "plot_runs_by_level",
     "plot_sensitivity",
     "plot_slice",
+    "plot_spending",
 ]

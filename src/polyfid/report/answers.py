@@ -38,10 +38,10 @@ class Answers:
         passing = None
         if limit is not None:
             # A curve passes a limit where any of its values does.
-            whole = (
-                {} if subject.grid is None else {"output": subject.columns, "function": _least if below else _greatest}
-            )
-            passing = exceedance(model, limit, below=below, **(asked | whole))
+            whole = {"output": subject.columns, "function": _least if below else _greatest}
+            # A probability settles more slowly than the other figures, and this one was asked for.
+            patient = {**asked, "effort": 4 * options["effort"]}
+            passing = exceedance(model, limit, below=below, **(patient if subject.grid is None else patient | whole))
         question = Question(model, **asked)
         spread = moments_of(question), quantiles_of(question, PROBABILITIES)
         return cls(question, subject, *spread, sensitivity_of(question), passing)
@@ -92,6 +92,11 @@ class Answers:
         """Each input's position and its total or Shapley share, greatest first."""
         values = [*self.shares.values()][-1][0] if self.shares else np.empty(0)
         return [(int(j), float(values[j])) for j in np.argsort(-values, kind="stable")]
+
+    @property
+    def interactions(self) -> float:
+        """The share of the variance that no input explains alone; 0 where Shapley effects stand for the indices."""
+        return max(1 - float(self.shares["first"][0].sum()), 0.0) if "first" in self.shares else 0.0
 
     @cached_property
     def notes(self) -> tuple[str, ...]:

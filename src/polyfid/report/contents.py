@@ -4,11 +4,15 @@ import os
 import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
-from polyfid.analysis.law import aligned
-from polyfid.analysis.question import fit_of
+import numpy as np
+
+from polyfid.analysis.law import AskedLaw
+from polyfid.analysis.question import Question, fit_of, require_effort
+from polyfid.analysis.spread import moments_of
 from polyfid.archive.atomic import atomic_write
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.inputs.inputs import Inputs
@@ -20,7 +24,8 @@ from polyfid.report.subjects import Subject, subject_named, subjects_in
 from polyfid.report.verdict import verdict_on
 
 _MOST_UNASKED_SUBJECTS = 6
-_EFFORT = 0.25  # a report prints three digits
+_MOST_LISTED_OUTPUTS = 500
+_SHARE_OF_EFFORT = 0.25  # a report prints three digits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,8 +37,12 @@ class Report:
     answers: tuple[Answers, ...]
     others: tuple[Subject, ...]
     """Outputs that the report only lists."""
-    inputs: Inputs
-    """The law that the statistics are taken under."""
+    _options: Mapping[str, Any]
+
+    @property
+    def inputs(self) -> Inputs:
+        """The law that the statistics are taken under."""
+        return self.answers[0].question.law
 
     @property
     def fit(self) -> Fit:
@@ -42,8 +51,11 @@ class Report:
     @property
     def origin(self) -> str:
         fit = self.fit
-        cheap = ["a cheap model" if level is None else counted(len(level), "cheap run") for level in fit.cheap[::-1]]
-        sources = " + ".join([counted(len(fit.runs), "expensive run" if cheap else "run"), *cheap])
+        cheap = ["a cheap model" if level is None else counted(len(level), "cheap run") for level in fit.cheap]
+        if len(cheap) > 1:
+            counts = ("a model" if level is None else counted(len(level), "run") for level in fit.cheap)
+            cheap = [f"{len(cheap)} cheap levels ({', '.join(counts)})"]
+        sources = " and ".join([counted(len(fit.runs), "expensive run" if cheap else "run"), *cheap])
         return f"A surrogate of {counted(len(fit.inputs), 'input')}, from {sources}"
 
     @property
@@ -54,8 +66,21 @@ class Report:
             notes.append(f"Not shown in detail: {names}. Ask for an output by name to see it.")
         return list(dict.fromkeys(notes))
 
-    def listed_others(self, most: int | None = None) -> list[dict[str, Any]]:
-        return [{"name": subject.name, "error": error_of(self.fit, subject)} for subject in self.others[:most]]
+    @cached_property
+    def listed_others(self) -> list[dict[str, Any]]:
+        """Each one's error and, for single numbers, its moments."""
+        listed = [{"name": subject.name, "error": error_of(self.fit, subject)} for subject in self.others]
+        single = [place for place, subject in enumerate(self.others) if subject.grid is None][:_MOST_LISTED_OUTPUTS]
+        if single:
+            columns = [int(self.others[place].columns[0]) for place in single]
+            with warnings.catch_warnings(action="ignore", category=PolyfidWarning):
+                found = moments_of(Question(self.model, output=columns, **self._options))
+            figures = {
+                key: np.transpose(getattr(found, key)) for key in ("mean", "mean_interval", "std", "std_interval")
+            }
+            for row, place in enumerate(single):
+                listed[place] |= {key: values[row] for key, values in figures.items()}
+        return listed
 
     def listed_inputs(self) -> list[dict[str, Any]]:
         fit, (low, high) = self.fit, self.fit.fitted_range
@@ -82,7 +107,8 @@ class Report:
             "correlation": self.inputs.correlation,
             "assumed": self.inputs.assumed,
             "outputs": [answers.to_dict() | {"verdict": dict(verdict_on(answers))} for answers in self.answers],
-            "other_outputs": self.listed_others(),
+            "other_outputs": self.listed_others,
+            "campaign": asdict(fit.extras["campaign"]) if "campaign" in fit.extras else None,
             "notes": self.notes,
         }
         return plain_data(data)
@@ -112,17 +138,19 @@ class Report:
 def make_report(
     model: Any,
     *,
-    inputs: Inputs | None = None,
+    inputs: AskedLaw = None,
     output: str | int | Sequence[str | int] | None = None,
     limit: float | Mapping[str, float] | None = None,
     below: bool = False,
     title: str | None = None,
+    effort: float = 1.0,
     seed: int = 0,
 ) -> Report:
     """How accurate a fitted model is, and what it says.
 
     ``output`` names the outputs or curves to cover; the default is the first few. ``limit`` asks for the probability of
     exceeding it, or with ``below`` of falling under it; for several outputs, it maps their names to limits.
+    ``inputs`` and ``effort`` are as for ``moments``.
     """
     fit = fit_of(model)
     subjects = subjects_in(fit.output_names)
@@ -137,9 +165,8 @@ def make_report(
             raise PolyfidError(f"Say which output the limit is for, by its name. They are {quoted(chosen)}.")
         limit = dict.fromkeys(chosen, limit)
     limits = {chosen.setdefault(named(name).name, named(name)).name: value for name, value in (limit or {}).items()}
-    law = aligned(inputs, fit)
-    options = {"inputs": law, "effort": _EFFORT / len(chosen), "seed": seed}
+    options = {"inputs": inputs, "effort": require_effort(effort) * _SHARE_OF_EFFORT / len(chosen), "seed": seed}
     with warnings.catch_warnings(action="ignore", category=PolyfidWarning):  # they become the report's notes
         answers = tuple(Answers.of(model, each, limits.get(name), below, options) for name, each in chosen.items())
     others = () if asked else tuple(subject for subject in subjects if subject.name not in chosen)
-    return Report(title or ", ".join(list(chosen)[:3]), model, answers, others, law)
+    return Report(title or ", ".join(list(chosen)[:3]), model, answers, others, options)

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
+from scipy import stats
 
 from polyfid import models, problems
 from polyfid.analysis.validation import Validation, validate
+from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
 from polyfid.report.contents import Report, make_report
 
@@ -14,22 +17,25 @@ _LIMIT = 0.06
 
 
 def demonstrate(announce: Callable[[str], None]) -> tuple[Report, Validation]:
-    beam = problems.cantilever()
-    levels = {level.name: level for level in beam.levels}
+    levels = {level.name: level for level in problems.cantilever().levels}
     coarse, fine = levels["mesh6"], levels["mesh24"]
-    inputs = Inputs({f"brick {place + 1}": law for place, law in enumerate(beam.inputs.marginals)})
-    announce("A cantilever of seven bricks sags under its own weight. Each input is a brick's uncertain log-stiffness.")
+    inputs = Inputs({f"E{brick}": stats.loguniform(*np.exp([6, 8])) for brick in range(1, 8)})
+    announce("A cantilever of seven bricks sags under its own weight. Their moduli E1 to E7 are uncertain.")
+
+    def deflection(level: Callable[[Array], Array], moduli: Array) -> pd.Series:
+        return pd.Series(level(np.log(moduli) - 7), name="deflection")
 
     announce(
         f"Making {_COARSE_RUNS} runs on a coarse mesh, and {_FINE_RUNS} on a fine one "
         f"that costs {fine.cost / coarse.cost:.0f} times as much ..."
     )
     X = inputs.sample(_COARSE_RUNS)
-    cheap, expensive = (pd.Series(values, name="deflection") for values in (coarse(X), fine(X[:_FINE_RUNS])))
+    cheap, expensive = deflection(coarse, X), deflection(fine, X[:_FINE_RUNS])
 
     announce("Fitting. The first run after installing also compiles polyfid's kernels ...")
     model = models.AutoSurrogate(inputs, low=[(X, cheap)]).fit(X[:_FINE_RUNS], expensive)
 
     announce(f"Checking on {_CHECKING_RUNS} new runs of the fine mesh, and writing the report ...")
     new = inputs.sample(_CHECKING_RUNS, seed=1)
-    return make_report(model, limit=_LIMIT, title="Deflection of a cantilever"), validate(model, new, fine(new))
+    report = make_report(model, limit=_LIMIT, title="A cantilever of seven bricks")
+    return report, validate(model, new, deflection(fine, new))

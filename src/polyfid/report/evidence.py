@@ -13,16 +13,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from polyfid.analysis.distribution import density_of
-from polyfid.analysis.wording import in_parts
+from polyfid.analysis.wording import in_parts, rounded, with_interval
 from polyfid.models.summary import percent
 from polyfid.report.answer_plots import SHARE_LABELS, draw_curve, plot_distribution, plot_sensitivity
 from polyfid.report.answers import PROBABILITIES, Answers
-from polyfid.report.fit_plots import plot_coefficients, plot_levels, plot_parity, plot_slice
+from polyfid.report.fit_plots import plot_coefficients, plot_levels, plot_parity, plot_slice, typical_point
 
 if TYPE_CHECKING:
     from polyfid.report.contents import Report
 
 _MOST_ROWS = 12
+_MOST_PAIRS = 6
+_MOST_OTHER_OUTPUTS = 60
 _STYLE = {
     "svg.fonttype": "none",
     "font.size": 9.5,
@@ -55,9 +57,11 @@ class Section:
 
 
 def sections_of(report: "Report") -> list[Section]:
-    """Every section, in the order of the page."""
-    sections = [section for answers in report.answers for section in _sections_on(report, answers)]
-    return [*sections, *_other_outputs(report), _inputs(report)]
+    """Those on the outputs."""
+    return [
+        *(section for answers in report.answers for section in _sections_on(report, answers)),
+        *_other_outputs(report),
+    ]
 
 
 def picture(draw: Callable[..., Any], caption: str) -> Picture:
@@ -120,7 +124,7 @@ def _spread(report: "Report", answers: Answers, title: str) -> Section:
     tables = [Table(["Statistic", "Value", "95% interval"], rows)] if rows else []
     if len(answers.ranking) > 1:
         kind = "Shapley effects, as the inputs are correlated" if "shapley" in answers.shares else "Sobol indices"
-        detail = "over the whole curve" if answers.is_curve else "with their intervals as black lines"
+        detail = "over the whole curve" if answers.is_curve else "with their intervals"
         pictures.append(picture(partial(plot_sensitivity, answers.sensitivity), f"What drives it: {kind}, {detail}."))
         tables.append(_shares(answers))
     return Section(title, "Every interval includes the surrogate's own error.", pictures, tables)
@@ -131,7 +135,7 @@ def _shares(answers: Answers) -> Table:
     for j, _ in answers.ranking[:_MOST_ROWS]:
         rows.append([answers.sensitivity.names[j]])
         for values, interval in answers.shares.values():
-            ends = "" if interval is None else " ({:.1f} to {:.1f})".format(*100 * interval[:, j])
+            ends = "" if interval is None else " ({:.1f}\N{EN DASH}\N{WORD JOINER}{:.1f})".format(*100 * interval[:, j])
             rows[-1].append(f"{100 * values[j]:.1f}{ends}")
     heading = ["Input", *(f"{SHARE_LABELS[kind].capitalize()}, %" for kind in answers.shares)]
     left_out = len(answers.ranking) - _MOST_ROWS
@@ -148,37 +152,44 @@ def _accuracy(report: "Report", answers: Answers, title: str) -> Section:
     if any(level is not None for level in fit.cheap):
         caption = "Cheap against expensive results. The tighter the pattern, the more a cheap model can help."
         pictures.append(picture(partial(plot_levels, model, output=output), caption))
+    medians = dict(zip(fit.inputs.names, fit.inputs.decode(typical_point(report.inputs)[None])[0], strict=True))
     for j, _ in (answers.ranking or [(0, 1.0)])[: 4 - len(pictures) if len(report.answers) <= 2 else 1]:
         others = ", with the other inputs at their medians. The runs vary in those too" * (len(fit.inputs) > 1)
-        pictures.append(picture(partial(plot_slice, model, j, output=output), f"Along {fit.inputs.names[j]}{others}."))
+        draw = partial(plot_slice, model, j, output=output, at=medians)
+        pictures.append(picture(draw, f"Along {fit.inputs.names[j]}{others}."))
     expansion = fit.predictor.as_expansion() if len(report.answers) == 1 else None
     if expansion is not None and expansion.basis.index_set.degrees.max() > 2:
         caption = "The polynomial's coefficients. A steady fall means that it has converged."
         pictures.append(picture(partial(plot_coefficients, model, output=output), caption))
-    method = answers.finding.method
-    return Section(title, " ".join([f"Method: {method}.", *answers.finding.notes]), pictures, [])
+    return Section(title, " ".join([f"Method: {answers.finding.method}.", *answers.finding.notes]), pictures, [])
 
 
 def _other_outputs(report: "Report") -> Iterator[Section]:
     if report.others:
-        listed = report.listed_others(most=60)
-        rows = [[each["name"], "unknown" if np.isnan(each["error"]) else percent(each["error"])] for each in listed]
+        rows = [
+            [
+                each["name"],
+                "unknown" if np.isnan(each["error"]) else percent(each["error"]),
+                *(with_interval(each[key], *each[f"{key}_interval"]) if key in each else "" for key in ("mean", "std")),
+            ]
+            for each in report.listed_others[:_MOST_OTHER_OUTPUTS]
+        ]
         caption = f"And {len(report.others) - len(rows):,} more." * (len(report.others) > len(rows))
-        yield Section("Other outputs", "", [], [Table(["Output", "Error / standard deviation"], rows, caption)])
+        table = Table(["Output", "Error", "Mean", "Std. deviation"], rows, caption)
+        yield Section("Other outputs", "The error is a share of the standard deviation.", [], [table])
 
 
-def _inputs(report: "Report") -> Section:
+def input_section(report: "Report") -> Section:
     inputs, rows = report.inputs, []
     for each in report.listed_inputs()[:200]:
-        span = "{:.5g} to {:.5g}".format(*each["fitted_range"]) if each["fitted_range"] else ""
+        ends = each["fitted_range"] or ()
+        span = " to ".join(rounded(end, np.ptp(ends) / 50 or abs(end) / 1e5) for end in ends)
         rows.append([each["name"] + (f" ({each['unit']})" if each["unit"] else ""), each["distribution"], span])
     heading = ["Input", "Assumed distribution" if inputs.assumed else "Distribution", "Range of the runs"]
     text = "The inputs are taken as independent."
-    if inputs.correlation is not None:
-        pairs = sorted(np.argwhere(np.triu(inputs.correlation, 1)), key=lambda pair: -abs(inputs.correlation[*pair]))  # type: ignore[index]
-        shown = [
-            f"{inputs.names[i]} and {inputs.names[j]}, {inputs.correlation[i, j]:g}" for i, j in pairs[:_MOST_ROWS]
-        ]
-        text = f"Correlations: {'; '.join(shown)}{'; and weaker ones' * (len(pairs) > _MOST_ROWS)}."
+    if (correlation := inputs.correlation) is not None:
+        pairs = sorted(np.argwhere(np.triu(correlation, 1)), key=lambda pair: -abs(correlation[*pair]))
+        shown = [f"{inputs.names[i]} and {inputs.names[j]}, {correlation[i, j]:.3g}" for i, j in pairs[:_MOST_PAIRS]]
+        text = f"Correlations: {'; '.join(shown)}{'; and weaker ones' * (len(pairs) > _MOST_PAIRS)}."
     caption = f"And {len(inputs) - len(rows):,} more." * (len(inputs) > len(rows))
     return Section("Inputs", text, [], [Table(heading, rows, caption)])

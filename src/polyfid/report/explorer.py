@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from polyfid.analysis.wording import digits_for
+from polyfid.analysis.wording import digits_for, rounded
 from polyfid.errors import PolyfidError
 from polyfid.files.export import javascript_source
 from polyfid.inputs.marginals import Discrete
@@ -40,12 +40,17 @@ def explorer_for(report: "Report") -> dict[str, Any]:
     }
 
 
+def _digits(size: float, resolution: float) -> int:
+    """JavaScript would write a whole number with an exponent rather than round it."""
+    return max(digits_for(size, resolution), len(f"{size:.0f}") * (size < 1e7))
+
+
 def _control(report: "Report", position: int, start: float) -> dict[str, Any]:
     inputs = report.fit.inputs
     name, marginal = inputs.names[position], inputs.marginals[position]
     low, high = (float(ends[position]) for ends in report.fit.fitted_range)
     values = marginal.values.tolist() if isinstance(marginal, Discrete) else None
-    digits = digits_for(max(abs(low), abs(high)), (high - low) / 300)
+    digits = _digits(max(abs(low), abs(high)), (high - low) / 300)
     return {
         "position": position,
         "label": name + (f" ({inputs.units[name]})" if name in inputs.units else ""),
@@ -60,8 +65,8 @@ def _display(answers: Answers) -> dict[str, Any]:
     spread = float(answers.fit.runs.spread[answers.subject.columns].max())
     return {
         "name": answers.name,
-        "digits": digits_for(size, max(np.nan_to_num(answers.rmse), spread / 1000)),
-        "error": "" if np.isnan(answers.rmse) else f"typical error {answers.rmse:.2g}",
+        "digits": _digits(size, max(np.nan_to_num(answers.rmse), spread / 1000)),
+        "error": "" if np.isnan(answers.rmse) else f"typical error {rounded(answers.rmse)}",
         "grid": answers.subject.shown.grid,
         "band": answers.quantiles.values[:, ::2] if answers.is_curve else None,
     }

@@ -4,23 +4,23 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.interpolate import RBFInterpolator
 
 from polyfid.analysis.question import fit_of, output_positions
 from polyfid.analysis.validation import LearningCurve, Validation, learning_curve
 from polyfid.arrays import Array
-from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import Discrete
 from polyfid.inputs.names import quoted
-from polyfid.models.chaos.estimator import PolynomialChaos
-from polyfid.models.outcome import Fit
-from polyfid.models.runs import Runs, Task, point_keys
+from polyfid.models.runs import Runs, point_keys
 from polyfid.report.canvas import BLUE, GREY, LEVEL_COLOURS, axes_or_new, finish, input_label, plain, some_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_CHEAP_RUNS_FITTED = 150
+_NEIGHBOURS = 96
+_MOST_INTERPOLATED_RUNS = 20_000
 
 
 def _one_output(names: tuple[str, ...], output: str | int | None) -> int:
@@ -52,16 +52,33 @@ def plot_parity(source: Any, *, output: Any = None, ax: "Axes | None" = None) ->
     )
 
 
-def _cheap_at_expensive(fit: Fit, level: Runs, output: int) -> tuple[Array, bool]:
+def _cheap_at(X: Array, level: Runs, output: int, inputs: Inputs) -> tuple[Array, bool]:
     """A cheap level's values at the expensive points, and whether they are runs, not estimates."""
     level = level.outputs(np.array([output]))
     known = dict(zip(point_keys(level.X, level.X).tolist(), level.Y[:, 0], strict=True))
-    values = np.array([known.get(key, np.nan) for key in point_keys(fit.runs.X, level.X).tolist()])
+    values = np.array([known.get(key, np.nan) for key in point_keys(X, level.X).tolist()])
     if np.mean(np.isfinite(values)) >= 0.5:
         return values, True
-    with warnings.catch_warnings(action="ignore", category=PolyfidWarning):
-        task = Task(fit.inputs, level[some_rows(len(level), _MOST_CHEAP_RUNS_FITTED)])
-        return PolynomialChaos().fit_task(task).predictor.mean(fit.runs.X)[:, 0], False
+    return _interpolated(X, level[some_rows(len(level), _MOST_INTERPOLATED_RUNS)], inputs), False
+
+
+def _interpolated(X: Array, level: Runs, inputs: Inputs) -> Array:
+    """By local splines, which are quick however many runs there are, and follow a rough level."""
+    if len(level) < 3 or not level.varying.any():
+        return np.full(len(X), level.Y.mean())
+    points, features = np.vstack([level.X, X]), []
+    for j in np.flatnonzero(level.varying):
+        column, own = points[:, j, None], level.X[:, j]
+        is_number = inputs.marginals[j].labels is None
+        features.append((column - own.mean()) / own.std() if is_number else 1.0 * (column == np.unique(own)))
+    known, wanted = np.split(np.hstack(features), [len(level)])
+    # The trend is taken out once, as a neighbourhood may be too flat to determine it.
+    mean = level.Y.mean()
+    slopes = np.linalg.lstsq(known - known.mean(axis=0), level.Y[:, 0] - mean, rcond=1e-3)[0]
+    trend, wanted_trend = (mean + (rows - known.mean(axis=0)) @ slopes for rows in (known, wanted))
+    with warnings.catch_warnings(action="ignore"):  # SciPy would rather have a trend in each neighbourhood
+        spline = RBFInterpolator(known, level.Y[:, 0] - trend, _NEIGHBOURS, 1e-3, "cubic", degree=0)
+    return wanted_trend + spline(wanted)
 
 
 def plot_levels(model: Any, *, output: str | int | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -72,10 +89,12 @@ def plot_levels(model: Any, *, output: str | int | None = None, ax: "Axes | None
         raise PolyfidError("The model has no cheap runs to plot. Fit it with low=[(X, y)].")
     ax, rows = axes_or_new(ax), some_rows(len(fit.runs))
     for place, level in enumerate(levels):
-        values, were_run = _cheap_at_expensive(fit, level, column)
-        label = (f"level {place + 1}" if len(levels) > 1 else "cheap level") + ("" if were_run else ", estimated")
+        values, were_run = _cheap_at(fit.runs.X[rows], level, column, fit.inputs)
+        label = (f"level {place + 1}" if len(levels) > 1 else "cheap level") + (
+            "" if were_run else ", interpolated" * (len(levels) == 1)
+        )
         style = {"color": LEVEL_COLOURS[place % len(LEVEL_COLOURS)], "fillstyle": "full" if were_run else "none"}
-        ax.plot(values[rows], fit.runs.Y[rows, column], "o", markersize=3.5, alpha=0.75, label=label, **style)  # type: ignore[arg-type]
+        ax.plot(values, fit.runs.Y[rows, column], "o", markersize=3.5, alpha=0.75, label=label, **style)  # type: ignore[arg-type]
     _diagonal(ax, fit.runs.Y[:, column])
     name = plain(fit.output_names[column], 28)
     return finish(ax, f"cheap {name}", f"expensive {name}")

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from polyfid import __version__
-from polyfid.report.evidence import sections_of
+from polyfid.report.evidence import input_section, sections_of
 from polyfid.report.explorer import explorer_for
+from polyfid.report.spending_section import spending_sections
 from polyfid.report.verdict import grade_of, verdict_on
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def render(report: "Report") -> str:
     return environment.get_template("page.html").render(
         report=report,
         verdicts=verdicts,
-        sections=sections_of(report),
+        sections=[*sections_of(report), *spending_sections(report), input_section(report)],
         explorer=explorer_for(report),
         version=__version__,
     )

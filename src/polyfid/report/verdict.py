@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from polyfid.analysis.wording import digits_for, with_interval
+from polyfid.analysis.wording import rounded, with_interval
 from polyfid.models.summary import counted, percent
 from polyfid.report.answers import Answers
 
@@ -41,7 +41,7 @@ def _accuracy(answers: Answers) -> str:
         return "The error is unknown: no run is spare to check the surrogate against."
     return (
         f"The surrogate is {grade_of(answers)}. On runs that it has not seen, it misses {answers.name} by about "
-        f"{answers.rmse:.2g}, which is {percent(answers.error)} of the runs' standard deviation."
+        f"{rounded(answers.rmse)}, which is {percent(answers.error)} of the runs' standard deviation."
     )
 
 
@@ -50,12 +50,9 @@ def _cheap_model(answers: Answers) -> str:
     if not answers.fit.cheap:
         return ""
     if helped == "yes":
-        known = gain is not None and 1 < gain < 1000
-        return (
-            f"It helped: without it, the error would be {gain:,.{int(gain < 10)}f} times as large."
-            if known and gain
-            else "It helped."
-        )
+        if gain is None or not 1 < gain < 1000:
+            return "It helped."
+        return f"It helped: without it, the error would be {rounded(gain)} times as large."
     if helped == "no":
         return "It did not help: the expensive runs alone do as well."
     if helped == "unclear":
@@ -68,9 +65,12 @@ def _what_matters(answers: Answers) -> str:
     if len(ranking) < 2:
         return ""
     (top, share), others = ranking[0], [f"{names[j]} ({share:.0%})" for j, share in ranking[1:3] if share >= 0.03]
-    part = "accounts for" if "shapley" in answers.shares else "has a part in"
+    intertwined = answers.interactions >= 0.05
+    part = "has a part in" if intertwined else "accounts for"
     text = f"{names[top]} matters most: it {part} {share:.0%} of the variance"
     text += f", followed by {' and '.join(others)}." if others else "."
+    if intertwined:
+        text += f" The shares overlap, as {answers.interactions:.0%} comes from inputs acting together."
     if idle := [names[j] for j, share in ranking if share < 0.005 and answers.error <= 0.3]:
         listed = " and ".join([", ".join(idle[:-1]), idle[-1]] if len(idle) > 1 else idle)
         subject = listed if len(idle) <= 3 else f"{len(idle):,} of the {len(names):,} inputs"
@@ -86,20 +86,17 @@ def _spread(answers: Answers) -> str:
         there = _mean_and_std(found.mean[widest], found.std[widest])
         return f"{answers.name} varies most at {grid[widest]:.6g}, with {there}."
     low, _, high = answers.quantiles.values
-    digits = digits_for(max(abs(low), abs(high)), (high - low) / 30)
+    low, high = (rounded(end, (high - low) / 30) for end in (low, high))
     return (
-        f"{answers.name} has {_mean_and_std(found.mean, found.std)}. "
-        f"Nine outcomes in ten lie between {low:.{digits}g} and {high:.{digits}g}."
+        f"{answers.name} has {_mean_and_std(found.mean, found.std)}. Nine outcomes in ten lie between {low} and {high}."
     )
 
 
 def _mean_and_std(mean: float, std: float) -> str:
     if math.isnan(mean):
         return "no finite mean or standard deviation"
-    deviation = (
-        "no finite standard deviation" if math.isinf(std) else f"standard deviation {std:.{digits_for(std, std / 10)}g}"
-    )
-    return f"mean {mean:.{digits_for(abs(mean), std / 10 if math.isfinite(std) else abs(mean))}g} and {deviation}"
+    deviation = "no finite standard deviation" if math.isinf(std) else f"standard deviation {rounded(std, std / 20)}"
+    return f"mean {rounded(mean, std / 20)} and {deviation}"
 
 
 def _event(answers: Answers) -> str:
@@ -131,10 +128,11 @@ def _next_step(answers: Answers) -> str:
         steps.append("Add runs near the limit, which do most to narrow its probability.")
     if answers.fit.cheap and answers.finding.helped == "no":
         steps.append("Spend no more on this cheap model.")
-    if answers.question.law.assumed:
-        steps.append("Give the inputs' real distributions: these figures assume uniform, independent inputs.")
+    assumed = answers.question.law.assumed
     if not steps:
         steps.append("The surrogate can stand in for the simulator within the range of the runs.")
-        if len(answers.ranking) > 1:
+        if len(answers.ranking) > 1 and not assumed:
             steps.append(f"To narrow the spread, pin down {answers.sensitivity.names[answers.ranking[0][0]]} first.")
+    if assumed:
+        steps.append("Give the inputs' real distributions, which had to be assumed.")
     return " ".join(steps)

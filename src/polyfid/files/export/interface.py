@@ -1,14 +1,11 @@
 """What the caller of an exported model has to know: its inputs, their valid ranges, and its outputs."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from polyfid.errors import PolyfidError
-from polyfid.inputs.columns import _label_key
+from polyfid.inputs.columns import label_key
 from polyfid.inputs.marginals import LOGARITHMIC
-from polyfid.models.base import Surrogate
 from polyfid.models.cautions import Gate
 from polyfid.models.outcome import Fit
 
@@ -26,22 +23,12 @@ class Input:
     """At or below this, ``predict`` refuses."""
 
 
-def fit_of(model: Any) -> Fit:
-    if not isinstance(model, Surrogate):
-        raise PolyfidError(
-            f"A {type(model).__name__} cannot be exported. Give a fitted polyfid model, such as pf.load(path) returns."
-        )
-    if not model.__sklearn_is_fitted__():
-        raise PolyfidError(f"This {type(model).__name__} is not fitted yet. Call fit(X, y) before exporting it.")
-    return model.fit_
-
-
 def inputs_of(fit: Fit) -> list[Input]:
     """Unbounded sides get the largest finite number, which every language can spell."""
     gate, described = Gate(fit), []
-    for name, marginal, low, high in zip(fit.inputs.names, fit.inputs.marginals, gate._low, gate._high, strict=True):
+    for name, marginal, low, high in zip(fit.inputs.names, fit.inputs.marginals, gate.low, gate.high, strict=True):
         kind, origin, *_ = marginal.variable_map
         limits = np.nan_to_num([low, high, origin if kind == LOGARITHMIC else -np.inf]).tolist()
-        labels = tuple(map(_label_key, marginal.labels or ()))
+        labels = tuple(map(label_key, marginal.labels or ()))
         described.append(Input(name, str(fit.inputs.units.get(name, "")), labels, *limits))
     return described

@@ -21,6 +21,7 @@ from polyfid.models.kriging.stationary import KernelSum
 from polyfid.models.kriging.surface import Surface
 from polyfid.models.level_fit import Observed
 from polyfid.models.multifidelity.corrected import Corrected, Multiplied
+from polyfid.models.multilevel.ladder import Telescoped
 from polyfid.models.outcome import Fit
 from polyfid.models.predictor import Columns, SideBySide
 from polyfid.models.reduction import Modal, Projected
@@ -168,11 +169,9 @@ def _multiplied(at: At, level: Multiplied, outputs: Outputs) -> Node:
     return multiply(at.mean(level.factor, outputs), at.mean(level.lower, outputs))
 
 
-@_lowers(Mixture)
-def _mixture(at: At, mixture: Mixture, outputs: Outputs) -> Node:
-    return add(
-        [scale(at.mean(part, outputs), share) for part, share in zip(mixture.parts, mixture.shares, strict=True)]
-    )
+@_lowers(Mixture, Telescoped)
+def _weighted_sum(at: At, whole: Mixture | Telescoped, outputs: Outputs) -> Node:
+    return add([scale(at.mean(part, outputs), share) for part, share in zip(whole.parts, whole.shares, strict=True)])
 
 
 @_lowers(Rescaled)

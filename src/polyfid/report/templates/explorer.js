@@ -1,5 +1,8 @@
 const STEPS = 200;
+const TRACE_POINTS = 25;
 const fields = [];
+const tracks = [];
+let pendingFrame;
 
 function connect(control) {
   const { low, high, values, digits } = JSON.parse(control.dataset.scale);
@@ -8,6 +11,9 @@ function connect(control) {
   fields[control.dataset.position] = field;
   field.addEventListener("input", update);
   if (!slider) return;
+  const shares = Array.from({ length: TRACE_POINTS }, (_, i) => i / (TRACE_POINTS - 1));
+  const places = shares.map((share) => (values ? values[Math.round(share * (values.length - 1))] : low + share * (high - low)));
+  tracks.push({ control, slider, shares, places });
   slider.max = values ? values.length - 1 : STEPS;
   slider.disabled = values ? values.length < 2 : low === high;
   const follow = () => {
@@ -34,6 +40,31 @@ function drawCurve(svg, { grid, band }, values) {
   svg.querySelector("polyline").setAttribute("points", line(values).join(" "));
 }
 
+function drawTraces(point) {
+  const chosen = Number(document.querySelector("[name=traced]:checked").value);
+  const lengths = displays.map((display) => (display.grid ? display.grid.length : 1));
+  const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
+  const start = sum(lengths.slice(0, chosen));
+  const height = (at) => sum(model.predict(at).slice(start, start + lengths[chosen]));
+  const open = tracks.filter(({ control }) => !control.closest("details:not([open])"));
+  const traces = open.map(({ control, places }) =>
+    places.map((place) => height(point.map((value, j) => (j === Number(control.dataset.position) ? place : value)))),
+  );
+  const here = height(point);
+  const heights = [here, ...traces.flat()];
+  if (!heights.every(Number.isFinite)) return;
+  const low = Math.min(...heights);
+  const span = Math.max(...heights) - low;
+  const y = (value) => (span > 1e-12 * Math.abs(low) ? 1 - (value - low) / span : 0.5);
+  open.forEach(({ control, slider, shares }, k) => {
+    control.querySelector("polyline").setAttribute("points", shares.map((x, i) => `${x},${y(traces[k][i])}`).join(" "));
+    const x = slider.valueAsNumber / (Number(slider.max) || 1);
+    for (const [name, value] of Object.entries({ x1: x, x2: x, y1: y(here), y2: 1.3 })) {
+      control.querySelector("line").setAttribute(name, value);
+    }
+  });
+}
+
 function update() {
   const point = fields.map((field) => parseFloat(field.value));
   const predicted = point.every(Number.isFinite) ? Array.from(model.predict(point)) : [NaN];
@@ -51,10 +82,14 @@ function update() {
       drawCurve(element.querySelector("svg"), display, values);
     }
   });
+  cancelAnimationFrame(pendingFrame);
+  if (known) pendingFrame = requestAnimationFrame(() => drawTraces(point));
   const outside = model.outside(point);
   const names = model.inputs.filter((_, j) => outside[j] && Number.isFinite(point[j])).map((input) => input.name);
   document.getElementById("outside").textContent = names.length ? `Far outside the runs: ${names.join(", ")}.` : "";
 }
 
 document.querySelectorAll(".control").forEach(connect);
+document.getElementById("predictions").addEventListener("change", update);
+document.querySelector("details")?.addEventListener("toggle", update);
 update();
