@@ -196,7 +196,7 @@ def test_every_predictor_has_a_rule():
 def test_the_models_above_meet_every_rule():
     encoder = Encoder()
     encoder.encode([fitted(name).fit_.predictor for name in MODELS])
-    assert set(_RULES) - {_CLASSES[entry["type"]] for entry in encoder.objects} == {Called}
+    assert set(_RULES) - {kind for entry in encoder.objects for kind in _CLASSES[entry["type"]].__mro__} == {Called}
 
 
 def test_a_subclass_with_its_own_mean_has_no_rule():

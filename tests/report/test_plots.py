@@ -35,7 +35,7 @@ def test_a_slice_is_the_prediction(two_levels, ax):
     np.testing.assert_allclose(y, two_levels.predict(np.column_stack([np.full(len(x), 0.3), x])))
 
 
-def test_levels_pair_runs_or_estimate_them(two_levels, ax):
+def test_levels_pair_runs_or_interpolate_them(two_levels, ax):
     problem = pf.problems.currin()
     x, y = pf.plot_levels(two_levels, ax=ax).lines[0].get_data()
     np.testing.assert_array_equal([x, y], [two_levels.fit_.cheap[0].Y[:12, 0], two_levels.fit_.runs.Y[:, 0]])
@@ -43,7 +43,7 @@ def test_levels_pair_runs_or_estimate_them(two_levels, ax):
     model = pf.CoKriging(problem.inputs, low=[(elsewhere, elsewhere.sum(axis=1))]).fit(X, problem(X))
     line = pf.plot_levels(model, ax=Figure().add_subplot()).lines[0]
     np.testing.assert_allclose(line.get_xdata(), X.sum(axis=1), atol=1e-4)
-    assert "estimated" in line.get_label()
+    assert "interpolated" in line.get_label()
 
 
 def test_a_curve_is_drawn_in_the_order_of_its_grid(awkward, ax):

@@ -15,7 +15,7 @@ from polyfid.arrays import Array
 from polyfid.inputs.marginals import ARCSINH
 
 _RUNG = 1.6
-_MOST_DOUBT = 0.2
+_ROUGH = 0.03  # the surrogate's error over the height at the edge
 _BORDERLINE = 0.95  # a measured exponent this close to the critical one counts as critical
 
 
@@ -86,17 +86,28 @@ class _Tail:
         )
         return np.where((np.diff(logs, axis=0) > 0).all(axis=0), heights[0] * np.exp(between), heights)
 
+    def _growth_of_runs(self) -> Array:
+        """(k,): the exponent from the outermost runs alone, where they stand clear of the rest; else zero."""
+        observed = self._question.observed
+        distances = self._side * (self._question.fit.runs.X[:, self._position] - self._median)
+        outer = np.argsort(distances)[-4:]
+        low, middle, high = np.nanquantile(observed, [0.25, 0.5, 0.75], axis=0)
+        heights, span = np.abs(observed[outer] - middle), distances[outer[-1]] / distances[outer[0]]
+        clear = (heights[0] > high - low) & (high > low) & (np.diff(heights, axis=0) > 0).all(axis=0) & (span > _RUNG)
+        return np.where(clear, np.log(heights[-1] / heights[0]) / np.log(span), 0.0)
+
     def growth(self) -> tuple[Array, Array]:
         """The exponent of each quantity's growth, and its height at the edge."""
         question, heights = self._question, self._ladder(self.reach * _RUNG ** np.arange(-3.0, 1))
         rises, observed = np.diff(heights, axis=0), question.observed
-        error = _error_of(question)
+        error = np.nan_to_num(question.fit.rmse[question.outputs]) if question.function is None else 0.0
         spread, span = np.nanstd(observed, axis=0), np.nanmax(observed, axis=0) - np.nanmin(observed, axis=0)
         steady = (rises > 0).all(axis=0) & (rises[-1] > np.clip(2 * error, 1e-6 * spread, 0.5 * spread))
         # Differences see through an offset but amplify wiggles, so the plain ratio caps them.
         rate = np.minimum(np.log(rises[2] / rises[0]) / 2, np.log(heights[3] / heights[1]) / 2 + 0.25)
         exponent = np.where(steady & (heights[-1] < 1.2 * self._height_of_runs()), rate.clip(0) / np.log(_RUNG), 0.0)
-        return exponent, np.minimum(heights[-1], span)
+        is_rough = error > _ROUGH * heights[-1]
+        return np.maximum(exponent, is_rough * self._growth_of_runs()), np.minimum(heights[-1], span)
 
     def runs_away(self, exponent: Array, height: Array) -> bool:
         """Whether the surrogate has far more variance beyond the edge than the growth so far would give."""
@@ -105,10 +116,6 @@ class _Tail:
         continued = masses @ (height * (distances[:, None] / self.reach) ** exponent) ** 2
         found = masses @ self._heights(distances) ** 2
         return bool((found > 3 * continued + 0.01 * np.nanvar(self._question.observed, axis=0)).any())
-
-
-def _error_of(question: Question) -> Array | float:
-    return np.nan_to_num(question.fit.rmse[question.outputs]) if question.function is None else 0.0
 
 
 def inspect_tails(question: Question) -> Tails:
@@ -128,11 +135,9 @@ def _inspected(question: Question) -> Tails:
         with np.errstate(all="ignore"):
             index, (exponent, height) = tail.index(), tail.growth()
             runs_away = tail.runs_away(exponent, height)
-            # A rough surrogate gives a rough exponent, and a moment is only claimed if the steeper one allows it.
-            doubt = np.fmin(_error_of(question) / height, _MOST_DOUBT) * (exponent > 0)
         edges[int(side > 0), j] = tail.edge
         powers = np.array([[1], [2]])
-        shares = np.minimum(powers * (exponent + doubt) / index, _BORDERLINE)
+        shares = np.minimum(powers * exponent / index, _BORDERLINE)
         lacking |= shares >= _BORDERLINE
         beyond += ndtr(-tail.edge_score) * height**powers * (shares / (1 - shares) + runs_away)
         if runs_away:

@@ -11,8 +11,7 @@ from polyfid.files.export.program import Node, Program, add, affine, join, multi
 from polyfid.inputs.marginals import CATEGORY, LINEAR, LOGARITHMIC
 from polyfid.models.auto.mixture import Mixture
 from polyfid.models.auto.transforms import Rescaled
-from polyfid.models.chaos.given_set import LeastSquaresPolynomial
-from polyfid.models.chaos.posterior import PosteriorPolynomial
+from polyfid.models.chaos.polynomial import Polynomial
 from polyfid.models.chaos.truncation import Truncated
 from polyfid.models.given_levels import Called, Rewired
 from polyfid.models.kriging.ensemble import Ensemble
@@ -100,8 +99,8 @@ def _expansion(at: At, expansion: Expansion, outputs: Outputs) -> Node:
     return combined(coef)
 
 
-@_lowers(LeastSquaresPolynomial, PosteriorPolynomial)
-def _polynomial(at: At, predictor: Any, outputs: Outputs) -> Node:
+@_lowers(Polynomial)
+def _polynomial(at: At, predictor: Polynomial, outputs: Outputs) -> Node:
     return at.mean(predictor.as_expansion(), outputs)
 
 
