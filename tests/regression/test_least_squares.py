@@ -15,7 +15,11 @@ def test_both_routes_match_the_reference_in_any_blocks(condition, block, monkeyp
     monkeypatch.setattr(least_squares, "_BLOCK_VALUES", block)
     generator = np.random.default_rng(0)
     left, _, right = np.linalg.svd(generator.normal(size=(60, 8)), full_matrices=False)
-    D, Y, weights = left * np.geomspace(1, 1 / condition, 8) @ right, generator.normal(size=(60, 3)), generator.random(60)
+    D, Y, weights = (
+        left * np.geomspace(1, 1 / condition, 8) @ right,
+        generator.normal(size=(60, 3)),
+        generator.random(60),
+    )
     fit, roots = LeastSquares(D, Y, weights), np.sqrt(weights)[:, None]
     np.testing.assert_allclose(fit.coef, np.linalg.lstsq(D * roots, Y * roots)[0], rtol=1e-8)
     np.testing.assert_allclose(fit.gram_spectrum, np.linalg.svd(D * roots)[1][::-1] ** 2 / weights.sum(), rtol=1e-8)
@@ -87,3 +91,23 @@ def test_the_gram_spectrum_is_that_of_the_design():
     D = np.polynomial.legendre.legvander(X[:, 0], 6) * np.sqrt(2 * np.arange(7) + 1)
     np.testing.assert_allclose(model.gram_spectrum_, np.linalg.eigvalsh(D.T @ D / 50))
     assert model.condition_number_ == pytest.approx(np.linalg.cond(D) ** 2)
+
+
+@pytest.mark.parametrize(("condition", "unit"), [(3, 1), (30, 1), (1e3, 1), (1e6, 1), (3, 1e30), (3, 1e-30)])
+@pytest.mark.parametrize("block", [100, 1 << 24])
+def test_a_start_in_single_precision_loses_no_digits(condition, unit, block, monkeypatch):
+    monkeypatch.setattr(least_squares, "_BLOCK_VALUES", block)
+    monkeypatch.setattr(least_squares, "_SINGLE_TERMS_PER_OUTPUT", 1)
+    generator = np.random.default_rng(0)
+    left, _, right = np.linalg.svd(generator.normal(size=(200, 30)), full_matrices=False)
+    D = unit * left * np.geomspace(1, 1 / condition, 30) @ right
+    coef = generator.normal(size=(30, 3)) * [1e-60, 1e60, 0]
+    fit = LeastSquares(D, D @ coef)
+    assert (np.abs(fit.coef - coef) <= 1e-14 * condition * np.abs(coef).max(axis=0)).all()
+    np.testing.assert_allclose(fit.leverages, np.square(left).sum(axis=1), rtol=1e-8)
+
+
+def test_single_precision_does_not_hide_a_dependent_column():
+    D = np.random.default_rng(0).normal(size=(700, 320))
+    D[:, -1] = D[:, 0] + D[:, 1]
+    assert LeastSquares(D, D[:, :1]).rank == 319

@@ -15,6 +15,9 @@ _BLOCK_VALUES = 1 << 24
 # The normal equations lose as many digits as the Gram matrix's condition number has.
 _CHOLESKY_CONDITION = 1e6
 _UNVALIDATED_LEVERAGE = 1 - 1e-10
+# In single precision the Gram matrix takes half as long, which pays for a few more refinements if it is large.
+_SINGLE_CONDITION, _SINGLE_TERMS_PER_OUTPUT = 1e5, 300
+_MOST_REFINEMENTS = 8
 
 
 def require_solvable(rows: int, terms: int) -> None:
@@ -45,43 +48,71 @@ class LeastSquares:
         require_solvable(self.rows, self.terms)
         self._slices = list(row_blocks(self.rows, self.terms, max(_BLOCK_VALUES, self.terms**2)))
         self._only_block: Array | None = None
+        if len(self._slices) == 1:
+            self._only_block = next(self._blocks())[1]
         self.coef: Array
-        self._upper: Array
-        if not self._solve_by_cholesky():
+        self.rank = self.terms
+        large = self.terms >= _SINGLE_TERMS_PER_OUTPUT * Y.shape[1]
+        if not (large and self._solve_from_single_precision()) and not self._solve_by_cholesky():
             self._solve_by_qr()
         self._only_block = None
 
-    def _blocks(self, keep: bool = False) -> Iterator[tuple[slice, Array]]:
+    def _blocks(self) -> Iterator[tuple[slice, Array]]:
         """Rows of D times the roots of their weights."""
         for rows in self._slices:
-            block = self._weighted(self._design(rows), rows) if self._only_block is None else self._only_block
-            if keep and len(self._slices) == 1:
-                self._only_block = block
-            yield rows, block
+            yield rows, self._weighted(self._design(rows), rows) if self._only_block is None else self._only_block
 
     def _weighted(self, values: Array, rows: slice) -> Array:
         return values if self.weights is None else values * np.sqrt(self.weights[rows, None])
 
-    def _solve_by_cholesky(self) -> bool:
-        gram = np.zeros((self.terms, self.terms), order="F")
+    def _factor(self, precision: type, most_condition: float) -> Array | None:
+        """The Cholesky factor of the weighted ``D.T @ D``, if its condition number is estimated to be small enough."""
+        gram: Array = np.zeros((self.terms, self.terms), precision, order="F")
+        syrk, (potrf, pocon) = blas.get_blas_funcs("syrk", [gram]), lapack.get_lapack_funcs(("potrf", "pocon"), [gram])
+        with np.errstate(over="ignore", invalid="ignore"):
+            for _, block in self._blocks():
+                gram = syrk(1.0, block.astype(precision, copy=False), beta=1.0, c=gram, trans=1, overwrite_c=1)
+            magnitudes = np.abs(gram)
+            norm = (magnitudes.sum(axis=0) + magnitudes.sum(axis=1) - magnitudes.diagonal()).max()
+        if not norm < np.finfo(precision).max:
+            return None
+        upper, failed = potrf(gram, overwrite_a=1)
+        return None if failed or pocon(upper, norm)[0] * most_condition < 1 else upper.astype(float, copy=False)
+
+    def _correction(self, upper: Array, coef: Array | None = None) -> Array:
+        """The normal equations' solution for the residuals of ``coef``, or for Y itself."""
         moments = np.zeros((self.terms, self.Y.shape[1]), order="F")
-        for rows, block in self._blocks(keep=True):
-            gram = blas.dsyrk(1.0, block, beta=1.0, c=gram, trans=1, overwrite_c=1)
-            moments += _product(block, self._weighted(self.Y[rows], rows), transpose=True)
-        magnitudes = np.abs(gram)
-        norm = (magnitudes.sum(axis=0) + magnitudes.sum(axis=1) - magnitudes.diagonal()).max()
-        self._upper, failed = lapack.dpotrf(gram, overwrite_a=1)
-        if failed or lapack.dpocon(self._upper, norm)[0] * _CHOLESKY_CONDITION < 1:
-            return False
-        self.coef = lapack.dpotrs(self._upper, moments, overwrite_b=1)[0]
-        # One step of refinement wins back the digits that squaring lost.
-        moments = np.zeros_like(self.coef)
         for rows, block in self._blocks():
-            residuals = _product(block, self.coef)
-            np.subtract(self._weighted(self.Y[rows], rows), residuals, out=residuals)
+            residuals = self._weighted(self.Y[rows], rows)
+            if coef is not None:
+                fitted = _product(block, coef)
+                residuals = np.subtract(residuals, fitted, out=fitted)
             moments += _product(block, residuals, transpose=True)
-        self.coef += lapack.dpotrs(self._upper, moments, overwrite_b=1)[0]
-        self.rank = self.terms
+        return lapack.dpotrs(upper, moments, overwrite_b=1)[0]
+
+    def _solve_from_single_precision(self) -> bool:
+        """A rough factor, and refinement in double precision until the next correction would be lost in rounding."""
+        upper = self._factor(np.float32, _SINGLE_CONDITION)
+        if upper is None:
+            return False
+        self.coef = self._correction(upper)
+        size = previous = np.abs(self.coef).max(axis=0) + np.finfo(float).tiny
+        for _ in range(_MOST_REFINEMENTS):
+            correction = self._correction(upper, self.coef)
+            self.coef += correction
+            step = np.abs(correction).max(axis=0) + np.finfo(float).tiny
+            if (np.minimum(step / previous, 1) * step <= 4 * np.spacing(size) + np.finfo(float).tiny).all():
+                return True
+            previous = step
+        return False
+
+    def _solve_by_cholesky(self) -> bool:
+        upper = self._factor(float, _CHOLESKY_CONDITION)
+        if upper is None:
+            return False
+        self._upper, self.coef = upper, self._correction(upper)
+        # One step of refinement wins back the digits that squaring lost.
+        self.coef += self._correction(upper, self.coef)
         return True
 
     def _solve_by_qr(self) -> None:
@@ -93,12 +124,19 @@ class LeastSquares:
         self._upper = upper
         tolerance = 8 * np.finfo(float).eps * np.sqrt(self.rows)
         if lapack.dtrcon(upper)[0] > tolerance:
-            self.rank, self.coef = self.terms, linalg.solve_triangular(upper, projected)
+            self.coef = linalg.solve_triangular(upper, projected)
             return
         left, singular, right = linalg.svd(upper)
         self.rank = int((singular > tolerance * singular[0]).sum())
         self.root = right[: self.rank].T / singular[: self.rank]
         self.coef = self.root @ (left[:, : self.rank].T @ projected)
+
+    @cached_property
+    def _upper(self) -> Array:
+        """The triangular factor in double precision, where solving has not left it."""
+        upper = self._factor(float, np.inf)
+        assert upper is not None
+        return upper
 
     @cached_property
     def root(self) -> Array:
