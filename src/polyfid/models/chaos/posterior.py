@@ -25,8 +25,11 @@ TUNING_ROWS = 400
 _NUGGET_UNIT = 3.0
 _NUGGET_BOUNDS = np.log([1e-14, 100.0]) / _NUGGET_UNIT
 _NUGGET_START = np.log(1e-3) / _NUGGET_UNIT
+_NO_NUGGET = np.log(1e-12) / _NUGGET_UNIT
+_WORTH_OF_AGREEMENT, _MOST_WORTH_OF_AGREEMENT = 2.0, 12.0
 _ITERATIONS, _TOLERANCE = 60, 0.1
-_PRUNED_SHARE_OF_ERROR = 0.003
+_PRUNED_SHARE_OF_ERROR, _NEGLIGIBLE_SHARE_OF_ERROR = 0.003, 1e-14
+_FEW_TERMS = 40
 _TAMING_NUGGETS = (1e-10, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 _WILD_RATIO, _HARMLESS_ERROR = 30, 2e-3
 _MOST_FREEDOM = 10
@@ -64,14 +67,16 @@ class Evidence:
         outputs = len(self.unit)
         return likelihood.cost / outputs + penalty, np.r_[by_nugget / outputs, gradient(lower) / outputs + slope]
 
-    def improve(self, start: Array, iterations: int, floor: float = _NUGGET_BOUNDS[0]) -> Array:
-        """Better parameters, at which the covariance can be factorised. ``floor`` bounds the first."""
-        bounds = np.vstack([[floor, _NUGGET_BOUNDS[1]], self.prior.bounds])
-        start = np.r_[max(start[0], floor), start[1:]]
+    def improve(
+        self, start: Array, iterations: int, floor: float = _NUGGET_BOUNDS[0], ceiling: float = _NUGGET_BOUNDS[1]
+    ) -> tuple[Array, float]:
+        """Better parameters, at which the covariance can be factorised, and their cost. The bounds hold the first."""
+        start = np.r_[np.clip(start[0], floor, ceiling), start[1:]]
         while True:
+            bounds = np.vstack([[floor, max(ceiling, start[0])], self.prior.bounds])
             best, cost = minimise(self.objective, start, bounds, iterations=iterations, tolerance=_TOLERANCE)
             if np.isfinite(cost) or start[0] > _NUGGET_BOUNDS[1]:
-                return best
+                return best, cost
             start[0] += 1
 
 
@@ -82,7 +87,14 @@ def nugget_of(parameters: Array) -> float:
 def tuned(prior: PolynomialPrior, data: DistinctRuns) -> tuple[Evidence, Array]:
     """The evidence of a few hundred rows, and the parameters that it favours."""
     evidence = Evidence(prior, data, spread_rows(len(data), TUNING_ROWS))
-    return evidence, evidence.improve(np.r_[_NUGGET_START, prior.start], _ITERATIONS)
+    start = np.r_[_NUGGET_START, prior.start]
+    parameters, cost = evidence.improve(start, _ITERATIONS)
+    if (agreeing := len(data.groups) - len(data)) and not data.freedom and parameters[0] > _NO_NUGGET:
+        # Repeats that agree speak against noise, but only so far: they may be mere copies of noisy rows.
+        noiseless, its_cost = evidence.improve(start, _ITERATIONS, ceiling=_NO_NUGGET)
+        if its_cost < cost + min(_WORTH_OF_AGREEMENT * agreeing, _MOST_WORTH_OF_AGREEMENT):
+            return evidence, noiseless
+    return evidence, parameters
 
 
 @storable("polynomial_posterior")
@@ -144,11 +156,13 @@ class PosteriorPolynomial(Polynomial):
 
 def fit_posterior(inputs: Inputs, evidence: Evidence, parameters: Array, data: DistinctRuns) -> Outcome:
     """The likeliest fit, unless it buys its accuracy at the runs with wild tails: then larger nuggets are tried."""
-    spots = None if inputs.assumed else Spots.of(inputs)
+    # Ranges taken from the runs are no law to average over, but categories have no values in between.
+    listed = all(inputs.marginals[j].labels is not None for j in np.flatnonzero(data.runs.varying))
+    spots = Spots.of(inputs) if listed or not inputs.assumed else None
     best, least, wild = _conditioned(evidence, parameters, data, spots, _NUGGET_BOUNDS[0])
     for floor in np.log(_TAMING_NUGGETS) / _NUGGET_UNIT if wild and least > _HARMLESS_ERROR else ():
         if floor > parameters[0] + 0.5:
-            parameters = evidence.improve(np.r_[_NUGGET_START, evidence.prior.start], _ITERATIONS, floor)
+            parameters = evidence.improve(np.r_[_NUGGET_START, evidence.prior.start], _ITERATIONS, floor)[0]
             outcome, risk, _ = _conditioned(evidence, parameters, data, spots, floor)
             if risk > 3 * least:
                 break
@@ -166,7 +180,7 @@ def _conditioned(
     """
     if len(data) > len(evidence.runs):
         evidence = Evidence(evidence.prior, data, np.arange(len(data)))
-        parameters = evidence.improve(parameters, int(np.clip(9_000 / len(data), 4, 20)), floor)
+        parameters = evidence.improve(parameters, int(np.clip(9_000 / len(data), 4, 20)), floor)[0]
     likelihood, kernel = evidence.solve(parameters)[0], evidence.prior.kernel(parameters[1:])
     X, unit, nugget = data.runs.X, evidence.unit, nugget_of(parameters)
     whole = kernel.projection(X, likelihood.weights)
@@ -177,7 +191,9 @@ def _conditioned(
     shown = 1 - _tuning_leverages(evidence.prior, likelihood, whole, X)[:, None]
     scale = likelihood.scale * np.mean((residuals / shown) ** 2 / variances, axis=0) * unit**2
     held_out, risk, wild = residuals / shown * unit, np.inf, False
-    allowance = _PRUNED_SHARE_OF_ERROR * np.median(held_out**2, axis=0)
+    # Pruning moves the fit off the runs. It does not pay for a few terms, and must not if repeats confirm every run.
+    keeps_all = len(whole.basis) <= _FEW_TERMS or (not data.freedom and np.bincount(data.groups).min() > 1)
+    allowance = (_NEGLIGIBLE_SHARE_OF_ERROR if keeps_all else _PRUNED_SHARE_OF_ERROR) * np.median(held_out**2, axis=0)
     if spots is not None:
         left = posterior.variance(spots.points) + nugget
         average = max(spots.weights @ left, posterior.coefficient_variance() if spots.incomplete else 0)
