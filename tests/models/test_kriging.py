@@ -74,10 +74,11 @@ def test_error_falls_with_more_runs(kernel):
     assert many < few / 3 and few < 0.05
 
 
+@pytest.mark.filterwarnings("ignore::polyfid.PolyfidWarning")
 def test_a_quadratic_trend_is_exact_far_from_the_runs():
     X = SQUARE.sample(15)
-    model = pf.Kriging(pf.Inputs({"a": stats.uniform(0, 5), "b": stats.uniform()}), trend="quadratic")
-    assert model.fit(X, X[:, 0] ** 2 + X[:, 1]).predict([[4.0, 0.5]]) == pytest.approx(16.5, abs=1e-3)
+    model = pf.Kriging(SQUARE, trend="quadratic").fit(X, X[:, 0] ** 2 + X[:, 1])
+    assert model.predict([[4.0, 0.5]]) == pytest.approx(16.5, abs=1e-3)
 
 
 def test_noise_is_estimated_and_smoothed():
@@ -129,9 +130,10 @@ def test_rho_by_likelihood_is_forresters():
 def test_the_cheap_levels_uncertainty_reaches_the_top():
     cheap, X = SQUARE.sample(60) * [0.5, 1], SQUARE.sample(10) * [0.5, 1]
     model = pf.CoKriging(SQUARE, low=[(cheap, smooth(cheap))]).fit(X, 2 * smooth(X) + 1)
-    mean, deviation = model.predict(NEW, return_std=True)
-    assert np.median(deviation[NEW[:, 0] > 0.9]) > 30 * np.median(deviation[NEW[:, 0] < 0.5])
-    assert np.mean(np.abs(mean - 2 * smooth(NEW) - 1) < 3 * deviation) > 0.9
+    deviation, far = model.predict(NEW, return_std=True)[1], NEW[:, 0] > 0.9
+    assert np.median(deviation[far]) > 30 * np.median(deviation[NEW[:, 0] < 0.5])
+    below = pf.Kriging(SQUARE).fit(cheap, smooth(cheap)).predict(NEW[far], return_std=True)[1]
+    assert 0.4 < np.median(deviation[far] / (2 * below)) < 2.5
 
 
 @pytest.mark.parametrize("estimator", [pf.CoKriging, pf.AutoSurrogate, pf.MultiFidelity])

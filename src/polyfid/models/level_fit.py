@@ -13,6 +13,8 @@ from polyfid.models.predictor import Predictor
 from polyfid.models.runs import Runs, point_keys
 from polyfid.polynomials.basis import Expansion
 
+UNDETERMINED_NOTE = "ρ is undetermined: at these runs the discrepancy alone can imitate the cheap level."
+
 
 @dataclass(frozen=True, eq=False)
 class LevelFit:

@@ -47,8 +47,12 @@ class Outcome:
 
 def fit_apart(task: Task, groups: Sequence[Array], fit: Callable[[Task], Outcome]) -> Outcome:
     """Fit each group of outputs on its own, on the rows that have them."""
-    outcomes = [fit(task.outputs(columns)) for columns in groups]
-    if len(outcomes) == 1 and not np.isnan(task.runs.Y).any():
+    return side_by_side(task.runs.Y, [fit(task.outputs(columns)) for columns in groups], groups)
+
+
+def side_by_side(Y: Array, outcomes: Sequence[Outcome], groups: Sequence[Array]) -> Outcome:
+    """One outcome for all of Y, from one for each group of its columns."""
+    if len(outcomes) == 1 and not np.isnan(Y).any():
         return outcomes[0]
     findings = {
         int(output): outcome.finding(place)
@@ -58,7 +62,7 @@ def fit_apart(task: Task, groups: Sequence[Array], fit: Callable[[Task], Outcome
     return Outcome(
         SideBySide(tuple(outcome.predictor for outcome in outcomes), tuple(groups)),
         tuple(findings[output] for output in sorted(findings)),
-        Deferred(partial(_joined_residuals, task.runs.Y, outcomes, groups)),
+        Deferred(partial(_joined_residuals, Y, outcomes, groups)),
         Deferred(partial(_joined_noise, outcomes, groups)),
     )
 

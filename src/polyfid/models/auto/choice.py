@@ -9,8 +9,12 @@ import numpy as np
 from polyfid.models.auto.mixture import Mixture
 from polyfid.models.kriging.averaging import shares_of
 from polyfid.models.kriging.setting import Space
-from polyfid.models.kriging.tune import T
 from polyfid.models.level_fit import LevelFit
+
+_MOST_PARTS = 3
+_VALIDATION, _SURENESS, _EVIDENCE = 2 / 15, 1 / 15, 0.5
+# Users bring a cheap level because they have reason to believe in it.
+_TRUST_IN_CHEAP_RUNS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,16 +30,16 @@ class Candidate:
         return cls(fit, levels, float(fit.predictor.variance(space.probes).mean()))
 
 
-def weigh(candidates: Sequence[Candidate]) -> "np.ndarray":
-    runs = candidates[0].fit.runs
-    assert runs is not None
-    errors = np.log([[c.fit.mean_square + 1e-300, c.doubt + 1e-300] for c in candidates])
-    evidence = np.array([c.fit.evidence for c in candidates])
-    return shares_of(-len(runs) / 15 * (errors @ [T["top"], T["topvar"]]) + T["topev"] * evidence, 3)
+def _score(candidate: Candidate) -> float:
+    """Validation alone misses a model that blows up between clustered runs; its own doubt does not."""
+    fit = candidate.fit
+    assert fit.runs is not None
+    errors = _VALIDATION * np.log(fit.mean_square + 1e-300) + _SURENESS * np.log(candidate.doubt + 1e-300)
+    return float(_EVIDENCE * fit.evidence - len(fit.runs) * errors + _TRUST_IN_CHEAP_RUNS * bool(candidate.levels))
 
 
 def choose(candidates: Sequence[Candidate]) -> LevelFit:
-    shares = weigh(candidates)
+    shares = shares_of(np.array([_score(candidate) for candidate in candidates]), _MOST_PARTS)
     order = np.argsort(-shares)[: np.count_nonzero(shares)]
     fits, shares = [candidates[place].fit for place in order], shares[order]
     if len(fits) == 1:

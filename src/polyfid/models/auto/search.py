@@ -14,14 +14,16 @@ from polyfid.models.kriging.forms import (
     FEW_RUNS_ALONE,
     ONE_LEVEL,
 )
-from polyfid.models.kriging.levels import draws_for, fit_level
+from polyfid.models.kriging.levels import draws_for, fit_level, with_honest_error
 from polyfid.models.kriging.setting import Space
 from polyfid.models.level_fit import LevelFit
 from polyfid.models.outcome import Outcome
 from polyfid.models.runs import Runs, Task
 
-# An explicit expansion beside the Gaussian processes only pays where it is exactly sparse, and then by far.
+# An explicit expansion beside the Gaussian processes only pays where it is exactly sparse, and then by far, or
+# where the runs are too many for the processes to use well.
 _POLYNOMIAL_MARGIN = 4.0
+_FEWEST_RUNS_FOR_TERMS, _MANY_RUNS = 10, 1000
 
 
 def fit_best(task: Task) -> Outcome:
@@ -30,7 +32,7 @@ def fit_best(task: Task) -> Outcome:
     scales = scales_worth_trying(tables) if len(tables) > len(task.cheap) else []
     candidates = [candidate for scale in (None, *scales) for candidate in _candidates(task, space, scale)]
     best = choose(candidates)
-    return best.outcome(judge(best, candidates, len(task.cheap)))
+    return with_honest_error(best, space).outcome(judge(best, candidates, len(task.cheap)))
 
 
 def _candidates(task: Task, space: Space, scale: OutputScale | None) -> Iterator[Candidate]:
@@ -60,9 +62,9 @@ def _candidates(task: Task, space: Space, scale: OutputScale | None) -> Iterator
 
 def _alone(space: Space, runs: Runs, scale: OutputScale | None, draws: int = 0) -> LevelFit:
     processes = fit_level(space, runs, FEW_RUNS_ALONE if draws else ONE_LEVEL, draws=draws)
-    if scale is not None or len(runs) < 10:
+    if len(runs) < (_FEWEST_RUNS_FOR_TERMS if scale is None else _MANY_RUNS):
         return processes
     polynomial = LevelFit.from_outcome(fit_found_terms(Task(space.inputs, runs)), runs)
-    is_better = _POLYNOMIAL_MARGIN * polynomial.mean_square < processes.mean_square
+    is_better = (_POLYNOMIAL_MARGIN if len(runs) < _MANY_RUNS else 1.0) * polynomial.mean_square < processes.mean_square
     best = replace(polynomial, evidence=processes.evidence) if is_better else processes
     return replace(best, terms=polynomial.predictor.as_expansion())

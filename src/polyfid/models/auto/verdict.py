@@ -1,5 +1,6 @@
 """What the cheap levels bought, as far as the expensive runs can tell."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,7 +25,7 @@ def judge(best: LevelFit, candidates: Sequence[Candidate], levels: int) -> Findi
     helped, gain = _compare(steps[0], best)
     notes = [_SENTENCES[helped].format(gain=gain)]
     if levels > 1:
-        for level, (before, after) in enumerate(zip(steps, steps[1:], strict=False), start=1):
+        for level, (before, after) in enumerate(itertools.pairwise(steps), start=1):
             answer, own = _compare(before, after)
             beside = "the expensive runs alone" if level == 1 else "the levels before it"
             notes.append(f"Cheap level {level}, beside {beside}: {_LEVEL_PHRASES[answer].format(gain=own)}.")

@@ -32,14 +32,13 @@ class TermKernel:
 
 
 class BorrowedTerms:
-    """A term's variance is a power of its cheap coefficient, tilted by its degree. Power and tilt are the parameters."""
+    """A term's variance is a power of its cheap coefficient, tilted by its degree. Power and tilt are fitted."""
 
     def __init__(self, cheap: Expansion, X: Array) -> None:
         index_set = cheap.basis.index_set
         sizes = np.abs(cheap.coef[:, 0]) * (index_set.degrees > 0)
-        kept = np.argsort(-sizes, kind="stable")[
-            : np.clip(np.count_nonzero(sizes > 1e-7 * sizes.max()), 1, _MOST_TERMS)
-        ]
+        count = np.clip(np.count_nonzero(sizes > 1e-7 * sizes.max()), 1, _MOST_TERMS)
+        kept = np.argsort(-sizes, kind="stable")[:count]
         self._basis, logs = Basis(cheap.basis.families, index_set[kept]), np.log(np.maximum(sizes[kept], 1e-300))
         self._design, self._usual = self._basis(X), _USUAL_POWER * (logs - logs[0])
         self._effects = np.array([_POWER_SPREAD * (logs - logs[0]), _TILT_SPREAD * index_set.degrees[kept]])

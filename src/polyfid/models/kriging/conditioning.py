@@ -14,6 +14,8 @@ from polyfid.regression.least_squares import LeastSquares
 
 MOST_EXACT_RUNS = 3000
 _INDUCING_POINTS = 1200
+# A prediction is a sum of terms that cancel, and its rounding error is about 1e-16 of their size.
+_LARGEST_TERMS = 3e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +26,17 @@ class Conditioned:
     variances: Array
     cost: float
     """Minus the log of the marginal likelihood and the parameters' prior."""
-    beta_variances: Array
 
 
 def condition(trained: Trained, setting: Setting) -> Conditioned:
     method = _exactly if len(setting) <= MOST_EXACT_RUNS else _through_inducing_points
     for boost in 30.0 ** np.arange(12):
         try:
-            return method(trained, setting, boost)
+            fit = method(trained, setting, boost)
         except linalg.LinAlgError:
             continue
+        if np.linalg.norm(fit.process.weights * trained.prior.diagonal(fit.process.centres)) < _LARGEST_TERMS:
+            return fit
     raise linalg.LinAlgError("the covariance cannot be factorised")
 
 
@@ -46,12 +49,12 @@ def _exactly(trained: Trained, setting: Setting, boost: float) -> Conditioned:
     np.einsum("ii->i", K)[:n] += rounding
     columns = np.vstack([prior.trend(points), np.eye(p)])
     fit = likelihood_of(K, setting, columns, trained.trend_means, trained.trend_variances, trained.noise)
-    extra = np.vstack([-fit.whitened_trend[:n], inverse := lapack.dtrtri(fit.trend_upper)[0]])
+    extra = np.vstack([-fit.whitened_trend[:n], lapack.dtrtri(fit.trend_upper)[0]])
     noise = trained.noise + float(rounding.mean())
     upper = np.asfortranarray(fit.upper[:n, :n])
     process = Process(prior, points, fit.weights[:n, 0], fit.beta[:, 0], upper, extra, noise, 0.0, 1.0)
     residuals, variances = (values[:n, 0] for values in fit.leave_one_out())
-    return Conditioned(process, residuals, variances, fit.cost + trained.penalty, (inverse**2).sum(axis=1))
+    return Conditioned(process, residuals, variances, fit.cost + trained.penalty)
 
 
 def _through_inducing_points(trained: Trained, setting: Setting, boost: float) -> Conditioned:
@@ -91,4 +94,4 @@ def _through_inducing_points(trained: Trained, setting: Setting, boost: float) -
     process = Process(prior, centres, weights, coef[m:], upper, extra, trained.noise + rounding, 0.0, 1.0)
     residuals, variances = np.nan_to_num(fit.loo_residuals[:n, 0]), noises / np.maximum(1 - fit.leverages[:n], 1e-10)
     cost = float(np.sum(np.log(variances) + residuals**2 / variances) / 2)
-    return Conditioned(process, residuals, variances, cost, (extra[m:] ** 2).sum(axis=1))
+    return Conditioned(process, residuals, variances, cost)

@@ -140,12 +140,12 @@ class Ensemble(Predictor):
         total, means = np.zeros(len(X)), []
         below = 0.0 if members.lower is None else members.lower.variance(X)
         for share, process, mean, cross, trend in members.views(X, points):
-            w, e = process.whitened(cross, trend)
-            own = process.prior.diagonal(points) - np.einsum("ij,ij->i", w, w) + np.einsum("ij,ij->i", e, e)
-            inherited = process.gain * below
+            own, inherited = process.variance(points, cross, trend), process.gain * below
             if members.carry:
                 own, inherited = own + inherited, 0.0
-            total += share * (process.inflation * (np.maximum(own, 0) + process.noise) + inherited)
+            # The level above takes the whole noise off again.
+            noise = max(process.inflation, 1.0) * process.noise
+            total += share * (process.inflation * np.maximum(own, 0) + noise + inherited)
             means.append(mean)
         if self.surface.linked:
             # A curved link passes on more of the lower level's error where it is steep.

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from polyfid.archive.codec import storable
+from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.base import Surrogate, require_choice
-from polyfid.errors import PolyfidError
 from polyfid.models.kriging.forms import LINKS, TRENDS, kriging_form
-from polyfid.models.kriging.levels import draws_for, fit_level
+from polyfid.models.kriging.levels import draws_for, fit_level, with_honest_error
 from polyfid.models.kriging.setting import Space
 from polyfid.models.kriging.stationary import KERNELS
+from polyfid.models.kriging.training import Form
 from polyfid.models.level_fit import LevelFit
 from polyfid.models.outcome import Outcome
 from polyfid.models.outputs import each_output_or_mode
@@ -53,9 +55,11 @@ class Kriging(Surrogate):
             raise PolyfidError(f'noise={self.noise!r} must be "auto", or a standard deviation from 0 up.')
         form = kriging_form(self.kernel, self.trend, self.warp)
         form = replace(form, noise=None if isinstance(self.noise, str) else float(self.noise))
-        return each_output_or_mode(
-            task, lambda one: fit_level(Space.of(one), one.runs, [form], draws=draws_for(one.runs)).outcome()
-        )
+        return each_output_or_mode(task, partial(self._fit_output, form))
+
+    def _fit_output(self, form: Form, task: Task) -> Outcome:
+        space = Space.of(task)
+        return with_honest_error(fit_level(space, task.runs, [form], draws=draws_for(task.runs)), space).outcome()
 
 
 class AcrossLevels(Surrogate):
@@ -113,4 +117,4 @@ class CoKriging(AcrossLevels):
         for runs in (*task.cheap[1:], task.runs):
             assert isinstance(runs, Runs)
             level = fit_level(space, runs, LINKS[self.link], level, draws=draws_for(runs) if runs is task.runs else 0)
-        return level.outcome()
+        return with_honest_error(level, space).outcome()

@@ -1,5 +1,6 @@
 """The forms of Gaussian process that are worth trying."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,7 +19,7 @@ TRENDS = ("constant", "linear", "quadratic")
 # A correction is expected to hold this share of the output's variance.
 _SMALL = 0.03
 # A polynomial prior has so many parameters that its best likelihood flatters it by about this much.
-_POLYNOMIAL_HANDICAP = 4.0
+_POLYNOMIAL_HANDICAP = 5.0
 
 
 def stationary(setting: Setting, *, kernel: str = "auto", warped: bool = False, length: float = 1.0) -> StationaryPrior:
@@ -128,4 +129,6 @@ LINKS = {
 
 
 def kriging_form(kernel: str = "auto", trend: str = "linear", warp: bool = True) -> Form:
-    return Form("kriging", (Part(PLAIN, partial(stationary, kernel=kernel, warped=warp)),), degree=TRENDS.index(trend))
+    form = Form("kriging", (Part(PLAIN, partial(stationary, kernel=kernel, warped=warp)),), degree=TRENDS.index(trend))
+    # Whoever asks for a quadratic expects it to carry the output.
+    return replace(form, trend_variance=100.0) if trend == "quadratic" else form

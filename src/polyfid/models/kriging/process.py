@@ -111,6 +111,11 @@ class Process:
         e = blas.dgemm(1.0, w, self.extra[: len(w)], trans_a=1) + blas.dgemm(1.0, trend, self.extra[len(w) :])
         return w.T, e
 
+    def variance(self, points: Array, cross: Array, trend: Array) -> Array:
+        """Without noise or inflation, and with rounding error of either sign. ``cross`` is overwritten."""
+        w, e = self.whitened(cross, trend)
+        return self.prior.diagonal(points) - np.einsum("ij,ij->i", w, w) + np.einsum("ij,ij->i", e, e)
+
     def conditioning(self, cross: Array, trend: Array, weights: Array) -> tuple[Array, Array]:
         """What the runs add to a weighted sum of prior covariances: weights on the centres, and on the trend."""
         w, e = self.whitened((weights @ cross)[None, :], (weights @ trend)[None, :])

@@ -18,8 +18,11 @@ from polyfid.polynomials.index_sets import IndexSet
 from polyfid.polynomials.standard_sets import total_degree
 
 _MOST_CARRIED_RUNS = 400
+# A posterior covariance is a small difference of large sums; weights that lean on less would magnify its rounding.
+_LEAST_CARRIED_VARIANCE = 1e-9
 _PROBES, _OUTER_PROBES = 256, 24
 _COMPARABLE = 30.0
+_CLUSTER_SIZE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,11 +118,16 @@ class Setting:
     def __len__(self) -> int:
         return len(self.y)
 
-    def subset(self, size: int) -> "Setting":
-        """The same few rows, whatever order the runs came in."""
+    def subset(self, size: int, *, clustered: bool = False) -> "Setting":
+        """The same few rows, whatever order the runs came in. Clusters show what happens over short distances."""
         if size >= len(self):
             return self
-        rows = np.sort(np.random.default_rng(0).permutation(len(self))[:size])
+        rows = np.random.default_rng(0).permutation(len(self))[:size]
+        if clustered:
+            unit, seeds = self.space.features.unit(self.X), rows[: size // 2 // _CLUSTER_SIZE]
+            nearest = [np.argsort(np.square(unit - unit[seed]).sum(axis=1))[:_CLUSTER_SIZE] for seed in seeds]
+            rows = np.concatenate([rows[: size // 2], *nearest])
+        rows = np.unique(rows)
         inherited = self.inherited
         if inherited is not None:
             inherited = inherited[np.ix_(rows, rows)] if self.carry else inherited[rows]
@@ -161,6 +169,12 @@ class Setting:
         return float((z @ self.y + 0.5 * self.usual_slope) / (z @ z + 0.5))
 
     @cached_property
+    def trend_imitates_lower(self) -> bool:
+        """Whether z is linear in the inputs, so that any ρ does as well as any other."""
+        design, z = self.basis(1)(self.space.probes), self.probes[:, -1]
+        return bool(np.mean((design @ np.linalg.lstsq(design, z)[0] - z) ** 2) < 1e-9)
+
+    @cached_property
     def features(self) -> Features:
         """Of the inputs that vary here."""
         return self.space.features.of_columns(np.flatnonzero(self.runs.varying))
@@ -186,9 +200,10 @@ def _contrasts(inputs: Inputs, runs: Runs) -> IndexSet:
 
 
 def _inherited(lower: Lower, X: Array) -> Array:
-    predictor = lower.predictor
-    if len(X) <= _MOST_CARRIED_RUNS and isinstance(predictor, Ensemble) and predictor.has_exact_covariance_surface:
-        covariance = predictor.covariance(X, X, 0) / lower.spread**2
-        sizes, directions = np.linalg.eigh(covariance)
-        return (directions * sizes.clip(0)) @ directions.T
-    return lower.variance(X)
+    """The whole covariance only where there is an error worth correcting."""
+    predictor, variances = lower.predictor, lower.variance(X)
+    can_carry = isinstance(predictor, Ensemble) and predictor.has_exact_covariance_surface
+    if not can_carry or len(X) > _MOST_CARRIED_RUNS or variances.mean() < 100 * _LEAST_CARRIED_VARIANCE:
+        return variances
+    sizes, directions = np.linalg.eigh(predictor.covariance(X, X, 0) / lower.spread**2)
+    return (directions * sizes.clip(_LEAST_CARRIED_VARIANCE)) @ directions.T

@@ -1,7 +1,9 @@
 """Choosing the parameters of one form of Gaussian process by penalised marginal likelihood."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +20,11 @@ _LEAST_LOG_VARIANCE = -36.0
 _CONSTANT_VARIANCE = 9.0
 # What a factor of e costs in log probability: in a variance away from its usual one, and in the noise's.
 _VARIANCE_SLOPE, _NOISE_SLOPE = 0.2, 0.15
-_RUNS_TO_TRAIN_ON = 300
+_RUNS_TO_TRAIN_ON, _RUNS_TO_REFINE_ON = 300, 900
+_WORTH_REFINING = 1e-4
+NO_NOISE = 1e-8
+"""As a share of the output's variance."""
+_MOST_RUNS_TO_DOUBT_NOISE = 60
 _TRAJECTORIES_PER_DRAW = 2
 
 
@@ -100,7 +106,7 @@ class Objective:
         noise_start = np.log(scatter) if repeats else np.log(1e-3 * form.parts[0].variance)
         self._head = len(self._usual) + 1
         ends = self._head + np.cumsum([0] + [len(prior.start) for prior in self._priors])
-        self._slots = [slice(start, stop) for start, stop in zip(ends, ends[1:], strict=False)]
+        self._slots = [slice(start, stop) for start, stop in itertools.pairwise(ends)]
         self.start = np.concatenate([self._usual, [noise_start], *(prior.start for prior in self._priors)])
         limits = [(_LEAST_LOG_VARIANCE, 18.0)] * len(self._usual)
         limits.append((_LEAST_LOG_VARIANCE, 2.0) if known is None else (known, known))
@@ -111,7 +117,8 @@ class Objective:
         own[self._free] = variances[len(self._priors) + self._blocks] / self._block_sizes
         return own
 
-    def __call__(self, parameters: Array) -> tuple[float, Array]:
+    def _likelihood(self, parameters: Array) -> tuple[Likelihood, list[tuple[Array, Callable[[Array], Array], Any]]]:
+        """With each part's scaled matrix, its map to the gradient, and its scale."""
         setting, variances = self._setting, np.exp(parameters[: self._head])
         n, size = len(setting), len(self._columns)
         K, grams = np.zeros((size, size)), []
@@ -125,7 +132,24 @@ class Objective:
             K[:n, :n] += gram
             grams.append((gram, pull_back, factor))
         trend_variances = self._trend_variances(variances)
-        likelihood = likelihood_of(K, setting, self._columns, self._means, trend_variances, variances[-1])
+        return likelihood_of(K, setting, self._columns, self._means, trend_variances, variances[-1]), grams
+
+    def without_noise(self, parameters: Array) -> Array | None:
+        """A second start for a search that ended in noise, if noise is in doubt: from there it cannot get back."""
+        noise = self._head - 1
+        if self._form.noise is not None or self._setting.scatter[1] or parameters[noise] < np.log(NO_NOISE):
+            return None
+        start = (parameters if parameters[noise] < np.log(1e-2) else self.start).copy()
+        start[noise] = _LEAST_LOG_VARIANCE
+        return start
+
+    def unexplained(self, parameters: Array) -> float:
+        """The mean squared leave-one-out error."""
+        return float(np.mean(self._likelihood(parameters)[0].leave_one_out()[0][: len(self._setting)] ** 2))
+
+    def __call__(self, parameters: Array) -> tuple[float, Array]:
+        setting, n, variances = self._setting, len(self._setting), np.exp(parameters[: self._head])
+        (likelihood, grams), trend_variances = self._likelihood(parameters), self._trend_variances(variances)
         sensitivity = likelihood.sensitivity()
         corner, diagonal = sensitivity[:n, :n], sensitivity.diagonal()
 
@@ -182,7 +206,15 @@ def train(form: Form, setting: Setting, draws: int = 0) -> list[Trained]:
     """The most probable parameters, then ``draws`` others from their posterior."""
     objective = Objective(form, setting.subset(_RUNS_TO_TRAIN_ON))
     tolerance = form.tolerance * np.clip(len(setting) / 50, 1, 6)
-    best, _ = minimise(objective, objective.start, objective.bounds, tolerance=tolerance)
+    best, cost = minimise(objective, objective.start, objective.bounds, tolerance=tolerance)
+    if len(setting) <= _MOST_RUNS_TO_DOUBT_NOISE and (start := objective.without_noise(best)) is not None:
+        other, other_cost = minimise(objective, start, objective.bounds, tolerance=tolerance)
+        best = other if other_cost < cost else best
+    if len(setting) >= 2 * _RUNS_TO_TRAIN_ON and objective.unexplained(best) > _WORTH_REFINING:
+        # What looks like noise among a few runs may be detail that more of them resolve.
+        finer = Objective(form, setting.subset(_RUNS_TO_REFINE_ON, clustered=True))
+        start = best if len(finer.start) == len(best) else finer.start
+        objective, best = finer, minimise(finer, start, finer.bounds, iterations=25, tolerance=3 * tolerance)[0]
     thin = _TRAJECTORIES_PER_DRAW
     others = list(wander(objective, best, objective.bounds, thin * (draws + 1)))[2 * thin - 1 :: thin] if draws else []
     return [objective.trained(parameters) for parameters in (best, *others)]

@@ -15,6 +15,8 @@ from polyfid.models.base import require_choice
 from polyfid.models.chaos.estimator import PolynomialChaos
 from polyfid.models.kriging.estimators import AcrossLevels, CoKriging, Kriging
 from polyfid.models.kriging.setting import Space
+from polyfid.models.multifidelity.comprehensive import scaled
+from polyfid.models.multifidelity.multiplicative import multiplied
 from polyfid.models.multifidelity.parts import fit_part
 from polyfid.models.multifidelity.step import Below, Step
 from polyfid.models.outcome import Outcome
@@ -74,10 +76,10 @@ class MultiFidelity(AcrossLevels):
             assert isinstance(runs, Runs)
             step = Step(replace(task, runs=runs, cheap=()), below, space, self.discrepancy)
             if self.correction == "multiplicative":
-                outcome = step.multiplied()
+                outcome = multiplied(step)
             else:
                 scale = self.scale if isinstance(self.scale, str) else float(self.scale)
-                outcome = step.scaled(1.0 if self.correction == "additive" else scale)
+                outcome = scaled(step, 1.0 if self.correction == "additive" else scale)
             below = Below(outcome.predictor, runs, outcome)
         return outcome
 
