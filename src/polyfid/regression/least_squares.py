@@ -83,11 +83,11 @@ class LeastSquares:
         """The normal equations' solution for the residuals of ``coef``, or for Y itself."""
         moments = np.zeros((self.terms, self.Y.shape[1]), order="F")
         for rows, block in self._blocks():
-            residuals = self._weighted(self.Y[rows], rows)
-            if coef is not None:
-                fitted = _product(block, coef)
-                residuals = np.subtract(residuals, fitted, out=fitted)
-            moments += _product(block, residuals, transpose=True)
+            for outputs in row_blocks(self.Y.shape[1], len(block)):
+                residuals = self._weighted(self.Y[rows, outputs], rows)
+                if coef is not None:
+                    residuals = residuals - _product(block, coef[:, outputs])
+                moments[:, outputs] += _product(block, residuals, transpose=True)
         return lapack.dpotrs(upper, moments, overwrite_b=1)[0]
 
     def _solve_from_single_precision(self) -> bool:
