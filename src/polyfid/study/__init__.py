@@ -8,7 +8,7 @@ _HOMES = {
     "Study": "study",
     "StudyStatus": "status",
     "init_study": "starter",
-    "build": "budget.functions",
+    "build": "budget.building",
     "suggest": "budget.suggestions",
 }
 __all__ = list(_HOMES)

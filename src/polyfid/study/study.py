@@ -89,7 +89,7 @@ class Study:
         return self.status()
 
     def run(self, **options: Any) -> Any:
-        """Make the planned runs that are not yet recorded, or spend what is left of the budget; then fit, save and return the model."""
+        """Make the runs that are not yet recorded, or spend the rest of the budget. Fit, save and return the model."""
         from polyfid.study.fitting import fit_recorded, warn_of_constants
 
         with self.session(**options) as session:

@@ -16,7 +16,7 @@ from polyfid.models.chaos.given_set import fit_given_set
 from polyfid.models.chaos.search import fit_found_terms
 from polyfid.models.level_fit import Lookup
 from polyfid.models.multilevel.campaign import Campaign
-from polyfid.models.multilevel.ladder import Ladder
+from polyfid.models.multilevel.ladder import Ladder, Telescoped
 from polyfid.models.multilevel.rungs import Rung, fit_rungs, scored_levels
 from polyfid.models.outcome import Finding, Outcome
 from polyfid.models.outputs import each_output
@@ -25,10 +25,15 @@ from polyfid.models.runs import Runs, Task
 from polyfid.regression.inner_product import InnerProduct, squared_norms
 
 _FEWEST_RUNS = 4
+_MOST_OUTPUTS_APART = 16
 # A difference with less than this share of the variance leaves no room for a subtler link between the levels.
 _CLOSE = 1e-3
 # Least squares chose its terms on the runs that validate it.
 _LEAST_SQUARES_HANDICAP = 2.0
+# The automatic model is the best of many on the top-level runs, and only those validate it. So it must cut the squared
+# error by e to the power of this over their number.
+_AUTOMATIC_HANDICAP = 20.0
+_FEWEST_RUNS_FOR_A_LINK = 6
 
 
 @storable("MultilevelSurrogate")
@@ -52,7 +57,19 @@ class MultilevelSurrogate(Surrogate):
     def fit_task(self, task: Task) -> Outcome:
         if not task.cheap or not all(isinstance(r, Runs) and len(r) >= _FEWEST_RUNS for r in (*task.cheap, task.runs)):
             return _automatic(task)
+        if task.inner_product is None and task.runs.Y.shape[1] > _MOST_OUTPUTS_APART:
+            task = replace(task, inner_product=_alike(task))
         return _fit_together(task) if is_field(task) else each_output(task, _fit_together)
+
+
+def _alike(task: Task) -> InnerProduct:
+    """The norm in which each output counts alike. Its differences between levels are measured in it too."""
+    variances = sum(runs.spread**2 for runs in _tables(task))
+    return InnerProduct(1 / np.maximum(variances, 1e-12 * np.mean(variances) or 1.0))
+
+
+def _tables(task: Task) -> list[Runs]:
+    return [level for level in (*task.cheap, task.runs) if isinstance(level, Runs)]
 
 
 def _automatic(task: Task) -> Outcome:
@@ -68,19 +85,27 @@ def _fit_together(task: Task) -> Outcome:
     first, *others = np.flatnonzero(rough.shares[-1])
     nested = all((Lookup(scored[first].X)(scored[level].X) >= 0).mean() > 0.9 for level in others)
     sizes = [rungs[level].difference.Y.var(axis=0).sum() / scored[level].Y.var(axis=0).sum() for level in others]
-    if nested and max(sizes) < _CLOSE:
+    if nested and (max(sizes) < _CLOSE or len(task.runs) < _FEWEST_RUNS_FOR_A_LINK):
         return summed
-    return min(_automatic(task), summed, key=partial(_mean_square, task))
+    if is_field(task):
+        # Trying both on every mode would take minutes, so the strongest decides.
+        *cheap, top = (table.outputs(np.array([0])) for table in scored)
+        strongest = Task(task.inputs, top, tuple(cheap))
+        return summed if isinstance(_fit_together(strongest).predictor, Telescoped) else _automatic(task)
+    automatic, handicap = _automatic(task), np.exp(_AUTOMATIC_HANDICAP / len(task.runs) * nested)
+    return automatic if handicap * _mean_square(task, automatic) < _mean_square(task, summed) else summed
 
 
 def _summed(task: Task, rungs: list[Rung], needed: Array) -> Outcome:
     """Refit each needed difference in the outputs' own unit."""
     ladder, outcomes = Ladder(), {}
-    tables = [level for level in (*task.cheap, task.runs) if isinstance(level, Runs)]
+    tables = _tables(task)
     for level in np.flatnonzero(needed):
         runs, rung = tables[level], rungs[level]
         rho = rung.rho[needed[:level]]
-        own = Task(task.inputs, Runs(runs.X, runs.Y - np.tensordot(rho, ladder.values(runs), 1)), (), _norm(task))
+        own = Task(
+            task.inputs, Runs(runs.X, runs.Y - np.tensordot(rho, ladder.values(runs), 1)), (), task.inner_product
+        )
         outcomes[level] = _best_fit(own, rung)
         ladder.add(runs, rho, outcomes[level].predictor, rung.inflation)
     held_out, squares = np.zeros(task.runs.Y.shape), np.zeros(task.runs.Y.shape[1])
@@ -94,14 +119,6 @@ def _summed(task: Task, rungs: list[Rung], needed: Array) -> Outcome:
     held_out *= np.sqrt(squares / np.maximum(task.runs.average(held_out**2), 1e-300))
     noise = outcomes[len(task.cheap)].noise
     return Outcome(ladder.predictor(), (_finding(task, rungs, outcomes, held_out),), Deferred(value=held_out), noise)
-
-
-def _norm(task: Task) -> InnerProduct | None:
-    """A field's differences are measured as the field is."""
-    if task.inner_product is not None or not is_field(task):
-        return task.inner_product
-    variances = task.runs.spread**2
-    return InnerProduct(1 / np.maximum(variances, 1e-12 * variances.mean() or 1.0))
 
 
 def _best_fit(task: Task, rung: Rung) -> Outcome:
@@ -121,7 +138,7 @@ def _units(task: Task, rung: Rung) -> float:
 
 
 def _mean_square(task: Task, outcome: Outcome) -> float:
-    return float(np.nan_to_num(task.runs.average(squared_norms(outcome.held_out.value, _norm(task)))))
+    return float(np.nan_to_num(task.runs.average(squared_norms(outcome.held_out.value, task.inner_product))))
 
 
 def _finding(task: Task, rungs: list[Rung], outcomes: dict[Any, Outcome], held_out: Array) -> Finding:
@@ -130,7 +147,9 @@ def _finding(task: Task, rungs: list[Rung], outcomes: dict[Any, Outcome], held_o
         scales = "".join(f" {-rho:+.4g} × level {k + 1}" for k, rho in enumerate(rungs[level].rho) if rho)
         notes.append(f"Level {level + 1}{scales}: {outcome.finding(0).method}.")
     alone = _mean_square(task, fit_found_terms(replace(task, cheap=())))
-    gain = float(np.sqrt(alone / max(task.runs.average(squared_norms(held_out, _norm(task))), 1e-30 * alone, 1e-300)))
+    gain = float(
+        np.sqrt(alone / max(task.runs.average(squared_norms(held_out, task.inner_product)), 1e-30 * alone, 1e-300))
+    )
     helped = "yes" if gain > 1.5 else "unclear"
     if helped == "yes":
         notes.append(

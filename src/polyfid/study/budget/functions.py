@@ -1,9 +1,8 @@
-"""``build``: a campaign on Python functions."""
+"""Python functions as the simulators of a campaign."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
-from datetime import timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,65 +11,22 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.inputs.columns import column_names
 from polyfid.inputs.inputs import Inputs
-from polyfid.models.multilevel.estimator import MultilevelSurrogate
 from polyfid.models.runs import Runs
 from polyfid.regression.inner_product import InnerProduct
 from polyfid.runner.level import Level
 from polyfid.runner.workers import Workers
-from polyfid.study.budget.loop import Progress, Spender
-from polyfid.study.budget.terms import Budget, Goal
-
-
-def build(
-    levels: Sequence[Level],
-    inputs: Inputs,
-    *,
-    budget: float | str | timedelta | None,
-    seed: int = 0,
-    executor: Executor | None = None,
-    goal: str = "accuracy",
-    limit: float | None = None,
-    output: str | int | None = None,
-    target_error: float | None = None,
-    method: str = "auto",
-    inner_product: Any = None,
-) -> MultilevelSurrogate:
-    """Choose and make the runs of ``levels``, cheapest first, and fit the last one. See the model's ``campaign_``.
-
-    ``budget`` is in the unit of the levels' costs (top-level runs if none has one), or a wall time such as "2 h".
-    ``target_error``, a share of the
-    standard deviation, may end the campaign sooner. ``goal`` is "accuracy", "minimum", "maximum", or "limit" for the
-    probability that ``output`` passes ``limit``. ``method`` is "sequential" or "multilevel" to insist on a planner.
-
-    A function is called with one row at a time, in this process or on ``executor``. A run that raises, or returns NaN,
-    has failed; it is charged all the same.
-    """
-    levels = [levels] if isinstance(levels, Level) else levels
-    if not isinstance(levels, Sequence) or not levels or not all(isinstance(level, Level) for level in levels):
-        raise PolyfidError("levels must list each simulator as pf.Level(function, cost=...), cheapest first.")
-    given = [level.cost for level in levels if level.cost is not None]
-    if given != sorted(given):
-        raise PolyfidError(f"The levels cost {given}. List them cheapest first, with the one to be modelled last.")
-    inputs = Inputs(inputs) if isinstance(inputs, Mapping) else inputs
-    if not isinstance(inputs, Inputs):
-        raise PolyfidError(f"inputs must be a pf.Inputs, not {type(inputs).__name__}.")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise PolyfidError(f"seed={seed!r} must be a whole number from 0 up.")
-    is_time = isinstance(budget, str | timedelta)
-    terms = Budget.of(None if is_time else budget, budget if is_time else None, target_error)
-    norm = (
-        inner_product
-        if inner_product is None or isinstance(inner_product, InnerProduct)
-        else InnerProduct(inner_product)
-    )
-    bench = _Functions(levels, inputs, executor, norm)
-    spender = Spender(bench, inputs, terms, Goal(goal, limit, output), seed=seed, method=method, inner_product=norm)
-    spender.spend()
-    return spender.model()
+from polyfid.study.budget.loop import Progress
 
 
 class _Result(NamedTuple):
     value: Any
+    fault: str
+    seconds: float
+
+
+class Run(NamedTuple):
+    point: Array
+    row: Array | None
     fault: str
     seconds: float
 
@@ -84,7 +40,7 @@ def _attempt(level: Level, row: Array) -> _Result:
     return _Result(value, fault, time.perf_counter() - start)
 
 
-class _Functions:
+class Functions:
     """A ``Bench`` that keeps its runs in memory. One call for each run means that a failure costs no other run."""
 
     def __init__(
@@ -97,25 +53,24 @@ class _Functions:
         self.progress = Progress()
         self.output_names: list[str] = []
         self.flat = True
-        self._X = [np.empty((0, len(inputs))) for _ in levels]
-        self._rows: list[list[Array | None]] = [[] for _ in levels]
-        self._seconds: list[list[float]] = [[] for _ in levels]
-        self._faults: dict[int, str] = {}
+        self._runs: list[list[Run]] = [[] for _ in levels]
 
     def workers(self) -> int:
         return self._workers
 
     def run(self, points: list[Array]) -> None:
         # The longest runs start first, and the short ones fill the gaps.
-        jobs = [(k, self._inputs.decode(x[None].copy())) for k in reversed(range(len(points))) for x in points[k]]
+        jobs = [(level, x) for level in reversed(range(len(points))) for x in points[level]]
         call = map if self._executor is None else self._executor.map
-        results = call(_attempt, [self._levels[level] for level, _ in jobs], [row for _, row in jobs])
-        for (level, _), result in zip(jobs, results, strict=True):
-            if result.fault:
-                self._faults.setdefault(level, result.fault)
-            self._rows[level].append(None if result.value is None else self._row(level, result.value))
-            self._seconds[level].append(result.seconds)
-        self._X = [np.vstack(pair) for pair in zip(self._X, points, strict=True)]
+        rows = [self._inputs.decode(x[None].copy()) for _, x in jobs]
+        for (level, x), result in zip(jobs, call(_attempt, [self._levels[k] for k, _ in jobs], rows), strict=True):
+            row = None if result.value is None else self._row(level, result.value)
+            self._add(
+                level, Run(x, row, result.fault or "it returned no finite number" * (row is None), result.seconds)
+            )
+
+    def _add(self, level: int, run: Run) -> None:
+        self._runs[level].append(run)
 
     def _row(self, level: int, value: Any) -> Array | None:
         names = column_names(value) or ([value.name] if isinstance(getattr(value, "name", None), str) else [])
@@ -150,13 +105,16 @@ class _Functions:
 
     def tables(self) -> list[Runs]:
         failed = np.full(max(len(self.output_names), 1), np.nan)
-        outputs = (
-            np.reshape([failed if row is None else row for row in rows], (-1, len(failed))) for rows in self._rows
-        )
-        return [Runs(X, Y) for X, Y in zip(self._X, outputs, strict=True)]
+        return [
+            Runs(
+                np.reshape([run.point for run in runs], (-1, len(self._inputs))),
+                np.reshape([failed if run.row is None else run.row for run in runs], (-1, len(failed))),
+            )
+            for runs in self._runs
+        ]
 
     def seconds(self) -> list[Array]:
-        return list(map(np.array, self._seconds))
+        return [np.array([run.seconds for run in runs]) for runs in self._runs]
 
     def failure(self, level: int) -> str:
-        return self._faults.get(level, "it returned no finite number")
+        return next((run.fault for run in self._runs[level] if run.fault), "it lacks some of the outputs")

@@ -1,5 +1,6 @@
-"""What a study's campaign remembers beside the run store. It loads neither NumPy nor pandas."""
+"""What a campaign remembers beside the run store. It loads neither NumPy nor pandas."""
 
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -27,11 +28,15 @@ class Journal(BaseModel):
 
     @classmethod
     def of(cls, definition: Definition) -> "Journal":
-        """Other simulators or inputs start a new journal. Other terms only set its batch aside."""
-        levels, budget, path = definition.levels, definition.file.budget, definition.home / _NAME
+        levels, budget = definition.levels, definition.file.budget
         costs = [level.simulator.settings.cost for level in levels.values()]
-        subject = fingerprint([[name, level.design, level.reading.key] for name, level in levels.items()])
-        fresh = cls(subject=subject, terms=fingerprint([budget and budget.model_dump(), costs]))
+        subject = [[name, level.design, level.reading.key] for name, level in levels.items()]
+        return cls.read(definition.home, subject, [budget and budget.model_dump(), costs])
+
+    @classmethod
+    def read(cls, home: Path, subject: Any, terms: Any) -> "Journal":
+        """Other simulators or inputs start a new journal. Other terms only set its batch aside."""
+        path, fresh = home / _NAME, cls(subject=fingerprint(subject), terms=fingerprint(terms))
         try:
             kept = cls.model_validate_json(path.read_bytes())
         except FileNotFoundError:
@@ -44,6 +49,6 @@ class Journal(BaseModel):
             return fresh.model_copy(update={"rounds": kept.rounds, "elapsed": kept.elapsed})
         return kept
 
-    def save(self, definition: Definition) -> None:
-        with atomic_write(definition.home / _NAME) as stream:
+    def save(self, home: Path) -> None:
+        with atomic_write(home / _NAME) as stream:
             stream.write(self.model_dump_json().encode())

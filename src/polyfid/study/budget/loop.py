@@ -20,6 +20,7 @@ from polyfid.models.runs import Runs
 from polyfid.models.summary import percent
 from polyfid.regression.inner_product import InnerProduct
 from polyfid.study.budget.accounts import Accounts
+from polyfid.study.budget.journal import Journal
 from polyfid.study.budget.pilot import pilot_points, pilot_sizes, require_room
 from polyfid.study.budget.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch
 from polyfid.study.budget.situation import Allowance, Plan, Situation
@@ -42,6 +43,11 @@ class Progress:
     elapsed: float = 0.0
     planner: str = "pilot"
     """What chose the latest batch."""
+
+    @classmethod
+    def of(cls, journal: Journal) -> "Progress":
+        rounds = [Round(**step | {"runs": tuple(step["runs"])}) for step in journal.rounds]
+        return cls(rounds, list(journal.dropped), journal.elapsed, journal.planner)
 
 
 class Bench(Protocol):
@@ -88,7 +94,6 @@ class Spender:
         method: str = "auto",
         inner_product: InnerProduct | None = None,
     ) -> None:
-        goal.require_fit_with(budget, method)
         self._bench, self._inputs, self._budget, self._goal = bench, inputs, budget, goal
         self._seed, self._method, self._inner_product = seed, method, inner_product
         self._progress, self._clock = bench.progress, time.monotonic()

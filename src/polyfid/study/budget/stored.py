@@ -5,7 +5,6 @@ from dataclasses import asdict
 import numpy as np
 
 from polyfid.arrays import Array
-from polyfid.models.multilevel.campaign import Round
 from polyfid.models.runs import Runs
 from polyfid.runner.ledger import Ledger, describe_failure
 from polyfid.runner.record import Point
@@ -32,13 +31,12 @@ class _Stored:
 
     def __init__(self, session: Session) -> None:
         self._session, self._ledgers = session, list(session.ledgers.values())
-        self.journal = journal = Journal.of(session.definition)
+        self.journal = Journal.of(session.definition)
         self.names = list(session.ledgers)
         self.costs = [ledger.simulator.settings.cost for ledger in self._ledgers]
         self.output_names = list(session.columns)
         self.flat = len(self.output_names) == 1
-        rounds = [Round(**step | {"runs": tuple(step["runs"])}) for step in journal.rounds]
-        self.progress = Progress(rounds, list(journal.dropped), journal.elapsed, journal.planner)
+        self.progress = Progress.of(self.journal)
 
     def workers(self) -> int:
         return self._session.dispatcher.capacity()
@@ -67,7 +65,7 @@ class _Stored:
 
     def remember(self) -> None:
         self.journal = self.journal.model_copy(update=asdict(self.progress))
-        self.journal.save(self._session.definition)
+        self.journal.save(self._session.definition.home)
 
     def tables(self) -> list[Runs]:
         return [Runs(runs.X, runs.y) for runs in map(self._session.recorded, self.names)]

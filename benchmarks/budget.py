@@ -1,0 +1,247 @@
+"""What a budget buys: `python benchmarks/budget.py [savings] [useless] [optimum] [limit] [planning]`.
+
+`--cache FOLDER` keeps the solvers' runs and SMT's results between calls. `--smt PYTHON` names an interpreter that has SMT.
+"""
+
+import argparse
+import subprocess
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy import stats
+
+import polyfid as pf
+from polyfid.models.runs import Runs
+from polyfid.study.budget.planning import plan_batch
+from polyfid.study.budget.situation import Allowance, Situation
+from polyfid.study.budget.terms import Goal
+
+SEEDS = range(5)
+TOP_ALONE = 20 * 2 ** np.arange(7)
+LEAST_COST = 0.01
+
+
+def error_of(model, X, y) -> float:
+    return float(np.sqrt(np.mean((model.predict(X) - y) ** 2)) / y.std())
+
+
+def heading(title: str, *columns: str) -> None:
+    print(f"\n{title}\n\n| {' | '.join(columns)} |\n{'| --- ' * len(columns)}|")
+
+
+def row(*cells) -> None:
+    print(f"| {' | '.join(f'{cell:.3g}' if isinstance(cell, float) else str(cell) for cell in cells)} |", flush=True)
+
+
+def cached(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    if not path.exists():
+        np.save(path, compute())
+    return np.load(path)
+
+
+def measured_costs(problem) -> np.ndarray:
+    """The processor time of one call on one row, as build makes it, over the top level's. The least of five rounds."""
+    X, seconds = problem.inputs.sample(10), np.empty((5, len(problem.levels)))
+    for attempt, level in np.ndindex(seconds.shape):
+        start = time.process_time()
+        for x in X:
+            problem.levels[level](x[None])
+        seconds[attempt, level] = time.process_time() - start
+    return seconds.min(axis=0) / seconds[:, -1].min()
+
+
+class Meshes:
+    """A finite-element problem with its costs as measured, and test points."""
+
+    def __init__(self, problem, cache: Path) -> None:
+        self.problem, self.folder = problem, cache / problem.name
+        self.folder.mkdir(parents=True, exist_ok=True)
+        costs = cached(self.folder / "costs.npy", partial(measured_costs, problem))
+        pairs = zip(problem.levels, costs, strict=True)
+        self.levels = [replace(level, cost=float(cost)) for level, cost in pairs if cost >= LEAST_COST]
+        self.X = problem.inputs.sample(1000, method="random", seed=1000)
+        self.y = cached(self.folder / "test.npy", partial(problem, self.X))
+        self._alone: dict[tuple[int, int], float] = {}
+
+    def top_runs(self, seed: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+        X, ends = self.problem.inputs.sample(count, seed=seed), TOP_ALONE[count >= TOP_ALONE]
+        parts = zip(ends, np.split(X, ends), strict=False)
+        return X, np.hstack([cached(self.folder / f"top-{seed}-{n}.npy", partial(self.problem, A)) for n, A in parts])
+
+    def error_alone(self, seed: int, count: int) -> float:
+        """Of whichever single-level model does better on the test points."""
+        if (seed, count) not in self._alone:
+            models = (kind(self.problem.inputs) for kind in (pf.AutoSurrogate, pf.PolynomialChaos))
+            runs = self.top_runs(seed, count)
+            self._alone[seed, count] = min(error_of(model.fit(*runs), self.X, self.y) for model in models)
+        return self._alone[seed, count]
+
+    def runs_to_reach(self, seed: int, error: float) -> float:
+        """Interpolated on logarithmic axes between doublings. The largest size, if even that is not enough."""
+        for count in TOP_ALONE:
+            if (after := self.error_alone(seed, count)) <= error:
+                before = self.error_alone(seed, count // 2) if count > TOP_ALONE[0] else np.inf
+                return count / 2 ** (np.log(error / after) / np.log(before / after))
+        return float(count)
+
+    def error_of_smt(self, python: str, budget: int, seed: int) -> float:
+        """On a nested Latin design in which each level has twice the runs of the next. The cost is rounded up."""
+        ratios = 2 ** np.arange(len(self.levels))[::-1]
+        count = int(np.ceil(budget / (ratios @ [level.cost for level in self.levels])))
+        script = [python, Path(__file__).with_name("budget_smt.py")]
+
+        def predictions() -> np.ndarray:
+            with tempfile.TemporaryDirectory() as folder:
+                sizes = map(str, [len(self.problem.inputs), len(self.levels), count, seed])
+                subprocess.run([*script, "design", *sizes], cwd=folder, check=True)
+                for place, level in enumerate(self.levels):
+                    X = self.problem.inputs.from_unit(np.load(f"{folder}/design{place}.npy"))
+                    np.save(f"{folder}/runs{place}.npy", np.column_stack([X, level(X)]))
+                np.save(f"{folder}/test.npy", self.X)
+                subprocess.run([*script, "fit"], cwd=folder, check=True)
+                return np.load(f"{folder}/predictions.npy")
+
+        errors = cached(self.folder / f"smt-{budget}-{seed}.npy", predictions) - self.y
+        return float(np.sqrt(np.mean(errors**2)) / self.y.std())
+
+
+def savings(cache: Path, smt: str | None) -> None:
+    columns = ("Problem", "Costs", "Budget", "Runs", "Error", "Top alone", "SMT MFK", "Saving")
+    heading(f"Medians of {len(SEEDS)} seeds. The top level alone gets up to {TOP_ALONE[-1]} runs.", *columns)
+    medians = []
+    for problem in (pf.problems.inclusions(), pf.problems.lognormal_field(), pf.problems.cantilever()):
+        case = Meshes(problem, cache)
+        for budget in (20, 100):
+            results, runs = [], []
+            for seed in SEEDS:
+                model = pf.build(case.levels, problem.inputs, budget=budget, seed=seed)
+                error, (X, y) = error_of(model, case.X, case.y), case.top_runs(seed, 160)
+                alone = error_of(pf.AutoSurrogate(problem.inputs).fit(X[:budget], y[:budget]), case.X, case.y)
+                peer = case.error_of_smt(smt, budget, seed) if smt else np.nan
+                results.append([error, alone, peer, case.runs_to_reach(seed, error) / budget])
+                runs.append(model.campaign_.runs)
+            costs = ", ".join(f"{level.cost:.2g}" for level in case.levels)
+            counts = ", ".join(f"{count:.0f}" for count in np.median(runs, axis=0))
+            row(problem.name, costs, budget, counts, *np.median(results, axis=0))
+            medians.append(np.median(results, axis=0)[-1])
+    print(f"\nGeometric mean of the savings: {stats.gmean(medians):.3g}")
+
+
+def unrelated(inputs, X: np.ndarray) -> np.ndarray:
+    Z = inputs.to_scores(X)
+    return np.cos(2 * Z[:, 0] - Z[:, -1]) + 0.3 * np.sin(3 * Z[:, 1])
+
+
+def scatter(inputs, X: np.ndarray) -> np.ndarray:
+    return np.sin(1e5 * inputs.to_scores(X).sum(axis=1))
+
+
+def useless() -> None:
+    heading(
+        f"A useless level that costs a tenth. Median errors of {len(SEEDS)} seeds.",
+        *("Problem", "Cheap level", "Budget", "Error", "Top alone", "Ratio", "Top alone through build", "Ratio"),
+    )
+    ratios = []
+    for problem, cheap in [
+        (pf.problems.currin(), scatter),
+        (pf.problems.hartmann3(), unrelated),
+        (pf.problems.piston(), unrelated),
+        (pf.problems.borehole(), scatter),
+    ]:
+        inputs, top = problem.inputs, problem.levels[-1]
+        X = inputs.sample(2000, method="random", seed=1000)
+        for budget in (20, 60):
+            errors = []
+            for seed in SEEDS:
+                levels, design = [pf.Level(partial(cheap, inputs), cost=0.1), top], inputs.sample(budget, seed=seed)
+                both, chosen = (pf.build(some, inputs, budget=budget, seed=seed) for some in (levels, [top]))
+                models = both, pf.AutoSurrogate(inputs).fit(design, top(design)), chosen
+                errors.append([error_of(model, X, top(X)) for model in models])
+            error, alone, built = np.median(errors, axis=0)
+            row(problem.name, cheap.__name__, budget, error, alone, error / alone, built, error / built)
+            ratios.append([error / alone, error / built])
+    print("\nGeometric means of the ratios: {:.3g} and {:.3g}".format(*stats.gmean(ratios)))
+
+
+def optimum() -> None:
+    heading("Forrester's minimum, for the cost of 12 expensive runs.", "Seed", "Runs", "Best run", "At", "Found")
+    problem = pf.problems.forrester()
+    for seed in range(10):
+        campaign = pf.build(problem.levels, problem.inputs, budget=12, goal="minimum", seed=seed).campaign_
+        (x,), value = campaign.best_point.values(), campaign.best_value
+        row(seed, campaign.runs, f"{value:.4f}", f"{x:.4f}", abs(value + 6.0207) < 1e-2 and abs(x - 0.7572) < 1e-2)
+
+
+def four_branches(X: np.ndarray) -> np.ndarray:
+    along, across = (X[:, 0] + X[:, 1]) / np.sqrt(2), X[:, 0] - X[:, 1]
+    return np.maximum(np.abs(along) - 3 - 0.1 * across**2, np.abs(across) - 7 / np.sqrt(2))
+
+
+def limit() -> None:
+    heading(
+        f"The relative error in a probability of 1e-3, counted on 2^18 points. Medians of {len(SEEDS)} seeds.",
+        *("Problem", "Budget", "Aimed at the limit", "Space-filling", "Ratio"),
+    )
+    normals = pf.Inputs({"a": stats.norm(), "b": stats.norm()})
+    branches = pf.problems.Problem("four branches", normals, (pf.Level(four_branches, cost=1),))
+    for problem, budget in [
+        (branches, 60),
+        (pf.problems.piston(), 40),
+        (pf.problems.hartmann3(), 12),
+        (pf.problems.borehole(), 8),
+    ]:
+        inputs, levels = problem.inputs, problem.levels
+        X = inputs.sample(2**18, seed=1000)
+        threshold, errors = np.quantile(problem(X), 1 - 1e-3), []
+        for seed in SEEDS:
+            aimed = pf.build(levels, inputs, budget=budget, goal="limit", limit=threshold, seed=seed)
+            *low, top = (
+                (design := inputs.sample(int(budget / len(levels) / level.cost), seed=seed), level(design))
+                for level in levels
+            )
+            models = aimed, pf.AutoSurrogate(inputs, low=low).fit(*top)
+            errors.append([abs(np.mean(model.predict(X) > threshold) / 1e-3 - 1) for model in models])
+        aimed, filling = np.median(errors, axis=0)
+        row(problem.name, budget, aimed, filling, aimed / filling)
+
+
+def planning() -> None:
+    heading("Processor seconds to plan a batch, with 1,000 runs.", "Problem", "Runs", "Goal", "Planner", "Seconds")
+    for problem, counts in [
+        (pf.problems.wing_weight(), [1000]),
+        (pf.problems.borehole(), [900, 100]),
+        (pf.problems.hartmann6(), [750, 200, 50]),
+    ]:
+        X, costs = problem.inputs.sample(counts[0]), np.array([level.cost for level in problem.levels])
+        tables = [Runs(X[:n], level(X[:n])[:, None]) for n, level in zip(counts, problem.levels, strict=True)]
+        aimed = Goal("limit", float(np.quantile(tables[-1].Y, 0.99)))
+        for goal, method in [(Goal(), "multilevel"), (Goal(), "auto"), (aimed, "auto"), (Goal("minimum"), "auto")]:
+            seconds = []
+            for seed in range(3):
+                situation, start = (
+                    Situation(problem.inputs, tables, costs, goal, np.random.default_rng(seed)),
+                    time.process_time(),
+                )
+                plan = plan_batch(situation, Allowance(0.35 * costs @ counts, np.inf), method)
+                seconds.append(time.process_time() - start)
+            row(problem.name, counts, goal.kind, plan.planner, np.median(seconds))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--cache", type=Path)
+    parser.add_argument("--smt")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", pf.PolyfidWarning)
+    with tempfile.TemporaryDirectory() as scratch:
+        parts = {"savings": partial(savings, arguments.cache or Path(scratch), arguments.smt)}
+        parts |= {part.__name__: part for part in (useless, optimum, limit, planning)}
+        for name in arguments.parts or parts:
+            parts[name]()

@@ -1,0 +1,90 @@
+"""``build``: a campaign on Python functions."""
+
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polyfid.errors import PolyfidError
+from polyfid.inputs.inputs import Inputs
+from polyfid.models.multilevel.estimator import MultilevelSurrogate
+from polyfid.regression.inner_product import InnerProduct
+from polyfid.runner.level import Level
+from polyfid.runner.store import RunStore
+from polyfid.study.budget.functions import Functions
+from polyfid.study.budget.kept_functions import KeptFunctions
+from polyfid.study.budget.loop import Spender
+from polyfid.study.budget.terms import Budget, Goal
+
+
+def build(
+    levels: Sequence[Level],
+    inputs: Inputs,
+    *,
+    budget: float | str | timedelta | None,
+    seed: int = 0,
+    executor: Executor | None = None,
+    store: str | os.PathLike[str] | None = None,
+    goal: str = "accuracy",
+    limit: float | None = None,
+    output: str | int | None = None,
+    target_error: float | None = None,
+    method: str = "auto",
+    inner_product: Any = None,
+) -> MultilevelSurrogate:
+    """Choose and make the runs of ``levels``, cheapest first, and fit the last one. See the model's ``campaign_``.
+
+    ``budget`` is in the unit of the levels' costs (top-level runs if none has one), or a wall time such as "2 h".
+    ``target_error``, a share of the standard deviation, may end the campaign sooner. ``goal`` is "accuracy",
+    "minimum", "maximum", or "limit" for the probability that ``output`` passes ``limit``. ``method`` is "sequential"
+    or "multilevel" to insist on a planner.
+
+    A function is called with one row at a time, in this process or on ``executor``. A run that raises, or returns NaN,
+    has failed; it is charged all the same. ``store`` names a folder that keeps the runs, so that the same call resumes.
+    It cannot see a change in a function: give the level another name then.
+    """
+    levels = _checked_levels(levels)
+    inputs = Inputs(inputs) if isinstance(inputs, Mapping) else inputs
+    if not isinstance(inputs, Inputs):
+        raise PolyfidError(f"inputs must be a pf.Inputs, not {type(inputs).__name__}.")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise PolyfidError(f"seed={seed!r} must be a whole number from 0 up.")
+    is_time = isinstance(budget, str | timedelta)
+    terms = Budget.of(None if is_time else budget, budget if is_time else None, target_error)
+    aim = Goal(goal, limit, output)
+    aim.require_fit_with(terms, method)
+    norm = inner_product if isinstance(inner_product, InnerProduct | None) else InnerProduct(inner_product)
+    with ExitStack() as stack:
+        if store is None:
+            bench = Functions(levels, inputs, executor, norm)
+        else:
+            kept = stack.enter_context(RunStore(_checked_folder(store), write=True))
+            bench = KeptFunctions(levels, inputs, executor, norm, kept, [terms, aim, method, seed])
+        spender = Spender(bench, inputs, terms, aim, seed=seed, method=method, inner_product=norm)
+        spender.spend()
+        return spender.model()
+
+
+def _checked_levels(levels: Any) -> Sequence[Level]:
+    levels = [levels] if isinstance(levels, Level) else levels
+    if not isinstance(levels, Sequence) or not levels or not all(isinstance(level, Level) for level in levels):
+        raise PolyfidError("levels must list each simulator as pf.Level(function, cost=...), cheapest first.")
+    given = [level.cost for level in levels if level.cost is not None]
+    if given != sorted(given):
+        raise PolyfidError(f"The levels cost {given}. List them cheapest first, with the one to be modelled last.")
+    names = [level.name for level in levels if level.name]
+    if len(set(names)) < len(names):
+        raise PolyfidError(f"The levels are named {names}. Give each its own name.")
+    return levels
+
+
+def _checked_folder(store: Any) -> Path:
+    folder = Path(store).resolve() if isinstance(store, str | os.PathLike) else None
+    if folder is None or folder.is_file() or not folder.parent.is_dir():
+        raise PolyfidError(f'store={store!r} must name a folder, in one that exists, such as "wing.runs".')
+    return folder
