@@ -13,7 +13,7 @@ from polyfid.models.chaos.distinct import DistinctRuns
 from polyfid.models.chaos.given_set import LeastSquaresPolynomial, Uncertainty
 from polyfid.models.chaos.growing import gram_border, inner_products, overlaps_and_chance, weighted_blocks
 from polyfid.models.chaos.marking import neighbours, outside
-from polyfid.models.chaos.posterior import Evidence, nugget_of, tail_freedom
+from polyfid.models.chaos.posterior import HARMLESS_ERROR, Evidence, is_lopsided, nugget_of, tail_freedom
 from polyfid.models.chaos.product_kernel import pruned
 from polyfid.models.outcome import Finding, Outcome
 from polyfid.models.runs import Runs
@@ -25,6 +25,7 @@ _FEWEST_TERMS, _MOST_TERMS = 500, 2500
 _STAGES = (0.25, 0.5, 0.75, 1.0)
 _MOST_NEIGHBOURS = 6000
 _CLEAR_SCORE = 4.0
+_CALMING_RIDGES = (0.0, 1e-6, 1e-4, 1e-2, 0.1, 1.0, 10.0)
 _LEAST_NOISE, _JITTER = 1e-16, 1e-12
 _PRUNED_SHARE_OF_ERROR = 0.02
 
@@ -81,6 +82,8 @@ def fit_many_rows(inputs: Inputs, evidence: Evidence, parameters: Array, data: D
         if stage is not None:
             added, more = _additions(inputs, runs, fit, favoured, priors, limits, int(stage * size) - len(terms))
             terms, variances = terms | added, np.r_[variances, more]
+    if inputs.assumed:
+        variances = _calming(basis, runs, gram, variances, noise)
     fit = Ridge(basis, runs, gram, variances, noise)
     basis = pruned(fit.expansion, _PRUNED_SHARE_OF_ERROR * fit.noise * fit.determined.sum() / len(runs)).basis
     kept = terms.positions(basis.index_set)
@@ -91,6 +94,20 @@ def fit_many_rows(inputs: Inputs, evidence: Evidence, parameters: Array, data: D
     predictor = LeastSquaresPolynomial(Expansion(basis, fit.expansion.coef * evidence.unit), Deferred(value=known))
     held_out = Deferred(partial(_held_out, fit, runs, evidence.unit))
     return Outcome(predictor, (Finding("by ridge regression"),), held_out, Deferred(value=np.sqrt(variance)))
+
+
+def _calming(basis: Basis, runs: Runs, gram: Array, variances: Array, noise: float) -> Array:
+    """Smaller variances, if the fit swings between outlying runs. A ridge of one weighs all the box as a flat run."""
+    best, least = variances, np.inf
+    for ridge in _CALMING_RIDGES:
+        trial = 1 / (1 / variances + ridge / noise)
+        held_out = _held_out(Ridge(basis, runs, gram, trial, noise), runs, np.ones(1))
+        error = np.sqrt(runs.average(held_out**2).sum())
+        if error < least:
+            best, least = trial, error
+        if error < HARMLESS_ERROR or not is_lopsided(held_out):
+            break
+    return best
 
 
 def _additions(

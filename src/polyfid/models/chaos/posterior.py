@@ -31,7 +31,8 @@ _ITERATIONS, _TOLERANCE = 60, 0.1
 _PRUNED_SHARE_OF_ERROR, _NEGLIGIBLE_SHARE_OF_ERROR = 0.003, 1e-14
 _FEW_TERMS = 40
 _TAMING_NUGGETS = (1e-10, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
-_WILD_RATIO, _HARMLESS_ERROR = 30, 2e-3
+_WILD_RATIO, _LOPSIDED_RATIO = 30, 200
+HARMLESS_ERROR = 2e-3
 _MOST_FREEDOM = 10
 
 
@@ -160,7 +161,7 @@ def fit_posterior(inputs: Inputs, evidence: Evidence, parameters: Array, data: D
     listed = all(inputs.marginals[j].labels is not None for j in np.flatnonzero(data.runs.varying))
     spots = Spots.of(inputs) if listed or not inputs.assumed else None
     best, least, wild = _conditioned(evidence, parameters, data, spots, _NUGGET_BOUNDS[0])
-    for floor in np.log(_TAMING_NUGGETS) / _NUGGET_UNIT if wild and least > _HARMLESS_ERROR else ():
+    for floor in np.log(_TAMING_NUGGETS) / _NUGGET_UNIT if wild and least > HARMLESS_ERROR else ():
         if floor > parameters[0] + 0.5:
             parameters = evidence.improve(np.r_[_NUGGET_START, evidence.prior.start], _ITERATIONS, floor)[0]
             outcome, risk, _ = _conditioned(evidence, parameters, data, spots, floor)
@@ -174,7 +175,7 @@ def fit_posterior(inputs: Inputs, evidence: Evidence, parameters: Array, data: D
 def _conditioned(
     evidence: Evidence, parameters: Array, data: DistinctRuns, spots: Spots | None, floor: float
 ) -> tuple[Outcome, float, bool]:
-    """The fit on all runs, a cautious figure for its error, and whether most of that lies in long tails.
+    """The fit on all runs, a cautious figure for its error, and whether most of that lies where runs are rare.
 
     The cost is cubic in the rows, so beyond a few hundred the parameters get only a few steps on all of them.
     """
@@ -190,7 +191,8 @@ def _conditioned(
     residuals, variances = likelihood.leave_one_out()
     shown = 1 - _tuning_leverages(evidence.prior, likelihood, whole, X)[:, None]
     scale = likelihood.scale * np.mean((residuals / shown) ** 2 / variances, axis=0) * unit**2
-    held_out, risk, wild = residuals / shown * unit, np.inf, False
+    held_out = residuals / shown * unit
+    risk, wild = float(np.linalg.norm(data.rms(held_out) / unit)), is_lopsided(held_out / unit)
     # Pruning moves the fit off the runs. It does not pay for a few terms, and must not if repeats confirm every run.
     keeps_all = len(whole.basis) <= _FEW_TERMS or (not data.freedom and np.bincount(data.groups).min() > 1)
     allowance = (_NEGLIGIBLE_SHARE_OF_ERROR if keeps_all else _PRUNED_SHARE_OF_ERROR) * np.median(held_out**2, axis=0)
@@ -211,6 +213,12 @@ def _conditioned(
     noise = np.sqrt(nugget / data.run_weight * likelihood.scale) * unit
     outcome = Outcome(predictor, (Finding("under a fitted prior"),), Deferred(value=held_out), Deferred(value=noise))
     return outcome, risk, bool(wild)
+
+
+def is_lopsided(held_out: Array) -> bool:
+    """Whether a few runs hold nearly all the error, as when the fit swings in the gaps between outlying runs."""
+    squares = np.square(held_out).sum(axis=1)
+    return bool(squares.mean() > _LOPSIDED_RATIO * np.median(squares))
 
 
 def tail_freedom(spare: float) -> float:
