@@ -21,3 +21,21 @@ class Polynomial(Predictor):
 
     def as_expansion(self) -> Expansion:
         return self.expansion
+
+
+@dataclass(frozen=True, eq=False)
+class BoxedPolynomial(Polynomial):
+    """Made from a first fit that is trusted only within a box."""
+
+    source: Predictor
+    box: Array
+    """(2, d): the least and greatest coded values, which may be infinite."""
+
+    def nearest(self, X: Array) -> Array:
+        return np.minimum(np.maximum(X, self.box[0]), self.box[1])
+
+    def covariance(self, A: Array, B: Array, output: int) -> Array:
+        return self.source.covariance(self.nearest(A), self.nearest(B), output)
+
+    def reach(self, level: float) -> float | Array:
+        return self.source.reach(level)

@@ -13,10 +13,9 @@ from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import LINEAR, Marginal, VariableMap
 from polyfid.models.chaos.expected_error import long_tailed
-from polyfid.models.chaos.polynomial import Polynomial
+from polyfid.models.chaos.polynomial import BoxedPolynomial
 from polyfid.models.chaos.product_kernel import pruned
 from polyfid.models.outcome import Outcome
-from polyfid.models.predictor import Predictor
 from polyfid.models.runs import Runs
 from polyfid.polynomials.basis import Basis, Expansion, Families
 from polyfid.polynomials.index_sets import DEGREE_BITS, IndexSet, in_form
@@ -34,21 +33,12 @@ _FEWEST_RUNS = 8
 
 @storable("tamed_polynomial")
 @dataclass(frozen=True, eq=False)
-class TamedPolynomial(Polynomial):
-    source: Predictor
-    """The first fit, which is trusted within ``box``."""
-    box: Array
-    """(2, d): the least and greatest coded values."""
+class TamedPolynomial(BoxedPolynomial):
+    """Its distance from the first fit, at the nearest point of the box, counts as error."""
 
     def variance(self, X: Array) -> Array:
-        nearest = X.clip(*self.box)
+        nearest = self.nearest(X)
         return self.source.variance(nearest) + (self.mean(X) - self.source.mean(nearest)) ** 2
-
-    def covariance(self, A: Array, B: Array, output: int) -> Array:
-        return self.source.covariance(A.clip(*self.box), B.clip(*self.box), output)
-
-    def reach(self, level: float) -> float | Array:
-        return self.source.reach(level)
 
 
 class _Cut(NamedTuple):
