@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from polyfid.arrays import Array
 from polyfid.models.predictor import Predictor
 from polyfid.polynomials.basis import Expansion
