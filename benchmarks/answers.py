@@ -1,7 +1,8 @@
 """Timings of the statistics and the report, and how often their intervals hold the truth.
 
 python benchmarks/answers.py timings [SAVED_MODEL ...]
-python benchmarks/answers.py coverage [--seeds 20]
+python benchmarks/answers.py coverage [--seeds 15]
+python benchmarks/answers.py ishigami
 """
 
 import argparse
@@ -11,6 +12,8 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -18,59 +21,138 @@ from scipy import stats
 import polyfid as pf
 from polyfid import problems
 
-# A problem, its expensive and cheap runs, the model, the design, and the probability of passing the limit.
+
+def _problem(name, laws, *formulas, correlation=None):
+    levels = tuple(pf.Level(lambda X, formula=formula: formula(*X.T), cost=1) for formula in formulas)
+    return problems.Problem(name, pf.Inputs(laws, correlation=correlation), levels)
+
+
+def beam():
+    laws = {"E": pf.lognormal(mean=1, sd=0.15), "load": stats.gumbel_r(1, 0.2), "h": stats.norm(1, 0.05)}
+    return _problem("beam", laws, lambda E, load, h: load / E / h**2, lambda E, load, h: load / E / h**3 + load**2 / 5)
+
+
+def wide_lognormals():
+    laws = {"a": stats.lognorm(0.8), "b": stats.lognorm(0.5), "c": stats.norm()}
+    return _problem("wide lognormals", laws, lambda a, b, c: a / (0.5 + b) + np.sin(c))
+
+
+def kinked():
+    laws, correlation = {name: stats.norm() for name in "abc"}, {("a", "b"): 0.6}
+    return _problem("kinked, correlated", laws, lambda a, b, c: np.maximum(a, b + c / 2) + c, correlation=correlation)
+
+
+class Case(NamedTuple):
+    problem: Callable[[], problems.Problem]
+    runs: int
+    cheap_runs: int
+    model: str
+    design: str
+    probability: float
+    """Of passing the limit."""
+    noise: float = 0.0
+    """Over the output's standard deviation."""
+
+
 CASES = [
-    (problems.ishigami, 40, 0, "PolynomialChaos", "lhs", 0.05),
-    (problems.ishigami, 80, 0, "Kriging", "random", 0.01),
-    (problems.borehole, 30, 0, "PolynomialChaos", "random", 0.01),
-    (problems.piston, 25, 0, "Kriging", "lhs", 0.05),
-    (problems.otl_circuit, 60, 0, "quadratic", "random", 0.01),
-    (problems.wing_weight, 20, 0, "AutoSurrogate", "lhs", 0.001),
-    (problems.sobol_g, 60, 0, "AutoSurrogate", "sobol", 0.05),
-    (problems.hartmann3, 30, 0, "AutoSurrogate", "random", 0.05),
-    (problems.currin, 10, 50, "CoKriging", "lhs", 0.1),
-    (problems.park, 10, 50, "MultiFidelity", "random", 0.01),
-    (problems.borehole, 12, 60, "AutoSurrogate", "sobol", 0.001),
-    (problems.branin, 15, 60, "AutoSurrogate", "lhs", 0.05),
+    Case(problems.ishigami, 28, 0, "PolynomialChaos", "lhs", 0.05),
+    Case(problems.ishigami, 80, 0, "Kriging", "random", 0.01),
+    Case(problems.borehole, 30, 0, "PolynomialChaos", "random", 0.01),
+    Case(problems.piston, 25, 0, "Kriging", "lhs", 0.05),
+    Case(problems.otl_circuit, 60, 0, "quadratic", "random", 0.01),
+    Case(problems.otl_circuit, 60, 0, "AutoSurrogate", "lhs", 0.05, noise=0.2),
+    Case(problems.wing_weight, 20, 0, "AutoSurrogate", "lhs", 0.001),
+    Case(problems.sobol_g, 60, 0, "AutoSurrogate", "sobol", 0.05),
+    Case(problems.hartmann3, 30, 0, "AutoSurrogate", "random", 0.05),
+    Case(wide_lognormals, 40, 0, "Kriging", "lhs", 0.01),
+    Case(kinked, 40, 0, "AutoSurrogate", "random", 0.01),
+    Case(problems.currin, 10, 50, "CoKriging", "lhs", 0.1),
+    Case(problems.park, 10, 50, "MultiFidelity", "random", 0.01),
+    Case(problems.borehole, 12, 60, "AutoSurrogate", "sobol", 0.001),
+    Case(problems.branin, 15, 60, "AutoSurrogate", "lhs", 0.05),
+    Case(beam, 12, 60, "AutoSurrogate", "lhs", 0.0001),
 ]
 
 
-def fitted(problem, runs, cheap_runs, kind, design, seed):
-    inputs, options = problem.inputs, {}
-    if cheap_runs:
-        X = inputs.sample(cheap_runs, method=design, seed=1000 + seed)
+def fitted(case, seed):
+    problem, kind, options = case.problem(), case.model, {}
+    inputs = problem.inputs
+    if case.cheap_runs:
+        X = inputs.sample(case.cheap_runs, method=case.design, seed=1000 + seed)
         options["low"] = [(X, problem.levels[-2](X))]
     if kind == "quadratic":
         kind, options["index_set"] = "PolynomialChaos", pf.total_degree(len(inputs), 2)
-    X = inputs.sample(runs, method=design, seed=seed)
-    return getattr(pf, kind)(inputs, **options).fit(X, problem(X))
+    X = inputs.sample(case.runs, method=case.design, seed=seed)
+    y = problem(X)
+    noise = case.noise * y.std() * np.random.default_rng(2000 + seed).normal(size=len(y))
+    return getattr(pf, kind)(inputs, **options).fit(X, y + noise)
 
 
-def coverage(seeds, cases):
-    print("Share of 95% intervals that hold the truth, and their median width: over the true std, or probability.\n")
-    print(
-        "| Problem | Model | Runs | Mean | Std | Probability | Width: mean | std | probability |\n" + "| --- " * 9 + "|"
-    )
+def leading_total_index(problem):
+    """The position and value of the greatest total Sobol index, by Jansen's estimator on the problem itself."""
+    normals = stats.norm.ppf(stats.qmc.Sobol(2 * len(problem.inputs), rng=1).random(2**17) + 2.0**-31)
+    first, second = map(problem.inputs.from_normal, np.hsplit(normals, 2))
+    values, alone = problem(first), np.eye(len(problem.inputs), dtype=bool)
+    totals = [np.mean((values - problem(np.where(each, second, first))) ** 2) / 2 / values.var() for each in alone]
+    return np.argmax(totals), max(totals)
+
+
+def intervals_of(case, seeds):
+    """The (4,) true mean, deviation, probability and index, and the (seeds, 4, 2) intervals for them."""
+    problem = case.problem()
+    values = problem(problem.inputs.sample(2**21, seed=99))
+    limit, independent = np.quantile(values, 1 - case.probability), problem.inputs.correlation is None
+    leader, index = leading_total_index(problem) if independent else (0, np.nan)
+    intervals = []
+    for seed in seeds:
+        model = fitted(case, seed)
+        found, passing = pf.moments(model, effort=0.2), pf.exceedance(model, limit, effort=0.2)
+        total = np.array(pf.sobol(model, effort=0.1).total_interval)[:, leader] if independent else [np.nan] * 2
+        intervals.append([found.mean_interval, found.std_interval, passing.interval, total])
+    return np.array([values.mean(), values.std(), case.probability, index]), np.array(intervals)
+
+
+def coverage(seeds):
+    print("The share of 95% intervals that hold the truth, and in brackets their median width: over the true")
+    print("deviation for the moments, over the true value for the probability, and plain for the index.\n")
+    print("| Problem | Model | Runs | Limit | Mean | Deviation | Probability | Total index |\n" + "|---" * 8 + "|")
     everything = []
-    for make, runs, cheap_runs, kind, design, probability in cases:
-        problem = make()
-        values = problem(problem.inputs.sample(2**21, seed=99))
-        truths, limit = np.array([values.mean(), values.std(), probability]), np.quantile(values, 1 - probability)
-        rows = []
-        for seed in range(seeds):
-            model = fitted(problem, runs, cheap_runs, kind, design, seed)
-            found, passing = pf.moments(model, effort=0.2), pf.exceedance(model, limit, effort=0.2)
-            lower, upper = np.transpose([found.mean_interval, found.std_interval, passing.interval])
-            rows.append([*((lower <= truths) & (truths <= upper)), *((upper - lower) / truths[[1, 1, 2]])])
-        print(_row([problem.name, kind, f"{runs} + {cheap_runs}" if cheap_runs else str(runs)], rows), flush=True)
-        everything += rows
-    print(_row([f"all {len(everything)} fits", "", ""], everything))
+    for case in CASES:
+        truths, intervals = intervals_of(case, range(seeds))
+        lower, upper = np.moveaxis(intervals, 2, 0)
+        held = np.where(np.isnan(truths), np.nan, (lower <= truths) & (truths <= upper))
+        everything.append(np.array([held, (upper - lower) / [*truths[[1, 1, 2]], 1]]))
+        name = case.problem().name + f", {case.noise:.0%} noise" * bool(case.noise)
+        runs = f"{case.runs}" + f" + {case.cheap_runs}" * bool(case.cheap_runs)
+        print(_row([name, case.model, runs, f"{case.probability:g}"], *everything[-1]), flush=True)
+    print(_row([f"all {seeds * len(CASES)} fits", "", "", ""], *np.hstack(everything)))
 
 
-def _row(labels, rows):
-    held, widths = np.hsplit(np.array(rows), 2)
-    cells = [*(f"{share:.0%}" for share in held.mean(axis=0)), *(f"{width:.2g}" for width in np.median(widths, axis=0))]
+def _row(labels, held, widths):
+    cells = [
+        "" if np.isnan(own).all() else f"{np.nanmean(own):.0%} ({np.nanmedian(width):.2g})"
+        for own, width in zip(held.T, widths.T, strict=True)
+    ]
     return f"| {' | '.join([*labels, *cells])} |"
+
+
+def ishigami():
+    print("The largest error in the moments and indices of the Ishigami function, from 200 runs, over 5 designs.\n")
+    print("| Model | Mean | Variance | First-order | Total |\n" + "|---" * 5 + "|")
+    for kind in ("PolynomialChaos", "AutoSurrogate"):
+        errors = []
+        for seed, design in enumerate(["sobol", "sobol", "lhs", "random", "random"]):
+            model = fitted(Case(problems.ishigami, 200, 0, kind, design, 0), seed)
+            found, indices = pf.moments(model), pf.sobol(model)
+            pairs = zip((found.mean, found.variance, indices.first, indices.total), _ishigami_truths(), strict=True)
+            errors.append([np.abs(value - truth).max() for value, truth in pairs])
+        print(f"| {kind} | {' | '.join(f'{error:.0e}' for error in np.max(errors, axis=0))} |")
+
+
+def _ishigami_truths(a=7, b=0.1):
+    first, together = np.array([(1 + b * np.pi**4 / 5) ** 2 / 2, a**2 / 8, 0]), 8 * (b * np.pi**4 / 15) ** 2
+    variance = first.sum() + together
+    return a / 2, variance, first / variance, (first + together * np.array([1, 0, 1])) / variance
 
 
 def _time(label, work):
@@ -99,8 +181,9 @@ def _time_field():
 
 
 def timings(saved_models):
-    ishigami = problems.ishigami()
-    warm = fitted(ishigami, 200, 0, "PolynomialChaos", "sobol", 0)
+    warm, kriging = (
+        fitted(Case(problems.ishigami, 200, 0, kind, "sobol", 0), 0) for kind in ("PolynomialChaos", "Kriging")
+    )
     str(pf.sobol(warm))
     _time_field()  # first, so that the peak of memory is the field's
 
@@ -109,7 +192,7 @@ def timings(saved_models):
     large = pf.PolynomialChaos(inputs, index_set=terms).fit(X, np.exp(X.mean(axis=1)))
     _time("Sobol indices of 10,000 terms", lambda: pf.sobol(large).total)
 
-    for name, model in (("polynomial", warm), ("kriging", fitted(ishigami, 200, 0, "Kriging", "sobol", 0))):
+    for name, model in (("polynomial", warm), ("kriging", kriging)):
         for statistic in (pf.moments, pf.sobol, pf.shapley, pf.quantiles):
             found = _time(f"Ishigami, 200 runs, {name}: {statistic.__name__}", lambda: statistic(model))  # noqa: B023
             _time("  its intervals", lambda: str(found))  # noqa: B023
@@ -126,12 +209,14 @@ def timings(saved_models):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("study", choices=["timings", "coverage"])
+    parser.add_argument("study", choices=["timings", "coverage", "ishigami"])
     parser.add_argument("models", nargs="*", help="saved models to time `polyfid report` on")
-    parser.add_argument("--seeds", type=int, default=20, help="fits of each case")
+    parser.add_argument("--seeds", type=int, default=15, help="fits of each case")
     chosen = parser.parse_args()
     warnings.simplefilter("ignore", pf.PolyfidWarning)
     if chosen.study == "timings":
         timings(chosen.models)
+    elif chosen.study == "coverage":
+        coverage(chosen.seeds)
     else:
-        coverage(chosen.seeds, CASES)
+        ishigami()

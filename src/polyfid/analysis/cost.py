@@ -8,6 +8,11 @@ import numpy as np
 from polyfid.polynomials.basis import Expansion
 
 
+def nanoseconds_for_errors(predictor: Any, inputs: int, centres: int) -> float:
+    """For one point's variance, and its covariance with some others. ``centres`` counts those and the runs."""
+    return 12 * nanoseconds_for(predictor, inputs) + centres * (20 + 3 * inputs)
+
+
 def nanoseconds_for(part: Any, inputs: int) -> float:
     """For one point of a predictor or function of any kind, whose work follows the terms and centres that it stores."""
     if isinstance(part, Expansion):

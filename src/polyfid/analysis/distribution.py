@@ -36,7 +36,7 @@ def _ranges(question: Question, statistic: Any) -> Array:
 
     def outcomes() -> Iterator[tuple[Array, Array]]:
         plausible, generator = plausible_for(question), np.random.default_rng([question.seed, 3])
-        X = question.sample(plausible.points)
+        X = question.sample(plausible.points())
         whole = question(X)
         for values, errors in zip(whole.T, plausible.by_quantity(X, whole), strict=True):
             yield values[:, None], values[:, None] + errors.with_rest(generator)
@@ -107,8 +107,8 @@ def quantiles(
 
 
 def quantiles_of(question: Question, probabilities: Any) -> Quantiles:
-    wanted = np.array(probabilities, dtype=float)
-    rarest = float(np.minimum(wanted, 1 - wanted).min()) if wanted.size else 0.0
+    wanted = np.array(probabilities)
+    rarest = float(np.minimum(wanted, 1 - wanted).min()) if wanted.size and wanted.dtype.kind == "f" else 0.0
     if not rarest >= 0.999 * _LEAST_PROBABILITY:
         raise PolyfidError(
             f"probabilities must lie between {_LEAST_PROBABILITY:g} and {1 - _LEAST_PROBABILITY:g}: give 0.95 for 95%. "

@@ -1,9 +1,7 @@
 """The probability of passing a limit."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -88,7 +86,7 @@ class Event:
             wider = self._proposal_for(optimistic, 256)[0]
             parts += [part for part in (proposal, wider) if part is not None]
         mixture = Mixture.of(parts)
-        points = mixture.place(question.normals(2 * plausible.points, self._dimension + 1, stream=2))
+        points = mixture.place(question.normals(2 * plausible.points(), self._dimension + 1, stream=2))
         return question.from_normal(points), mixture.weights(points) / len(points)
 
     def interval(self) -> tuple[float, float]:
@@ -168,7 +166,7 @@ def exceedance(
     seed: int = 0,
 ) -> Exceedance:
     """P(output > limit), or P(output < limit) with ``below``. The other options are those of ``moments``."""
-    if not isinstance(limit, Real) or not math.isfinite(limit):
+    if np.ndim(limit) or np.asarray(limit).dtype.kind not in "iuf" or not np.isfinite(limit):
         raise PolyfidError(f"limit={limit!r} must be one finite number, in the output's unit.")
     question = Question(model, inputs, output, function, level, effort, seed)
     question.require_one_output("An exceedance probability")

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import ndtr
 
+from polyfid.analysis.cost import nanoseconds_for_errors
 from polyfid.analysis.integration import Estimate
 from polyfid.analysis.narrowing import narrowed
 from polyfid.analysis.question import Question
@@ -78,8 +79,10 @@ class ErrorProcess:
         blocks = row_blocks(len(X), len(self._question.fit.output_names), 1 << 22)
         return self._gain * np.concatenate([self._predictor.variance(X[rows])[:, 0] for rows in blocks])
 
-    def _features(self, X: Array) -> Array:
-        return self._predictor.covariance(X, self._anchors, 0) @ self._whitening
+    def features(self, X: Array) -> Array:
+        """(n, rank): the costly part of the errors."""
+        blocks = row_blocks(len(X), len(self._anchors), 1 << 20)
+        return np.vstack([self._predictor.covariance(X[rows], self._anchors, 0) @ self._whitening for rows in blocks])
 
     def _drawn(self, features: Array, values: Array, deviation: Array) -> Array:
         scores = (values[:, self._column] - self._middle) / self._spread
@@ -87,12 +90,12 @@ class ErrorProcess:
         common = [np.full(len(scores), self._offset), misfit * (scores < 0), misfit * (scores >= 0)]
         return np.column_stack([*common, features]) @ self._weights
 
-    def smooth(self, X: Array, values: Array) -> Array:
-        """(n, draws), at half the cost of all the ``Errors``. ``values`` are the question's at ``X``."""
-        return self._drawn(self._features(X), values, self._usual_deviation)
+    def smooth(self, features: Array, values: Array) -> Array:
+        """(n, draws), at half the cost of all the ``Errors``. ``values`` are the question's at the same points."""
+        return self._drawn(features, values, self._usual_deviation)
 
     def __call__(self, X: Array, values: Array) -> Errors:
-        features = self._features(X)
+        features = self.features(X)
         variance, explained = self.variance(X), np.einsum("ij,ij->i", features, features)
         excessive = explained > variance
         features[excessive] *= np.sqrt(variance[excessive] / explained[excessive])[:, None]
@@ -116,11 +119,11 @@ class Plausible:
         self._pilot = question.sample(_ANCHORS, stream=1)
         self._anchors = np.vstack([self._pilot, question.sample_with_tails(64, 2)[0][32:] if focus is None else focus])
 
-    @cached_property
-    def points(self) -> int:
-        """How many points the draws can be afforded on."""
-        question = self.question
-        return min(question.affordable(16 + question.width // 8, least=256), 4096)
+    def points(self, evaluations: int = 1, least: int = 256, most: int = 4096) -> int:
+        """How many points the draws can be afforded on, at so many evaluations for each."""
+        question, centres = self.question, len(self._anchors) + len(self.question.fit.runs)
+        cost = nanoseconds_for_errors(question.predictor, len(question.law), centres) + 4 * question.cost
+        return min(question.affordable_at(evaluations * (cost + 8 * DRAWS * len(question)), least, 1 << 20), most)
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -182,5 +185,5 @@ def range_of(changes: Array, level: float) -> Array:
 
 def bounds(estimate: Estimate, ranges: Array, level: float) -> tuple[Array, Array]:
     """An interval that holds both the surrogate's error and that of the integration."""
-    margin = estimate.margin(level) + 8 * np.spacing(np.abs(estimate.value))
+    margin = estimate.margin(level) + 8 * np.finfo(float).eps * np.abs(estimate.value)
     return estimate.value - np.hypot(ranges[0], margin), estimate.value + np.hypot(ranges[1], margin)

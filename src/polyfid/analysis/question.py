@@ -82,6 +82,8 @@ class Question:
     ) -> None:
         self.fit = fit_of(model)
         self.law, self._law_note = law_for(inputs, self.fit)
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise PolyfidError(f"seed={seed!r} must be a whole number, 0 or more.")
         self.level, self.effort, self.seed = require_level(level), require_effort(effort), seed
         self.outputs = output_positions(self.fit.output_names, output)
         self._every_output = output is None
@@ -205,14 +207,18 @@ class Question:
         return np.sqrt(variance) <= np.where(runs_agree, 1e-8, 1e-14) * np.abs(mean)
 
     @cached_property
-    def _cost(self) -> float:
+    def cost(self) -> float:
+        """Nanoseconds for a point."""
         inputs, outputs = len(self.law), len(self.outputs) if self.expansion else self.width
         row_by_row = self.function is not None and not self.function.takes_blocks
         return nanoseconds_for(self.expansion or self.predictor, inputs) + 30 * inputs + 4 * outputs + 3000 * row_by_row
 
     def affordable(self, evaluations_per_point: int = 1, least: int = 1 << 10, most: int = 1 << 20) -> int:
         """How many points, a power of two, one statistic may spend."""
-        points = self.effort * min(_NANOSECONDS_FOR_A_STATISTIC / (self._cost * evaluations_per_point), most)
+        return self.affordable_at(self.cost * evaluations_per_point, least, most)
+
+    def affordable_at(self, nanoseconds: float, least: int, most: int) -> int:
+        points = self.effort * min(_NANOSECONDS_FOR_A_STATISTIC / nanoseconds, most)
         return max(1 << int(np.log2(max(points, 1))), least)
 
     @cached_property

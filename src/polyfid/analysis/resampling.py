@@ -92,16 +92,14 @@ def shapley_values(question: Question) -> Measure:
         sizes = subsets.sum(axis=1, keepdims=True)
         return np.where(subsets, weights[sizes - 1], -weights[sizes]).T @ [pair.closed(subset) for subset in subsets]
 
-    generator = np.random.default_rng([question.seed, 4])
-
-    def gains(pair: _Pair) -> Iterator[Array]:
-        places = generator.permutation(dimension)
+    def gains(function: Centred, normals: Array) -> Iterator[Array]:
+        pair, places = _Pair(question, function, normals), normals[0, :dimension].argsort()
         for ranks in (places, dimension - 1 - places):
             yield np.diff([pair.closed(ranks < count) for count in range(dimension + 1)], axis=0)[ranks]
 
     def over_orders(function: Centred, normals: Array) -> Array:
         parts = np.array_split(normals, max(1, len(normals) // _POINTS_FOR_AN_ORDER))
-        return np.mean([gain for part in parts for gain in gains(_Pair(question, function, part))], axis=0)
+        return np.mean([gain for part in parts for gain in gains(function, part)], axis=0)
 
     def measure(function: Centred, normals: Array) -> Array:
         values = (over_subsets if dimension <= MOST_INPUTS_FOR_ALL_SUBSETS else over_orders)(function, normals)

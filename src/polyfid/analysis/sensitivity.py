@@ -19,6 +19,7 @@ from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.inputs.inputs import Inputs
 
 MAX_PAIRED = 300
+MAX_PAIRED_BY_SAMPLING = 50
 _MOST_PRINTED_OUTPUTS = 4
 _CORRELATED = (
     "The inputs are correlated: a first-order index includes what an input shares with others, and a total index "
@@ -71,6 +72,7 @@ class Sobol:
 
     @property
     def pairs_interval(self) -> tuple[Array, Array]:
+        self._require_at_most(MAX_PAIRED_BY_SAMPLING)
         lower, upper = self._pairs.interval if len(self.names) > 1 else (None, None)
         return self._square(lower), self._square(upper)
 
@@ -81,11 +83,14 @@ class Sobol:
             matrix[:, rows, columns] = matrix[:, columns, rows] = values
         return question.shaped(matrix.clip(0 if question.law.correlation is None else -1, 1))
 
+    def _require_at_most(self, inputs: int) -> None:
+        if len(self.names) > inputs:
+            raise PolyfidError(f"These pair indices are limited to {inputs} inputs. Name those of interest in groups=.")
+
     @cached_property
     def _pairs(self) -> Shares:
         question, subsets = self._shares.question, self._subsets
-        if len(subsets) > MAX_PAIRED:
-            raise PolyfidError(f"Pair indices are limited to {MAX_PAIRED} inputs. Name those of interest in groups=.")
+        self._require_at_most(MAX_PAIRED if self.exact else MAX_PAIRED_BY_SAMPLING)
         rows, columns = np.triu_indices(len(subsets), 1)
         if (subsets.sum(axis=0) > 1).any():
             raise PolyfidError("Pair indices need groups that share no input.")

@@ -73,13 +73,17 @@ class Shares:
     def interval(self) -> Array:
         """(2, k, m)."""
         question, plausible = self.question, plausible_for(self.question)
-        points = min(plausible.points // 2, 256 if self._evaluations > 40 or len(question) > 12 else 1024)
+        points = plausible.points(self._evaluations // 2, 128 if self._evaluations < 40 else 64, 1024)
         normals = question.normals(points, 2 * len(question.law), stream=2)
+        # A prediction's error is far cheaper for all the samples at once than for each in turn.
+        X = self._samples_for(normals)
+        values = question(X)
         ranges, unresolved = np.empty((2, *self._estimate.value.shape)), np.empty(len(question))
         for process, columns, scales in plausible.sources:
             unresolved[columns] = scales**2 * process.mean_rest
+            features = process.features(X)
             for part in row_blocks(len(columns), 1, 16):
-                function = partial(self._with_errors, process, columns[part], scales[part])
+                function = partial(self._with_errors, process, columns[part], scales[part], _Rows(values, features))
                 shares = _from_means(self._measure(function, normals))[:-1].reshape(
                     len(ranges[0]), len(scales[part]), -1
                 )
@@ -89,12 +93,34 @@ class Shares:
         loose = unresolved / (unresolved + self.variance + 1e-300)
         return np.array([(lower - loose * np.abs(lower)).T, (upper + loose * np.abs(1 - upper)).T])
 
-    def _with_errors(self, process: ErrorProcess, columns: Array, scales: Array, X: Array) -> Array:
+    def _samples_for(self, normals: Array) -> Array:
+        """All the coded points that the measure asks for, in its order."""
+        samples = []
+
+        def noting(X: Array) -> Array:
+            samples.append(X)
+            return np.zeros((len(X), 1))
+
+        self._measure(noting, normals)
+        return np.vstack(samples)
+
+    def _with_errors(self, process: ErrorProcess, columns: Array, scales: Array, rows: "_Rows", X: Array) -> Array:
         """Each quantity as predicted, and then with each plausible error."""
-        whole = self.question(X)
+        whole, features = rows.take(len(X))
         values = (whole - self.question.centre)[:, columns]
-        errors = np.pad(process.smooth(X, whole), ((0, 0), (1, 0)))
+        errors = np.pad(process.smooth(features, whole), ((0, 0), (1, 0)))
         return (values[:, :, None] + scales[:, None] * errors[:, None, :]).reshape(len(X), -1)
+
+
+class _Rows:
+    """Hands out the rows of some arrays in order."""
+
+    def __init__(self, *arrays: Array) -> None:
+        self._arrays, self._next = arrays, 0
+
+    def take(self, count: int) -> list[Array]:
+        self._next += count
+        return [array[self._next - count : self._next] for array in self._arrays]
 
 
 def _over_variance(parts: Array, variance: Array) -> Array:

@@ -76,7 +76,7 @@ class Moments:
         """(lower and upper, mean and variance, k)."""
         question, tails = self._question, self._tails
         plausible = plausible_for(question)
-        (X, weights), ranges = question.sample_with_tails(plausible.points), np.empty((2, 2, len(question)))
+        (X, weights), ranges = question.sample_with_tails(plausible.points()), np.empty((2, 2, len(question)))
         # Beyond the runs, a heavy tail would blow up the error. The tails' own allowance stands for it.
         X = X.clip(*tails.edges)
         values = question(X)
@@ -96,7 +96,10 @@ class Moments:
         ranges[:, 0] = np.abs(ranges[:, 0]) + tails.mean_beyond
         ranges[:, 1] = np.abs(ranges[:, 1]) + tails.variance_beyond
         result = np.array(bounds(self._estimate, ranges, question.level))
-        result[0, 1] = result[0, 1].clip(0)
+        # However rough the surrogate, its error cannot take away more variance than there is.
+        variance = self._estimate.value[1]
+        lost = np.divide(variance - result[0, 1], variance, out=np.zeros_like(variance), where=variance > 0)
+        result[0, 1] = variance * np.where(lost < 0.5, 1 - lost, 0.25 / lost.clip(0.5))
         result[:, 0, tails.no_mean] = [[-np.inf], [np.inf]]
         result[:, 1, tails.no_variance] = np.inf
         return result
@@ -152,11 +155,19 @@ class Moments:
 
     def __repr__(self) -> str:
         mean, std = np.atleast_1d(self.mean), np.atleast_1d(self.std)
+        shown = np.sort(np.argsort(-std, kind="stable")[:MOST_PRINTED])
         rows = [
-            [name, with_interval(mean[j], *self._bounds[:, 0, j]), with_interval(std[j], *self._bounds[:, 1, j] ** 0.5)]
-            for j, name in enumerate(self.names[:MOST_PRINTED])
+            [
+                self.names[j],
+                with_interval(mean[j], *self._bounds[:, 0, j]),
+                with_interval(std[j], *self._bounds[:, 1, j] ** 0.5),
+            ]
+            for j in shown
         ]
-        lines = table([["", "mean", "standard deviation"], *rows], len(self.names) - MOST_PRINTED)
+        lines = table(
+            [["those that vary most" * (len(std) > MOST_PRINTED), "mean", "standard deviation"], *rows],
+            len(self.names) - MOST_PRINTED,
+        )
         return printed(lines, self._question.level, self.notes)
 
 

@@ -102,7 +102,10 @@ class NamedLaw(_ScipyLaw):
         if self.family == "lognorm":
             mean = width * math.exp(self.shapes[0] ** 2 / 2)
             return f"lognormal with mean {low + mean:.6g} and sd {mean * math.expm1(self.shapes[0] ** 2) ** 0.5:.6g}"
-        return f"{self.family}({''.join(f'{shape:.6g}, ' for shape in self.shapes)}loc={low:.6g}, scale={width:.6g})"
+        if self.family == "loguniform" and not low:
+            return f"log-uniform from {width * self.shapes[0]:.6g} to {width * self.shapes[1]:.6g}"
+        placed = [] if (low, width) == (0, 1) else [f"loc={low:.6g}", f"scale={width:.6g}"]
+        return f"{self.family}({', '.join([*(f'{shape:.6g}' for shape in self.shapes), *placed])})"
 
 
 @storable("tabulated_law")

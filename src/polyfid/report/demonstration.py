@@ -19,7 +19,7 @@ _LIMIT = 0.06
 def demonstrate(announce: Callable[[str], None]) -> tuple[Report, Validation]:
     levels = {level.name: level for level in problems.cantilever().levels}
     coarse, fine = levels["mesh6"], levels["mesh24"]
-    inputs = Inputs({f"E{brick}": stats.loguniform(*np.exp([6, 8])) for brick in range(1, 8)})
+    inputs = Inputs({f"E{brick}": stats.loguniform(400, 3000) for brick in range(1, 8)})
     announce("A cantilever of seven bricks sags under its own weight. Their moduli E1 to E7 are uncertain.")
 
     def deflection(level: Callable[[Array], Array], moduli: Array) -> pd.Series:

@@ -55,7 +55,7 @@ def _control(report: "Report", position: int, start: float) -> dict[str, Any]:
         "position": position,
         "label": name + (f" ({inputs.units[name]})" if name in inputs.units else ""),
         "labels": marginal.labels,
-        "start": int(start) if marginal.labels else float(start if values else f"{start:.{digits}g}"),
+        "start": int(start) if marginal.labels else f"{start:.{17 if values else digits}g}",
         "scale": {"low": low, "high": high, "values": values, "digits": digits},
     }
 
@@ -65,7 +65,7 @@ def _display(answers: Answers) -> dict[str, Any]:
     spread = float(answers.fit.runs.spread[answers.subject.columns].max())
     return {
         "name": answers.name,
-        "digits": _digits(size, max(np.nan_to_num(answers.rmse), spread / 1000)),
+        "digits": _digits(size, max(np.nan_to_num(answers.rmse) / 3, spread / 1000)),
         "error": "" if np.isnan(answers.rmse) else f"typical error {rounded(answers.rmse)}",
         "grid": answers.subject.shown.grid,
         "band": answers.quantiles.values[:, ::2] if answers.is_curve else None,

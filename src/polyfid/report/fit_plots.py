@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.interpolate import RBFInterpolator
 
-from polyfid.analysis.question import fit_of, output_positions
+from polyfid.analysis.question import fit_of, output_positions, require_level
 from polyfid.analysis.validation import LearningCurve, Validation, learning_curve
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
@@ -105,7 +105,8 @@ def typical_point(inputs: Inputs) -> Array:
     point = inputs.from_scores(np.zeros((1, len(inputs))))[0]
     for j, marginal in enumerate(inputs.marginals):
         if isinstance(marginal, Discrete) and marginal.labels is not None:
-            point[j] = marginal.values[marginal.probabilities.argmax()]
+            likeliest = marginal.values[marginal.probabilities == marginal.probabilities.max()]
+            point[j] = likeliest[len(likeliest) // 2]
     return point
 
 
@@ -121,7 +122,9 @@ def plot_slice(
     """The prediction and its band along one input, with the runs. The others are at their medians, or as in ``at``."""
     fit = fit_of(model)
     inputs, column = fit.inputs, _one_output(fit.output_names, output)
-    position = inputs.position(along) if isinstance(along, str) else range(len(inputs))[along]
+    position = (
+        along if isinstance(along, int | np.integer) and 0 <= along < len(inputs) else inputs.position(str(along))
+    )
     marginal, base = inputs.marginals[position], typical_point(inputs)
     for name, value in (at or {}).items():
         base[inputs.position(name)] = inputs.encode_column(inputs.position(name), np.array([value], dtype=object))[0]
@@ -133,7 +136,7 @@ def plot_slice(
         places = np.unique(places.round())
     X = np.repeat(base[None], len(places), axis=0)
     X[:, position] = places
-    mean, (lower, upper) = fit.predictor.mean(X)[:, column], fit.predictor.interval(X, level)
+    mean, (lower, upper) = fit.predictor.mean(X)[:, column], fit.predictor.interval(X, require_level(level))
 
     ax, rows, band = axes_or_new(ax), some_rows(len(fit.runs)), f"{100 * level:g}% band"
     if listed:

@@ -12,7 +12,7 @@ from polyfid.arrays import Array
 from polyfid.inputs.names import locate_names
 
 _ON_A_GRID = re.compile(r"(.+?)\s*\[\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*\]")
-_NUMBERED = re.compile(r"(.*?[^\d_ .-])[_ .-]?(\d+)")
+_NUMBERED = re.compile(r"(.*?[^\d_ .-])[_ .]?(\d+)")
 _LEAST_NUMBERED = 13
 _MOST_SHOWN_VALUES = 200
 

@@ -20,7 +20,9 @@ def grade_of(answers: Answers) -> str:
 
 
 def verdict_on(answers: Answers) -> list[Sentence]:
-    if answers.is_constant:
+    if len(answers.fit.runs) == 1 and answers.is_constant:
+        texts = {"Accuracy": _accuracy(answers), "Next": "Add runs: one alone cannot show what the inputs do."}
+    elif answers.is_constant:
         value = "the same in every run" if answers.is_curve else f"constant at {answers.moments.mean:.6g}"
         texts = {"Spread": f"{answers.name} is {value}, so no input matters.", "Limit": _limit(answers)}
         texts["Next"] = "Check that the simulator reads its inputs, and that this is the right output."
@@ -39,9 +41,10 @@ def verdict_on(answers: Answers) -> list[Sentence]:
 def _accuracy(answers: Answers) -> str:
     if math.isnan(answers.error):
         return "The error is unknown: no run is spare to check the surrogate against."
+    share = percent(answers.error) if answers.error >= 1e-5 else "under 0.001%"
     return (
         f"The surrogate is {grade_of(answers)}. On runs that it has not seen, it misses {answers.name} by about "
-        f"{rounded(answers.rmse)}, which is {percent(answers.error)} of the runs' standard deviation."
+        f"{rounded(answers.rmse)}, which is {share} of the runs' standard deviation."
     )
 
 
@@ -81,10 +84,9 @@ def _what_matters(answers: Answers) -> str:
 def _spread(answers: Answers) -> str:
     found = answers.moments
     if answers.is_curve:
-        widest, grid = int(found.std.argmax()), answers.subject.shown.grid
-        assert grid is not None
+        widest = int(found.std.argmax())
         there = _mean_and_std(found.mean[widest], found.std[widest])
-        return f"{answers.name} varies most at {grid[widest]:.6g}, with {there}."
+        return f"{answers.name} varies most at {found.names[widest]}, with {there}."
     low, _, high = answers.quantiles.values
     low, high = (rounded(end, (high - low) / 30) for end in (low, high))
     return (
@@ -96,7 +98,7 @@ def _mean_and_std(mean: float, std: float) -> str:
     if math.isnan(mean):
         return "no finite mean or standard deviation"
     deviation = "no finite standard deviation" if math.isinf(std) else f"standard deviation {rounded(std, std / 20)}"
-    return f"mean {rounded(mean, std / 20)} and {deviation}"
+    return f"mean {'near 0' if abs(mean) < std / 200 < math.inf else rounded(mean, std / 20)} and {deviation}"
 
 
 def _event(answers: Answers) -> str:
