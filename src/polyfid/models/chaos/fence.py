@@ -1,6 +1,7 @@
 """Where ranges come from the runs, new points often fall beyond them, and there a high degree soon explodes.
 
-So each input is held at the last value to which the fit can still be followed.
+So each input is held at the last value to which the fit can still be followed. The same goes for the tails of
+correlated inputs, under which no projection can tame them.
 """
 
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ import numpy as np
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array, row_blocks
 from polyfid.inputs.inputs import Inputs
+from polyfid.models.chaos.expected_error import long_tailed
 from polyfid.models.chaos.polynomial import BoxedPolynomial
 from polyfid.models.outcome import Outcome
 from polyfid.models.runs import Runs
@@ -25,7 +27,7 @@ _TOLERATED_DOUBT = 0.25
 @storable("fenced_polynomial")
 @dataclass(frozen=True, eq=False)
 class FencedPolynomial(BoxedPolynomial):
-    """The expansion at the nearest point of the box, which holds all of the inputs' own law."""
+    """The expansion at the nearest point of the box. The box holds all of a law that has no long tail."""
 
     slopes: Array
     """(d, q): how fast the error's standard deviation is taken to grow beyond the box."""
@@ -51,8 +53,10 @@ def fenced(inputs: Inputs, runs: Runs, outcome: Outcome) -> Outcome:
     numeric = np.array([marginal.labels is None for marginal in inputs.marginals])
     curved = np.flatnonzero(numeric & (first.expansion.basis.index_set.max_degrees > 1))
     box, slopes = np.tile([[-np.inf], [np.inf]], len(inputs)), np.zeros((len(inputs), runs.Y.shape[1]))
+    tailed = long_tailed(inputs)
     for position in curved:
-        (low, high), order = inputs.marginals[position].support, np.argsort(runs.X[:, position], kind="stable")
+        order = np.argsort(runs.X[:, position], kind="stable")
+        low, high = runs.X[order[[0, -1]], position] if tailed[position] else inputs.marginals[position].support
         values = np.array([low - (high - low) * _DISTANCES, high + (high - low) * _DISTANCES])
         probes = np.repeat(runs.X[[order[:_PROBES], order[-_PROBES:]]][:, None], len(_DISTANCES), axis=1)
         probes[..., position] = values[:, :, None]

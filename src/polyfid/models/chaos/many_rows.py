@@ -82,7 +82,7 @@ def fit_many_rows(inputs: Inputs, evidence: Evidence, parameters: Array, data: D
         if stage is not None:
             added, more = _additions(inputs, runs, fit, favoured, priors, limits, int(stage * size) - len(terms))
             terms, variances = terms | added, np.r_[variances, more]
-    if inputs.assumed:
+    if inputs.assumed or inputs.correlation is not None:
         variances = _calming(basis, runs, gram, variances, noise)
     fit = Ridge(basis, runs, gram, variances, noise)
     basis = pruned(fit.expansion, _PRUNED_SHARE_OF_ERROR * fit.noise * fit.determined.sum() / len(runs)).basis

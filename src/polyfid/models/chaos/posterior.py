@@ -208,7 +208,10 @@ def _conditioned(
         held_out *= np.clip(np.sqrt(ratio), ratio / 3, 3 * ratio)
 
     expansion = pruned(Expansion(whole.basis, whole.coef * unit), allowance)
-    rough = nugget / data.run_weight * scale + allowance
+    # What the explicit terms miss of the posterior mean is error too.
+    dropped = data.runs.Y - nugget / data.weights[:, None] * likelihood.weights * unit - expansion(X)
+    held_out = np.copysign(np.hypot(held_out, dropped), held_out)
+    rough = nugget / data.run_weight * scale + np.maximum(allowance, np.median(dropped**2, axis=0))
     predictor = PosteriorPolynomial(expansion, posterior, scale, rough, tail_freedom(len(data) - 1))
     noise = np.sqrt(nugget / data.run_weight * likelihood.scale) * unit
     outcome = Outcome(predictor, (Finding("under a fitted prior"),), Deferred(value=held_out), Deferred(value=noise))

@@ -146,12 +146,16 @@ class PolynomialKernel:
         inputs = np.flatnonzero(self.families.degrees)
         owners = np.repeat(np.arange(len(offsets) - 1), self.families.degrees)
         codes = np.concatenate([[0], owners << DEGREE_BITS | np.arange(1, offsets[-1]) - offsets[owners] + 1])
-        by_order = np.array([np.inf, max(self.orders), *self.orders])
-        rows, products, lengths, floor = np.zeros((1, 1), dtype=np.int64), np.ones(1), np.zeros(1, dtype=np.int64), 0.0
-        # With the strong inputs first, a product that is too small now has no large descendant.
-        for j in sorted(inputs, key=lambda j: -self.joint[offsets[j] : offsets[j + 1]].max()):
+        rows, products, lengths = np.zeros((1, 1), dtype=np.int64), np.ones(1), np.zeros(1, dtype=np.int64)
+        strongest = np.array([self.joint[offsets[j] : offsets[j + 1]].max() for j in inputs])
+        ranking = np.argsort(-strongest, kind="stable")
+        # A product is worth its largest descendant, which the factors above one that are still to come may enlarge.
+        gains = np.log(np.maximum(strongest[ranking], 1))
+        for j, to_come in zip(inputs[ranking], np.exp(np.minimum(gains.sum() - np.cumsum(gains), 300)), strict=True):
             grown = np.outer(products, self.joint[offsets[j] : offsets[j + 1]])
+            by_order = np.r_[np.inf, to_come * np.array([max(self.orders), max(self.orders), self.orders[1]])]
             worth = grown * by_order[np.minimum(lengths + 1, 3), None]
+            floor = (products * by_order[np.minimum(lengths, 3)]).min() if len(rows) >= count else 0.0
             parents, steps = np.nonzero(worth > max(floor, _NEGLIGIBLE_VARIANCE))
             if lengths[parents].max(initial=0) == rows.shape[1]:
                 rows = np.pad(rows, ((0, 0), (0, 1)))
@@ -162,10 +166,10 @@ class PolynomialKernel:
             if len(rows) > count:
                 worth = products * by_order[np.minimum(lengths, 3)]
                 kept = np.argpartition(-worth, count)[:count]
-                rows, products, lengths, floor = rows[kept], products[kept], lengths[kept], worth[kept].min()
+                rows, products, lengths = rows[kept], products[kept], lengths[kept]
         singles = np.flatnonzero(self.alone > _NEGLIGIBLE_VARIANCE)
         rows = np.vstack([np.pad(np.r_[0, singles][:, None], ((0, 0), (0, rows.shape[1] - 1))), rows[lengths > 1]])
-        joint = (products * by_order[np.minimum(lengths, 3)])[lengths > 1]
+        joint = (products * self.orders[(lengths > 2).astype(int)])[lengths > 1]
         variances = np.concatenate([[0.0], self.alone[singles], joint])
         order = np.r_[0, 1 + np.argsort(-variances[1:], kind="stable")[:count]]
         rising = np.sort(np.where(rows > 0, rows, len(codes))[order], axis=1) % len(codes)

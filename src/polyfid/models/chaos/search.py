@@ -42,9 +42,9 @@ def fit_found_terms(task: Task) -> Outcome:
 
 
 def _fit_scores(errors: list[float], task: Task) -> Outcome:
-    """Fit some modes, and drop the terms that are small beside the ``errors`` of all modes so far."""
+    """Fit some modes, and drop the terms that are small beside the typical ``errors`` of all modes so far."""
     outcome = _fit_together(task)
-    errors.append(np.nansum(task.runs.average(outcome.held_out.value**2)))
+    errors.append(np.median(np.nansum(outcome.held_out.value**2, axis=1)))
     modes = task.runs.Y.shape[1]
     predictor: Any = outcome.predictor
     expansion = pruned(predictor.expansion, np.full(modes, _PRUNED_SHARE_OF_FIELD_ERROR * sum(errors) / modes))

@@ -29,6 +29,7 @@ _JUDGING_RUNS = 2
 _SECANT_SHARE = 0.25
 _PRUNED_SHARE_OF_ERROR = 0.02
 _FEWEST_RUNS = 8
+_NORM_TOLERANCE = 1e-8
 
 
 @storable("tamed_polynomial")
@@ -84,7 +85,10 @@ class _Section:
         return float(np.square(np.tensordot(np.linalg.qr(weighted.T, mode="r"), self._coef, 1)).sum())
 
     def projected(self, inputs: Inputs, cuts: list[_Cut], allowance: Array) -> Expansion:
-        operator = (self._own.table(self._nodes[:, None]) * self._masses) @ self._table(self._nodes, *cuts).T
+        table = self._own.table(self._nodes[:, None])
+        # For a discrete law the recurrence loses its accuracy long before the last degree.
+        sound = np.cumprod(np.abs(table**2 @ self._masses - 1) < _NORM_TOLERANCE).astype(bool)
+        operator = (table[sound] * self._masses) @ self._table(self._nodes, *cuts).T
         coef = np.tensordot(operator, self._coef, 1).reshape(-1, self._coef.shape[2])
         others = self._others.index_set
         degrees = np.repeat(np.arange(len(operator)), len(others))
