@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from polyfid.models.auto.choice import Candidate, choose
 from polyfid.models.auto.transforms import OutputScale, rescaled_fit, scales_worth_trying
 from polyfid.models.auto.verdict import judge
 from polyfid.models.chaos.search import fit_found_terms
+from polyfid.models.continued import Continued
 from polyfid.models.kriging.forms import (
     ACROSS_LEVELS,
     BETWEEN_CHEAP_LEVELS,
@@ -24,6 +27,7 @@ from polyfid.models.runs import Runs, Task
 # where the runs are too many for the processes to use well.
 _POLYNOMIAL_MARGIN = 4.0
 _FEWEST_RUNS_FOR_TERMS, _MANY_RUNS = 10, 1000
+_EXACT = 1e-20
 
 
 def fit_best(task: Task) -> Outcome:
@@ -32,7 +36,11 @@ def fit_best(task: Task) -> Outcome:
     scales = scales_worth_trying(tables) if len(tables) > len(task.cheap) else []
     candidates = [candidate for scale in (None, *scales) for candidate in _candidates(task, space, scale)]
     best = choose(candidates)
-    return with_honest_error(best, space).outcome(judge(best, candidates, len(task.cheap)))
+    finding = judge(best, candidates, len(task.cheap))
+    best = with_honest_error(best, space)
+    if np.isfinite(space.box).any() and best.mean_square > _EXACT * task.runs.spread[0] ** 2:
+        best = replace(best, predictor=Continued.of(best.predictor, space.box, task.runs, space.probes))
+    return best.outcome(finding)
 
 
 def _candidates(task: Task, space: Space, scale: OutputScale | None) -> Iterator[Candidate]:

@@ -18,6 +18,7 @@ _MOST_RUNS_TO_AVERAGE = 1000
 # Each sign of a good form is too noisy to follow outright, so each counts for a part.
 _VALIDATION, _EVIDENCE, _SURENESS = 0.05, 0.4, 0.25
 _RUNS_BEFORE_TEMPERING = 30
+_WILD_DOUBT, _WILD_FACTOR = 0.5, 2.5
 
 
 def shares_of(scores: Array, most: int) -> Array:
@@ -39,11 +40,17 @@ def score(candidate: Candidate) -> float:
     )
 
 
+def _sound(candidates: Sequence[Candidate]) -> list[Candidate]:
+    # Runs in clusters can make a form very likely that, by its own account, knows nothing a step away from them.
+    most_doubt = max(_WILD_DOUBT, _WILD_FACTOR * min(c.doubt for c in candidates))
+    tame = [c for c in candidates if c.doubt <= most_doubt]
+    # Whether there is noise is decided once, or a deterministic simulator's runs would be half reproduced.
+    return [c for c in tame if c.interpolates] if min(tame, key=lambda c: c.cost).interpolates else tame
+
+
 def average(candidates: Sequence[Candidate], setting: Setting) -> LevelFit:
     n, scale = len(setting), setting.scale
-    if min(candidates, key=lambda c: c.cost).interpolates:
-        # Whether there is noise is decided once, or a deterministic simulator's runs would be half reproduced.
-        candidates = [c for c in candidates if c.interpolates]
+    candidates = _sound(candidates)
     shares = shares_of(np.array([score(c) for c in candidates]), _MOST_MEMBERS if n < _MOST_RUNS_TO_AVERAGE else 1)
     order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     kept, shares = [candidates[place] for place in order], shares[order]

@@ -9,6 +9,7 @@ from polyfid.inputs.columns import marginal_from_data
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.chaos.prior import PolynomialPrior
 from polyfid.models.kriging.borrowed_terms import BorrowedTerms
+from polyfid.models.kriging.clipped import ClippedPrior
 from polyfid.models.kriging.process import LINKED, PLAIN, SCALED
 from polyfid.models.kriging.setting import Setting
 from polyfid.models.kriging.stationary import StationaryPrior
@@ -37,12 +38,15 @@ def polynomial(setting: Setting) -> PolynomialPrior:
     return PolynomialPrior(setting.space.inputs, Runs(setting.X, setting.y[:, None]))
 
 
-def _linked_polynomial(setting: Setting) -> PolynomialPrior:
-    """Polynomials explode outside their range, so that of z is all that the lower level reaches."""
+def _linked_polynomial(setting: Setting) -> ClippedPrior:
+    """Polynomials explode outside their range. That of z is what the lower level reaches; beyond, the trend goes on."""
     assert setting.lower is not None
     z = np.concatenate([setting.points, setting.probes, setting.lower.points(setting.space.everywhere)])[:, -1]
     marginals = [*setting.space.inputs.marginals, marginal_from_data([z], "z", z)]
-    return PolynomialPrior(Inputs(dict(enumerate(marginals))), Runs(setting.points, setting.y[:, None]))
+    box = np.tile([[-np.inf], [np.inf]], len(marginals))
+    box[:, -1] = z.min() - 0.02 * np.ptp(z), z.max() + 0.02 * np.ptp(z)
+    prior = PolynomialPrior(Inputs(dict(enumerate(marginals))), Runs(setting.points, setting.y[:, None]))
+    return ClippedPrior(prior, box)
 
 
 def _borrowed(setting: Setting) -> BorrowedTerms:

@@ -8,6 +8,7 @@ import numpy as np
 
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
+from polyfid.models.continued import trusted_box
 from polyfid.models.kriging.ensemble import Ensemble
 from polyfid.models.kriging.features import Features
 from polyfid.models.kriging.surface import Lower
@@ -35,6 +36,8 @@ class Space:
     """Points like those where predictions will be wanted."""
     corners: Array
     """(2, d): each input's least and greatest value."""
+    box: Array
+    """(2, d): how far a polynomial can be trusted."""
 
     @classmethod
     def of(cls, task: Task) -> Self:
@@ -51,8 +54,9 @@ class Space:
         )
         labelled = np.array([marginal.labels is not None for marginal in task.inputs.marginals])
         probes = (starts + steps * ~labelled).clip(*corners)
-        probes[:_OUTER_PROBES] = _beyond(task.inputs, ordered, ~labelled, generator)
-        return cls(task.inputs, Features.spanning(task.inputs, X), probes, corners)
+        box = trusted_box(task.inputs, X)
+        probes[:_OUTER_PROBES] = _beyond(task.inputs, ordered, ~labelled, generator).clip(*box)
+        return cls(task.inputs, Features.spanning(task.inputs, X), probes, corners, box)
 
     @cached_property
     def everywhere(self) -> Array:

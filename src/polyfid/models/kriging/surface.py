@@ -8,6 +8,7 @@ import numpy as np
 
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array
+from polyfid.models.kriging.clipped import ClippedFunction
 from polyfid.models.kriging.process import LINKED, PLAIN, SCALED
 from polyfid.models.predictor import Predictor
 from polyfid.models.priors import Function
@@ -50,7 +51,7 @@ class Surface:
         by_role: dict[str, list[Function]] = {PLAIN: [], SCALED: [], LINKED: []}
         for role, function in functions:
             by_role[role].append(function)
-        return cls(_merged(by_role[PLAIN]), _merged(by_role[SCALED]), tuple(by_role[LINKED]), lower)
+        return cls(_merged(by_role[PLAIN]), _merged(by_role[SCALED]), _merged_links(by_role[LINKED]), lower)
 
     def __call__(self, X: Array) -> Array:
         total = _sum(function(X) for function in self.plain)
@@ -89,3 +90,10 @@ def _merged(functions: list[Function]) -> tuple[Function, ...]:
     basis, coefficients = on_common_basis(polynomials)
     others = (function for function in functions if not isinstance(function, Expansion))
     return Expansion(basis, _sum(coefficients)), *others
+
+
+def _merged_links(functions: list[Function]) -> tuple[Function, ...]:
+    """A level's clipped functions all come from one form, and share its box."""
+    clipped = [function for function in functions if isinstance(function, ClippedFunction)]
+    others = (function for function in functions if not isinstance(function, ClippedFunction))
+    return *(ClippedFunction(one, clipped[0].box) for one in _merged([each.source for each in clipped])), *others
