@@ -87,6 +87,14 @@ def test_quantiles():
         pf.quantiles(model, 95)
 
 
+def test_the_band_of_a_density_allows_for_its_smoothing():
+    inputs = pf.Inputs({"u": stats.uniform()})
+    X = inputs.sample(8)
+    found = pf.density(pf.PolynomialChaos(inputs, index_set=pf.total_degree(1, 1)).fit(X, X[:, 0]))
+    truth = stats.uniform.pdf(found.grid)
+    assert np.mean((found.interval[0] - 0.01 <= truth) & (truth <= found.interval[1] + 0.01)) > 0.9
+
+
 def test_density():
     found = pf.density(normal_model(3, lambda X: X.sum(axis=1)))
     np.testing.assert_allclose(found.values, stats.norm(0, 3**0.5).pdf(found.grid), atol=3e-3)

@@ -53,6 +53,12 @@ def test_report_as_json_with_a_limit_under_other_inputs(polyfid):
     assert (lift["mean"], lift["exceedance"]["probability"]) == pytest.approx((0.5, 0.2), abs=1e-3)
 
 
+def test_report_under_the_runs_own_distribution(polyfid):
+    found = json.loads(polyfid("report wing.polyfid --json --like-runs --effort 0.1 --output lift"))
+    assert found["assumed"]
+    assert found["outputs"][0]["mean"] == pytest.approx(runs(16, 0).lift.mean(), abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -60,6 +66,8 @@ def test_report_as_json_with_a_limit_under_other_inputs(polyfid):
         ("report wing.polyfid --limit drag=1,5", "is not a number"),
         ("report wing.polyfid --limit drag=inf", "finite number"),
         ("report wing.polyfid --below", "needs a limit"),
+        ("report wing.polyfid --like-runs --inputs inputs.toml", "Leave out one"),
+        ("report wing.polyfid --effort 0", "must lie above 0"),
         ("report wing.polyfid --output darg", 'Did you mean "drag"'),
         ("report wing.polyfid -o wing.polyfid", "would be overwritten"),
         ("report wing.polyfid -o new.csv", "would be overwritten"),

@@ -33,6 +33,19 @@ def test_correlated_inputs_get_shapley_effects():
     assert "Shapley effect" in report.to_html()
 
 
+def test_correlated_runs_get_shapley_effects_without_given_distributions():
+    X = INPUTS.sample(200) @ [[1, 0.8], [0, 0.6]]
+    report = pf.make_report(pf.PolynomialChaos(index_set=pf.total_degree(2, 1)).fit(X, X[:, 0])).to_dict()
+    assert report["outputs"][0]["sensitivity"]["shapley"]["values"] == pytest.approx([0.68, 0.32], abs=0.02)
+    assert report["correlation"][0][1] == pytest.approx(0.8, abs=0.02)
+
+
+def test_the_verdict_names_interactions():
+    X = INPUTS.sample(20)
+    model = pf.PolynomialChaos(INPUTS, index_set=pf.total_degree(2, 2)).fit(X, X[:, 0] * (1 + X[:, 1]))
+    assert "50% comes from inputs acting together" in " ".join(str(pf.make_report(model)).split())
+
+
 def test_the_verdict_says_whether_the_cheap_runs_helped(two_levels):
     assert "It helped" in str(pf.make_report(two_levels))
     X, noise = INPUTS.sample(60), np.random.default_rng(0).normal(size=60)
@@ -68,7 +81,9 @@ def test_many_outputs_make_a_small_page():
     assert len(field.to_html()) < 400_000
     names = [f"{first}{second}" for first in "abcdefghij" for second in "klmnopqrst"]
     many = pf.make_report(linear(INPUTS, lambda X: pd.DataFrame(np.outer(X[:, 0], np.arange(1, 101)), columns=names)))
-    assert (len(many.answers), len(many.to_dict()["other_outputs"])) == (6, 94)
+    others = many.to_dict()["other_outputs"]
+    assert (len(many.answers), len(others)) == (6, 94)
+    assert [each["std"] for each in others] == pytest.approx(range(7, 101))
 
 
 def test_outputs_group_into_curves():

@@ -73,6 +73,16 @@ def test_sliders_match_predict(browser, tmp_path, kind):
         assert page.inner_text("#predictions output") == "no prediction"
 
 
+def test_the_line_above_a_slider_is_the_model_along_that_input(browser, awkward, tmp_path):
+    with opened(browser, pf.make_report(awkward, effort=0.1), tmp_path) as page:
+        points = page.wait_for_selector(".track polyline[points]").get_attribute("points")
+        shares, depths = np.array([pair.split(",") for pair in points.split()], dtype=float).T
+        X = np.tile([float(page.input_value(f"#input-{j}")) for j in range(4)], (len(shares), 1))
+    low, high = (ends[0] for ends in awkward.fit_.fitted_range)
+    X[:, 0] = low + shares * (high - low)
+    assert np.corrcoef(depths, awkward.predict(awkward.inputs_.decode(X))[:, 0])[0, 1] == pytest.approx(-1)
+
+
 def test_names_stay_text_and_the_page_fits_a_phone(browser, awkward, tmp_path):
     with opened(browser, pf.make_report(awkward, limit={"stress": 6.5}), tmp_path, width=360) as page:
         text = page.inner_text("body")

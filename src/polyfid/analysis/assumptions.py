@@ -11,7 +11,7 @@ from polyfid.inputs.laws import TabulatedLaw
 from polyfid.inputs.marginals import Continuous
 from polyfid.models.outcome import Fit
 
-_MOST_INSPECTED_RUNS = 2048
+_MOST_INSPECTED_RUNS = 1024
 _LEAST_INSPECTED_RUNS = 8
 _STRONG_CORRELATION = 0.5
 _KNOTS = 17
@@ -23,8 +23,10 @@ class Design:
     def __init__(self, fit: Fit) -> None:
         self._inputs, varying = fit.inputs, fit.runs.varying
         levels = [fit.runs, *(level for level in fit.cheap if level is not None and level.varying[varying].all())]
-        points = np.unique(max(levels, key=len).X, axis=0)
-        points = points[np.random.default_rng(0).permutation(len(points))[:_MOST_INSPECTED_RUNS]]
+        points, generator = max(levels, key=len).X, np.random.default_rng(0)
+        points = generator.permutation(
+            np.unique(points[generator.permutation(len(points))[:_MOST_INSPECTED_RUNS]], axis=0)
+        )
         numeric = [marginal.labels is None for marginal in fit.inputs.marginals]
         self._columns = np.flatnonzero((np.ptp(points, axis=0) > 0) & numeric)
         self._points = points[:, self._columns]
