@@ -1,6 +1,7 @@
 """What a budget buys: `python benchmarks/budget.py [savings] [useless] [optimum] [limit] [planning]`.
 
-`--cache FOLDER` keeps the solvers' runs and SMT's results between calls. `--smt PYTHON` names an interpreter that has SMT.
+`--cache FOLDER` keeps the solvers' runs and the rivals' errors between calls; empty it when the models change.
+`--smt PYTHON` names an interpreter that has SMT.
 """
 
 import argparse
@@ -46,12 +47,11 @@ def cached(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
 
 
 def measured_costs(problem) -> np.ndarray:
-    """The processor time of one call on one row, as build makes it, over the top level's. The least of five rounds."""
-    X, seconds = problem.inputs.sample(10), np.empty((5, len(problem.levels)))
-    for attempt, level in np.ndindex(seconds.shape):
+    """The processor time of one call on one row, as build makes it, over the top level's. The least of fifty calls."""
+    X, seconds = problem.inputs.sample(50), np.empty((50, len(problem.levels)))
+    for level, attempt in np.ndindex(seconds.T.shape):
         start = time.process_time()
-        for x in X:
-            problem.levels[level](x[None])
+        problem.levels[level](X[[attempt]])
         seconds[attempt, level] = time.process_time() - start
     return seconds.min(axis=0) / seconds[:, -1].min()
 
@@ -67,20 +67,23 @@ class Meshes:
         self.levels = [replace(level, cost=float(cost)) for level, cost in pairs if cost >= LEAST_COST]
         self.X = problem.inputs.sample(1000, method="random", seed=1000)
         self.y = cached(self.folder / "test.npy", partial(problem, self.X))
-        self._alone: dict[tuple[int, int], float] = {}
 
     def top_runs(self, seed: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-        X, ends = self.problem.inputs.sample(count, seed=seed), TOP_ALONE[count >= TOP_ALONE]
-        parts = zip(ends, np.split(X, ends), strict=False)
-        return X, np.hstack([cached(self.folder / f"top-{seed}-{n}.npy", partial(self.problem, A)) for n, A in parts])
+        """The start of a Sobol sequence. It is run, and cached, one doubling at a time."""
+        ends = TOP_ALONE[: np.searchsorted(TOP_ALONE, count) + 1]
+        X = self.problem.inputs.sample(int(ends[-1]), seed=seed)
+        parts = zip(ends, np.split(X, ends[:-1]), strict=True)
+        y = np.hstack([cached(self.folder / f"top-{seed}-{n}.npy", partial(self.problem, A)) for n, A in parts])
+        return X[:count], y[:count]
 
     def error_alone(self, seed: int, count: int) -> float:
         """Of whichever single-level model does better on the test points."""
-        if (seed, count) not in self._alone:
-            models = (kind(self.problem.inputs) for kind in (pf.AutoSurrogate, pf.PolynomialChaos))
-            runs = self.top_runs(seed, count)
-            self._alone[seed, count] = min(error_of(model.fit(*runs), self.X, self.y) for model in models)
-        return self._alone[seed, count]
+
+        def errors() -> np.ndarray:
+            models, runs = (pf.AutoSurrogate, pf.PolynomialChaos), self.top_runs(seed, count)
+            return np.array([error_of(model(self.problem.inputs).fit(*runs), self.X, self.y) for model in models])
+
+        return float(cached(self.folder / f"alone-{seed}-{count}.npy", errors).min())
 
     def runs_to_reach(self, seed: int, error: float) -> float:
         """Interpolated on logarithmic axes between doublings. The largest size, if even that is not enough."""
@@ -121,8 +124,7 @@ def savings(cache: Path, smt: str | None) -> None:
             results, runs = [], []
             for seed in SEEDS:
                 model = pf.build(case.levels, problem.inputs, budget=budget, seed=seed)
-                error, (X, y) = error_of(model, case.X, case.y), case.top_runs(seed, 160)
-                alone = error_of(pf.AutoSurrogate(problem.inputs).fit(X[:budget], y[:budget]), case.X, case.y)
+                error, alone = error_of(model, case.X, case.y), case.error_alone(seed, budget)
                 peer = case.error_of_smt(smt, budget, seed) if smt else np.nan
                 results.append([error, alone, peer, case.runs_to_reach(seed, error) / budget])
                 runs.append(model.campaign_.runs)
@@ -190,9 +192,13 @@ def limit() -> None:
     )
     normals = pf.Inputs({"a": stats.norm(), "b": stats.norm()})
     branches = pf.problems.Problem("four branches", normals, (pf.Level(four_branches, cost=1),))
+    hartmann = pf.problems.hartmann3()
+    negated = (replace(level, function=lambda X, level=level: -level(X)) for level in hartmann.levels)
+    wells = replace(hartmann, name="hartmann3, negated", levels=tuple(negated))
     for problem, budget in [
         (branches, 60),
         (pf.problems.piston(), 40),
+        (wells, 12),
         (pf.problems.hartmann3(), 12),
         (pf.problems.borehole(), 8),
     ]:

@@ -12,6 +12,7 @@ from polyfid.study.budget.terms import Budget
 # Where costs are measured, the next runs may take longer than the last, so a batch leaves some of the budget.
 _SAFE_SHARE = 0.7
 _SHORTEST_RUN = 1e-6
+_SHARE_ON_TRIAL = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,12 @@ class Accounts:
             workers = self.workers if time > self.durations.max() else 1
             left = min(left, time * workers * float((self.costs / self.durations).min()))
         return left
+
+    @property
+    def for_a_trial(self) -> float:
+        """What a level of no proven use may cost. The top level loses whole runs, so the trial may as well use them."""
+        whole, top = self.spent + self.left, self.costs[-1]
+        return math.inf if whole == math.inf else top * max(1, round(_SHARE_ON_TRIAL * whole / top)) + whole % top
 
     @property
     def next_batch(self) -> float:

@@ -29,8 +29,9 @@ from polyfid.study.budget.terms import Budget, Goal
 # A batch's cost, as a share of all that was spent before it.
 _GROWTH, _AIMED_GROWTH = 0.35, 0.08
 _EXACT = 1e-12
+# The final model is seldom more than this many times as accurate as the planner's.
+_PESSIMISM = 10
 _RUNS_TO_GIVE_UP = 20
-_SHARE_ON_TRIAL = 0.05
 _HARDLY_CHEAPER = 0.25
 
 
@@ -199,13 +200,13 @@ class Spender:
     def _is_useless(self, place: int, plan: Plan) -> bool:
         """A level that says nothing is on trial while that is cheap. One that is hardly cheaper must earn more runs."""
         accounts, (level, above) = self._accounts, self._active[place : place + 2]
-        if self._good[-1] < RUNS_TO_TRUST or self._good[level] > 3 * self._good[above] + 20 * (
-            place in plan.unused
-        ) * len(self._inputs):
+        # Runs far beyond those of the next level were earned, so one batch's verdict does not discard them.
+        has_earned = self._good[level] > 3 * self._good[above] + 20 * len(self._inputs) * (place in plan.unused)
+        if self._good[-1] < RUNS_TO_TRUST or has_earned:
             return False
         if place in plan.unused:
-            spent = len(self._tables[level]) * accounts.costs[level]
-            return self._good[-1] >= _RUNS_TO_GIVE_UP or spent >= _SHARE_ON_TRIAL * (accounts.spent + accounts.left)
+            trial = (len(self._tables[level]) + len(plan.points[place])) * accounts.costs[level]
+            return self._good[-1] >= _RUNS_TO_GIVE_UP or trial >= accounts.for_a_trial
         own, shared = (self._good[self._active[k]] + len(plan.points[k]) for k in (place, place + 1))
         is_dear = accounts.costs[level] > _HARDLY_CHEAPER * accounts.costs[above]
         return bool(is_dear and len(plan.points[place + 1]) and shared >= 2 * RUNS_TO_TRUST and own < 1.2 * shared)
@@ -213,7 +214,7 @@ class Spender:
     def _reason_to_stop(self, plan: Plan) -> str:
         target, rounds, accounts = self._budget.error, self._progress.rounds, self._accounts
         if plan.error is not None and self._goal.kind == "accuracy" and self._good[-1] >= RUNS_TO_TRUST:
-            if plan.error <= target and self._error_of(self._fitted()) <= target:
+            if plan.error <= _PESSIMISM * target and self._is_within(target, plan.error):
                 return f"the target error of {percent(target)} is reached"
             if plan.error < _EXACT and self._good[-1] >= _RUNS_TO_GIVE_UP:
                 return "the model is exact to rounding"
@@ -228,6 +229,11 @@ class Spender:
         if any(map(len, plan.points)):
             return ""
         return "the budget is used" if accounts.left < 2 * accounts.costs.sum() else "no further run would help"
+
+    def _is_within(self, target: float, planned: float) -> bool:
+        """One validation in many batches is lucky, so the planner's has a say too."""
+        error = self._error_of(self._fitted())
+        return max(error, math.sqrt(error * planned)) <= target
 
     def _error_of(self, model: MultilevelSurrogate) -> float:
         fit = model.fit_

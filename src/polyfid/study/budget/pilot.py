@@ -34,8 +34,8 @@ def pilot_sizes(accounts: Accounts, dimension: int, active: list[int], made: Arr
     shared = int(np.clip(_TOP_SHARE * whole / costs[top], FEWEST_RUNS + 1, most))
     sizes, left = np.zeros(len(costs), dtype=int), accounts.next_batch
     for level in [top, *active[:-1]]:
-        extra = min(_CHEAP_SHARE * whole / costs[level], _CHEAP_RUNS_AN_INPUT * dimension, 200) if level != top else 0
-        wanted = max(shared + int(extra) - made[level], shared - good[level], 0)
+        own = min(_CHEAP_SHARE * whole / costs[level], _CHEAP_RUNS_AN_INPUT * dimension, 200) if level != top else 0
+        wanted = max(int(own) - made[level], shared - good[level], 0)
         if level == top and not made[top] and len(active) > 1 and whole < (shared + 0.5) * costs[top]:
             wanted = FEWEST_RUNS
         count = int(min(wanted, max(left, 0) / costs[level] * (1 + 1e-15)))
