@@ -34,6 +34,13 @@ def test_regions_all_around_and_in_the_very_middle():
     assert agrees(pf.exceedance(model, stats.chi2.ppf(1e-6, 4), below=True), 1e-6)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_region_all_around_in_many_dimensions(seed):
+    model = normal_model(12, lambda X: (X**2).sum(axis=1), 2)
+    found = pf.exceedance(model, stats.chi2.isf(1e-6, 12), effort=0.25, seed=seed)
+    assert found.probability == pytest.approx(1e-6, rel=0.08)
+
+
 def test_discrete_and_categorical_inputs():
     laws = {"weld": ["sound", "cracked"], "n": stats.randint(1, 4), "load": stats.norm()}
     X = pf.Inputs(laws).sample(40)

@@ -116,6 +116,14 @@ def test_a_variance_that_exists_under_a_heavy_tail_is_found(function):
     assert np.ptp(found.variance_interval) < truth
 
 
+def test_a_surrogate_that_levels_off_in_a_wide_lognormal_tail_is_doubted():
+    inputs = pf.Inputs({"x": stats.lognorm(1), "u": stats.uniform()})
+    X = inputs.sample(60, seed=1)
+    found = pf.moments(pf.Kriging(inputs).fit(X, X.sum(axis=1)), effort=0.2)
+    assert holds(found.mean_interval, np.e**0.5 + 0.5)
+    assert holds(found.variance_interval, np.e**2 - np.e + 1 / 12)
+
+
 def test_assumed_ranges_are_stated_and_doubted():
     even = pf.Inputs({"a": stats.uniform(), "b": stats.uniform()}).sample(80, method="random")
     designs = {

@@ -28,6 +28,7 @@ def test_held_out_runs_are_matched_by_name(model):
     np.testing.assert_allclose(found.worst, np.abs(misses).max(axis=0))
     assert found.r2[0] == pytest.approx(1 - np.mean(misses[:, 0] ** 2) / table.lift.var(ddof=0))
     assert pf.validate(model, table[["a", "b"]], table.drag).rmse == pytest.approx(found.rmse[1])
+    assert 'no column for them: "lift"' in str(pf.validate(model, table.drop(columns="lift")))
     with pytest.raises(pf.PolyfidError, match="no column for the output"):
         pf.validate(model, table[["a", "b"]])
 

@@ -20,6 +20,7 @@ Margin = Callable[[Array], Array]
 LEAST_PROBABILITY = 1e-14
 _KEPT_SHARE = 0.15
 _MOVES_A_LEVEL = 5
+_RESHARINGS = 4
 _FARTHEST_SCORE = 8.0
 
 
@@ -75,9 +76,13 @@ class Mixture:
 
     def reshared(self, hits: Array) -> "Mixture":
         """Shares that follow the probability which each component found, from its own points inside the event."""
-        ratios = self._log_ratios(hits)
-        found = logsumexp(ratios - 2 * logsumexp(ratios, axis=0), axis=1)
-        return Mixture(self.components, 0.8 * np.exp(found - logsumexp(found)) + 0.2 * self.shares)
+        ratios, shares = self._log_ratios(hits), self.shares
+        drawn_from = logsumexp(ratios, axis=0)
+        for _ in range(_RESHARINGS):
+            now = ratios + np.log(shares / self.shares)[:, None]
+            found = logsumexp(now - logsumexp(now, axis=0) - drawn_from, axis=1)
+            shares = 0.9 * np.exp(found - logsumexp(found)) + 0.1 * self.shares
+        return Mixture(self.components, shares)
 
 
 class Located(NamedTuple):
@@ -97,6 +102,8 @@ def locate(margin: Margin, dimension: int, particles: int, generator: np.random.
     parts = [_mixture_for(points, generator) for points in (climbed, relaxed) if len(points)]
     if not parts:
         return Located(None, 0.0)
+    if len(climbed):
+        parts.append(_broad(climbed))
     mixture = Mixture.of(parts)
     trial = mixture.place(generator.standard_normal((4 * particles, dimension + 1)))
     hits = trial[margin(trial) > 0]
@@ -135,6 +142,14 @@ def _wander(
         points, heights = np.where(accepted[:, None], proposed, points), np.where(accepted, reached, heights)
         boldness *= np.exp(2 * (accepted.mean() - 0.35))
     return points, heights
+
+
+def _broad(points: Array) -> Mixture:
+    """One law over the whole region. In many dimensions, clusters leave gaps where rare points get huge weights."""
+    centre, deviations = points.mean(axis=0), points.std(axis=0)
+    # Chains repeat their points, so much of what sets one input apart from the others is noise.
+    deviations = np.sqrt((deviations**2 + np.mean(deviations**2)) / 2).clip(0.8)
+    return Mixture((Component(centre, np.eye(len(centre)), deviations),), np.ones(1))
 
 
 def _mixture_for(points: Array, generator: np.random.Generator) -> Mixture:

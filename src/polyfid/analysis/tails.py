@@ -4,6 +4,7 @@ A surrogate works in the logarithm of such an input, so its moments are always f
 beyond every run. So its growth is measured where the runs still support it, and continued as a power.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,11 @@ from scipy.special import log_ndtr, ndtr
 
 from polyfid.analysis.question import Question
 from polyfid.arrays import Array
-from polyfid.inputs.marginals import ARCSINH
+from polyfid.inputs.marginals import ARCSINH, LOGARITHMIC
 
+_POWERS = np.array([[1], [2]])
+_WIDE_LOGNORMAL = 0.4  # the deviation of its logarithm
+_EXACT = 1e-3
 _RUNG = 1.6
 _ROUGH = 0.03  # the surrogate's error over the height at the edge
 _BORDERLINE = 0.95  # a measured exponent this close to the critical one counts as critical
@@ -109,13 +113,22 @@ class _Tail:
         is_rough = error > _ROUGH * heights[-1]
         return np.maximum(exponent, is_rough * self._growth_of_runs()), np.minimum(heights[-1], span)
 
-    def runs_away(self, exponent: Array, height: Array) -> bool:
-        """Whether the surrogate has far more variance beyond the edge than the growth so far would give."""
+    def beyond(self, exponent: Array, height: Array) -> tuple[Array, Array]:
+        """(2, k) means of the height and its square beyond the edge: by the growth so far, and by the surrogate."""
         scores = np.arange(self.edge_score, 8, 0.125)
         distances, masses = self._distances(scores), np.exp(-(scores**2) / 2) / 20
-        continued = masses @ (height * (distances[:, None] / self.reach) ** exponent) ** 2
-        found = masses @ self._heights(distances) ** 2
-        return bool((found > 3 * continued + 0.01 * np.nanvar(self._question.observed, axis=0)).any())
+        continued, found = height * (distances[:, None] / self.reach) ** exponent, self._heights(distances)
+        return masses @ np.array([continued, continued**2]), masses @ np.array([found, found**2])
+
+
+def _long_tails(question: Question) -> Iterator[tuple[int, int, bool]]:
+    """Each one's input and side, and whether it is heavy enough to lack moments."""
+    for j, marginal in enumerate(question.law.marginals):
+        kind, _, _, gain = marginal.variable_map
+        if kind == ARCSINH:
+            yield from ((j, side, True) for side in (-1, 1))
+        elif kind == LOGARITHMIC and 1 / gain > _WIDE_LOGNORMAL and marginal.support[1] == np.inf:
+            yield j, 1, False
 
 
 def inspect_tails(question: Question) -> Tails:
@@ -126,20 +139,26 @@ def inspect_tails(question: Question) -> Tails:
 def _inspected(question: Question) -> Tails:
     edges = np.outer([-np.inf, np.inf], np.ones(len(question.law)))
     lacking, beyond = np.zeros((2, len(question)), dtype=bool), np.zeros((2, len(question)))
-    missing, notes = {}, {}
-    heavy = [j for j, marginal in enumerate(question.law.marginals) if marginal.variable_map.kind == ARCSINH]
-    for j, side in ((j, side) for j in heavy for side in (-1, 1)):
+    missing, notes, tails = {}, {}, list(_long_tails(question))
+    # A surrogate that matches its runs to many digits has found the formula, and is believed beyond them.
+    distrust = np.fmin(np.max(question.fit.errors[question.outputs]) / _EXACT, 1) if tails else 0.0
+    for j, side, is_heavy in tails:
         tail, name = _Tail(question, j, side), question.law.names[j]
         if not tail.reach > 0 or not tail.edge_score < 7:
             continue
         with np.errstate(all="ignore"):
             index, (exponent, height) = tail.index(), tail.growth()
-            runs_away = tail.runs_away(exponent, height)
+            continued, found = tail.beyond(exponent, height)
+        # A surrogate may level off where the runs were still rising.
+        shortfall = np.where(exponent < index / _POWERS, np.fmax(continued - found, 0), 0)
+        beyond += 1.5 * distrust * shortfall
+        if not is_heavy:
+            continue
+        runs_away = bool((found[1] > 3 * continued[1] + 0.01 * np.nanvar(question.observed, axis=0)).any())
         edges[int(side > 0), j] = tail.edge
-        powers = np.array([[1], [2]])
-        shares = np.minimum(powers * exponent / index, _BORDERLINE)
+        shares = np.minimum(_POWERS * exponent / index, _BORDERLINE)
         lacking |= shares >= _BORDERLINE
-        beyond += ndtr(-tail.edge_score) * height**powers * (shares / (1 - shares) + runs_away)
+        beyond += ndtr(-tail.edge_score) * height**_POWERS * (shares / (1 - shares) + runs_away)
         if runs_away:
             question.held.append((j, tail.edge, np.inf) if side < 0 else (j, -np.inf, tail.edge))
             notes[name] = (

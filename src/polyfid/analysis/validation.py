@@ -83,6 +83,8 @@ def validate(
     notes, failed = [], np.isnan(observed).all(axis=1)
     if failed.all():
         raise PolyfidError("Every held-out output is empty or NaN. There is nothing to validate on.")
+    if absent := [fit.output_names[j] for j in np.setdiff1d(range(len(fit.output_names)), outputs)]:
+        notes.append(f"Not scored, as the runs have no column for them: {quoted(absent)}.")
     if failed.any():
         notes.append(f"{counted(int(failed.sum()), 'failed run')} left out (no output).")
     points = fit.inputs.encode(X if fit.named else np.asarray(X))
