@@ -121,6 +121,7 @@ def test_noise_is_measured_and_averaged_away():
     assert 0.92 < np.mean((lower <= results) & (results <= upper)) < 0.99
 
 
+@pytest.mark.filterwarnings("ignore:.*extrapolation")
 def test_degenerate_columns():
     shares = np.random.default_rng(0).dirichlet(np.ones(3), 140)
     X = np.column_stack([shares, np.full(140, 7.0), shares[:, 0]])
@@ -257,3 +258,40 @@ def test_gradient_covariance_and_saving(function, tmp_path):
     loaded = pf.load(tmp_path / "model.polyfid")
     assert np.array_equal(loaded.predict_interval(X), model.predict_interval(X))
     assert loaded.loo_error_ == model.loo_error_
+
+
+@pytest.mark.parametrize(
+    ("columns", "y"),
+    [
+        ({"material": list("ab")}, [1, 2]),
+        ({"material": list("abc")}, [1, 2, 3]),
+        ({"x": [0, 0.3, 0.5, 1]}, [1, 2, 0, 5]),
+        ({"material": list("abc") * 3, "x": np.repeat([0, 1.0, 2], 3)}, np.outer([1, 2, 7], [1, 2, 5]).ravel()),
+    ],
+)
+def test_a_small_table_of_confirmed_values_is_reproduced(columns, y):
+    table = pd.DataFrame(columns)
+    model = pf.PolynomialChaos().fit(pd.concat([table] * 3), np.tile(y, 3))
+    assert model.predict(table) == pytest.approx(y, abs=1e-7)
+
+
+def test_copies_of_noisy_rows_are_still_smoothed():
+    inputs = uniform(3)
+    X = inputs.sample(100)
+    y = smooth(X) + np.random.default_rng(0).normal(0, 0.05, 100)
+    model = pf.PolynomialChaos(inputs).fit(np.tile(X, (2, 1)), np.tile(y, 2))
+    assert error(model, smooth, inputs) * y.std() < 0.04
+
+
+def test_a_pure_interaction_of_three_inputs():
+    def odd(X):
+        return np.sin(2 * X).prod(axis=1)
+
+    assert error(fitted(odd, uniform(3), 100), odd, uniform(3)) < 1e-4
+
+
+def test_bands_hold_where_the_error_nears_rounding():
+    problem = problems.ishigami()
+    X = problem.inputs.sample(1000, seed=5)
+    lower, upper = fitted(problem, problem.inputs, 200).predict_interval(X)
+    assert np.mean((lower <= problem(X)) & (problem(X) <= upper)) > 0.9

@@ -47,7 +47,8 @@ def test_a_field_is_about_as_accurate_as_each_value_alone():
     ]
     assert np.linalg.norm(errors[0]) < 3 * np.linalg.norm(errors[1])
     assert (model.predict(NEW)[:, 0] == 0).all()
-    slope = (model.predict(NEW[:2] + [1e-6, 0, 0]) - model.predict(NEW[:2] - [1e-6, 0, 0])) / 2e-6
+    step = np.array([1e-6, 0, 0])
+    slope = (model.predict(NEW[:2] + step) - model.predict(NEW[:2] - step)) / 2e-6
     assert model.gradient(NEW[:2])[:, :, 0] == pytest.approx(slope, abs=1e-7)
 
 

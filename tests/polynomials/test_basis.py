@@ -27,7 +27,11 @@ CASES = {
     "chebyshev": (stats.arcsine(-1, 2), 40, special.roots_chebyt(50)),
     "jacobi": (stats.beta(2.5, 4, -1, 2), 30, special.roots_jacobi(40, 3, 1.5)),
     "laguerre": (stats.gamma(3.5), 20, special.roots_genlaguerre(30, 2.5)),
-    "lognormal": (stats.lognorm(1.2, scale=50), 20, moved(special.roots_hermitenorm(30), lambda t: 50 * np.exp(1.2 * t))),
+    "lognormal": (
+        stats.lognorm(1.2, scale=50),
+        20,
+        moved(special.roots_hermitenorm(30), lambda t: 50 * np.exp(1.2 * t)),
+    ),
     "triangular": (law := stats.triang(0.3, 1e4, 10), 25, panels(law, [1e4, 1e4 + 3, 1e4 + 10])),
     "gumbel": (law := stats.gumbel_r(1e4, 5), 15, panels(law, 1e4 + 5 * np.linspace(-6, 200, 50))),
     "truncated": (law := stats.truncate(stats.Normal(), -1, 2), 20, panels(law, [-1, 2])),

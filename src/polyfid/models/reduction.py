@@ -26,7 +26,7 @@ _GROUP_ENDS = (1, 2, 3, 4, 6, 8, 12, 20, 40, 100, _MOST_SNAPSHOTS)
 
 @dataclass(frozen=True, eq=False)
 class Reduction:
-    """Outputs are about ``centre + scores @ modes``. The norm is ``inner_product``, or else counts each output alike."""
+    """Outputs are about ``centre + scores @ modes``. The norm is ``inner_product``, or counts each output alike."""
 
     centre: Array
     modes: Array
@@ -60,7 +60,7 @@ class Reduction:
 
     def scores(self, Y: Array) -> Array:
         """(n, k)."""
-        return np.vstack([(Y[rows] - self.centre) @ self.duals.T for rows in row_blocks(*Y.shape, 1 << 23)])
+        return np.vstack([(Y[rows] - self.centre) @ self.duals.T for rows in row_blocks(len(Y), Y[0].size, 1 << 23)])
 
 
 def _snapshots(runs: Runs, count: int, sharing: int) -> Array:

@@ -157,8 +157,8 @@ class _Sampler:
     def runs(self) -> Runs:
         """Those that gave every output."""
         Y = self.outputs.reshape(len(self.outputs), -1)
-        runs, whole = Runs(self.sample.points, Y, self.sample.weights if self._optimal else None), np.isfinite(Y).all(1)
-        return runs if whole.all() else runs[whole]
+        runs = Runs(self.sample.points, Y, self.sample.weights if self._optimal else None)
+        return runs if np.isfinite(Y).all() else runs[np.flatnonzero(np.isfinite(Y).all(axis=1))]
 
 
 def adaptive_chaos(

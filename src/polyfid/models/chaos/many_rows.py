@@ -9,6 +9,7 @@ from scipy.linalg import blas, lapack
 from polyfid.archive.codec import Deferred
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
+from polyfid.inputs.marginals import CATEGORY
 from polyfid.models.chaos.distinct import DistinctRuns
 from polyfid.models.chaos.given_set import LeastSquaresPolynomial, Uncertainty
 from polyfid.models.chaos.growing import gram_border, inner_products, overlaps_and_chance, weighted_blocks
@@ -25,6 +26,7 @@ _FEWEST_TERMS, _MOST_TERMS = 500, 2500
 _STAGES = (0.25, 0.5, 0.75, 1.0)
 _MOST_NEIGHBOURS = 6000
 _CLEAR_SCORE = 4.0
+_GAP_SHARE = 0.4
 _CALMING_RIDGES = (0.0, 1e-6, 1e-4, 1e-2, 0.1, 1.0, 10.0)
 _LEAST_NOISE, _JITTER = 1e-16, 1e-12
 _PRUNED_SHARE_OF_ERROR = 0.02
@@ -98,16 +100,27 @@ def fit_many_rows(inputs: Inputs, evidence: Evidence, parameters: Array, data: D
 
 def _calming(basis: Basis, runs: Runs, gram: Array, variances: Array, noise: float) -> Array:
     """Smaller variances, if the fit swings between outlying runs. A ridge of one weighs all the box as a flat run."""
-    best, least = variances, np.inf
+    best, least, between = variances, np.inf, _between(basis, runs.X)
     for ridge in _CALMING_RIDGES:
         trial = 1 / (1 / variances + ridge / noise)
-        held_out = _held_out(Ridge(basis, runs, gram, trial, noise), runs, np.ones(1))
-        error = np.sqrt(runs.average(held_out**2).sum())
+        fit = Ridge(basis, runs, gram, trial, noise)
+        held_out = _held_out(fit, runs, np.ones(1))
+        # The outlying runs are too few to show every swing, so the fit is also looked at in their gaps.
+        error = np.sqrt(runs.average(held_out**2 + (fit.expansion(between) - runs.Y) ** 2).sum())
         if error < least:
             best, least = trial, error
         if error < HARMLESS_ERROR or not is_lopsided(held_out):
             break
     return best
+
+
+def _between(basis: Basis, X: Array) -> Array:
+    """Each run with every number moved part of the way to its neighbour on the median's side."""
+    order = np.argsort(X, axis=0, kind="stable")
+    ranked, ranks, moved = np.take_along_axis(X, order, axis=0), np.arange(len(X)), np.empty_like(X)
+    inner = ranked[np.where(2 * ranks < len(X), ranks + 1, ranks - 1)]
+    np.put_along_axis(moved, order, ranked + _GAP_SHARE * (inner - ranked), axis=0)
+    return np.where(basis.families.maps[:, 0] == CATEGORY, X, moved)
 
 
 def _additions(

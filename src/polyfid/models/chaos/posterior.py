@@ -1,7 +1,7 @@
 """The polynomial that the runs make most likely under a prior that is fitted to them, and its error."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -29,7 +29,7 @@ _NO_NUGGET = np.log(1e-12) / _NUGGET_UNIT
 _WORTH_OF_AGREEMENT, _MOST_WORTH_OF_AGREEMENT = 2.0, 12.0
 _ITERATIONS, _TOLERANCE = 60, 0.1
 _PRUNED_SHARE_OF_ERROR, _NEGLIGIBLE_SHARE_OF_ERROR = 0.003, 1e-14
-_FEW_TERMS = 40
+_FEW_POINTS, _FEW_TERMS = 30, 40
 _TAMING_NUGGETS = (1e-10, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 _WILD_RATIO, _LOPSIDED_RATIO = 30, 200
 HARMLESS_ERROR = 2e-3
@@ -90,8 +90,9 @@ def tuned(prior: PolynomialPrior, data: DistinctRuns) -> tuple[Evidence, Array]:
     evidence = Evidence(prior, data, spread_rows(len(data), TUNING_ROWS))
     start = np.r_[_NUGGET_START, prior.start]
     parameters, cost = evidence.improve(start, _ITERATIONS)
-    if (agreeing := len(data.groups) - len(data)) and not data.freedom and parameters[0] > _NO_NUGGET:
-        # Repeats that agree speak against noise, but only so far: they may be mere copies of noisy rows.
+    agreeing = 0 if data.freedom else len(data.groups) - len(data)
+    if agreeing and len(data) <= _FEW_POINTS and parameters[0] > _NO_NUGGET:
+        # Few points cannot tell noise from signal, so repeats that agree have a say. More may be copies of noisy rows.
         noiseless, its_cost = evidence.improve(start, _ITERATIONS, ceiling=_NO_NUGGET)
         if its_cost < cost + min(_WORTH_OF_AGREEMENT * agreeing, _MOST_WORTH_OF_AGREEMENT):
             return evidence, noiseless
@@ -160,6 +161,9 @@ def fit_posterior(inputs: Inputs, evidence: Evidence, parameters: Array, data: D
     # Ranges taken from the runs are no law to average over, but categories have no values in between.
     listed = all(inputs.marginals[j].labels is not None for j in np.flatnonzero(data.runs.varying))
     spots = Spots.of(inputs) if listed or not inputs.assumed else None
+    if spots is not None and inputs.correlation is not None:
+        # These tails will be fenced off.
+        spots = replace(spots, points=spots.points.clip(data.runs.X.min(axis=0), data.runs.X.max(axis=0)))
     best, least, wild = _conditioned(evidence, parameters, data, spots, _NUGGET_BOUNDS[0])
     for floor in np.log(_TAMING_NUGGETS) / _NUGGET_UNIT if wild and least > HARMLESS_ERROR else ():
         if floor > parameters[0] + 0.5:
@@ -201,7 +205,7 @@ def _conditioned(
         average = max(spots.weights @ left, posterior.coefficient_variance() if spots.incomplete else 0)
         expected = np.sqrt(scale * average)
         risk = float(np.linalg.norm(np.hypot(expected, data.rms(held_out)) / unit))
-        wild = spots.has_tails and average > _WILD_RATIO * np.median(left[len(left) // 2 :])
+        wild = spots.has_tails and bool(average > _WILD_RATIO * np.median(left[len(left) // 2 :]))
         # A few runs seldom fall where the error is, so the error that the posterior expects has an equal say.
         held_out = held_out * np.sqrt(shown)
         ratio = expected / np.maximum(data.rms(held_out), 1e-280)
@@ -215,7 +219,7 @@ def _conditioned(
     predictor = PosteriorPolynomial(expansion, posterior, scale, rough, tail_freedom(len(data) - 1))
     noise = np.sqrt(nugget / data.run_weight * likelihood.scale) * unit
     outcome = Outcome(predictor, (Finding("under a fitted prior"),), Deferred(value=held_out), Deferred(value=noise))
-    return outcome, risk, bool(wild)
+    return outcome, risk, wild
 
 
 def is_lopsided(held_out: Array) -> bool:

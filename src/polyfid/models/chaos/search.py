@@ -11,6 +11,7 @@ from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.chaos.distinct import DistinctRuns
 from polyfid.models.chaos.exact import fit_exactly, low_degree_sets
+from polyfid.models.chaos.fence import fenced
 from polyfid.models.chaos.given_set import LeastSquaresPolynomial, Uncertainty
 from polyfid.models.chaos.many_rows import fit_many_rows
 from polyfid.models.chaos.posterior import fit_posterior, tuned
@@ -38,7 +39,11 @@ def fit_found_terms(task: Task) -> Outcome:
     task = replace(task, cheap=())
     if is_field(task):
         return fit_modes(task, partial(_fit_scores, []))
-    return fit_apart(task, list(np.arange(task.runs.Y.shape[1])[:, None]), _fit_together)
+    return fit_apart(task, list(np.arange(task.runs.Y.shape[1])[:, None]), _fit_output)
+
+
+def _fit_output(task: Task) -> Outcome:
+    return fenced(task, _fit_together(task))
 
 
 def _fit_scores(errors: list[float], task: Task) -> Outcome:
@@ -52,7 +57,7 @@ def _fit_scores(errors: list[float], task: Task) -> Outcome:
         known = predictor.uncertainty.value
         root = known.root[predictor.expansion.basis.index_set.positions(expansion.basis.index_set)]
         predictor = replace(predictor, uncertainty=Deferred(value=replace(known, root=root)))
-    return replace(outcome, predictor=replace(predictor, expansion=expansion))
+    return fenced(task, replace(outcome, predictor=replace(predictor, expansion=expansion)))
 
 
 def _fit_together(task: Task) -> Outcome:

@@ -85,7 +85,7 @@ def _forward(design: Array, y: Array, price: Array, least: float, patience: int)
         directions[step] = direction = direction / np.linalg.norm(direction)
         part = direction @ residual
         residual -= part * direction
-        left, spare = max(residual @ residual, least), rows - step - 1
+        left, spare = max(float(residual @ residual), least), rows - step - 1
         # Minus the log evidence, if each coefficient has a prior of its own size.
         spent += price[chosen[-1]] + np.log(max(part**2, left / spare)) / 2 if step else 0.0
         if (cost := spent + spare / 2 * np.log(left / spare)) < best:

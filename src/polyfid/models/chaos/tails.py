@@ -13,9 +13,10 @@ from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import LINEAR, Marginal, VariableMap
 from polyfid.models.chaos.expected_error import long_tailed
-from polyfid.models.chaos.polynomial import BoxedPolynomial
+from polyfid.models.chaos.polynomial import Polynomial
 from polyfid.models.chaos.product_kernel import pruned
 from polyfid.models.outcome import Outcome
+from polyfid.models.predictor import Predictor
 from polyfid.models.runs import Runs
 from polyfid.polynomials.basis import Basis, Expansion, Families
 from polyfid.polynomials.index_sets import DEGREE_BITS, IndexSet, in_form
@@ -34,12 +35,23 @@ _NORM_TOLERANCE = 1e-8
 
 @storable("tamed_polynomial")
 @dataclass(frozen=True, eq=False)
-class TamedPolynomial(BoxedPolynomial):
+class TamedPolynomial(Polynomial):
     """Its distance from the first fit, at the nearest point of the box, counts as error."""
 
+    source: Predictor
+    """The first fit."""
+    box: Array
+    """(2, d): the least and greatest coded values at which that is trusted."""
+
     def variance(self, X: Array) -> Array:
-        nearest = self.nearest(X)
+        nearest = X.clip(*self.box)
         return self.source.variance(nearest) + (self.mean(X) - self.source.mean(nearest)) ** 2
+
+    def covariance(self, A: Array, B: Array, output: int) -> Array:
+        return self.source.covariance(A.clip(*self.box), B.clip(*self.box), output)
+
+    def reach(self, level: float) -> float | Array:
+        return self.source.reach(level)
 
 
 class _Cut(NamedTuple):
@@ -102,10 +114,11 @@ def tamed(inputs: Inputs, runs: Runs, outcome: Outcome) -> Outcome:
     first: Any = outcome.predictor
     expansion, box = first.expansion, np.tile([[-np.inf], [np.inf]], len(inputs))
     suspects = np.flatnonzero(long_tailed(inputs) & (expansion.basis.index_set.max_degrees > 2))
-    if not len(suspects) or len(runs) < _FEWEST_RUNS:
+    # Only under independent inputs is the projection close to the function where the runs lie.
+    if not len(suspects) or len(runs) < _FEWEST_RUNS or inputs.correlation is not None:
         return outcome
     held_out = outcome.held_out.value.copy()
-    for position in suspects:
+    for position in suspects.tolist():
         marginal = inputs.marginals[position]
         section, t = _Section(expansion, position, marginal), marginal.variable_map(runs.X[:, position])
         cuts = {end: cut for end in (0, 1) if (cut := _wild_tail(section, runs, held_out, t, end))}
