@@ -26,6 +26,8 @@ from polyfid.study.budget.terms import Goal
 SEEDS = range(5)
 TOP_ALONE = 20 * 2 ** np.arange(7)
 LEAST_COST = 0.01
+# SMT needs a minute or more for each fit at the larger budget.
+SMT_SEEDS = {20: SEEDS, 100: SEEDS[:1]}
 
 
 def error_of(model, X, y) -> float:
@@ -49,6 +51,7 @@ def cached(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
 def measured_costs(problem) -> np.ndarray:
     """The processor time of one call on one row, as build makes it, over the top level's. The least of fifty calls."""
     X, seconds = problem.inputs.sample(50), np.empty((50, len(problem.levels)))
+    problem(X[:1])  # the memory allocator settles
     for level, attempt in np.ndindex(seconds.T.shape):
         start = time.process_time()
         problem.levels[level](X[[attempt]])
@@ -125,13 +128,13 @@ def savings(cache: Path, smt: str | None) -> None:
             for seed in SEEDS:
                 model = pf.build(case.levels, problem.inputs, budget=budget, seed=seed)
                 error, alone = error_of(model, case.X, case.y), case.error_alone(seed, budget)
-                peer = case.error_of_smt(smt, budget, seed) if smt else np.nan
+                peer = case.error_of_smt(smt, budget, seed) if smt and seed in SMT_SEEDS[budget] else np.nan
                 results.append([error, alone, peer, case.runs_to_reach(seed, error) / budget])
                 runs.append(model.campaign_.runs)
             costs = ", ".join(f"{level.cost:.2g}" for level in case.levels)
             counts = ", ".join(f"{count:.0f}" for count in np.median(runs, axis=0))
-            row(problem.name, costs, budget, counts, *np.median(results, axis=0))
-            medians.append(np.median(results, axis=0)[-1])
+            row(problem.name, costs, budget, counts, *np.nanmedian(results, axis=0))
+            medians.append(np.median([result[-1] for result in results]))
     print(f"\nGeometric mean of the savings: {stats.gmean(medians):.3g}")
 
 
@@ -246,6 +249,7 @@ if __name__ == "__main__":
     parser.add_argument("--smt")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", pf.PolyfidWarning)
+    warnings.filterwarnings("ignore", "All-NaN")
     with tempfile.TemporaryDirectory() as scratch:
         parts = {"savings": partial(savings, arguments.cache or Path(scratch), arguments.smt)}
         parts |= {part.__name__: part for part in (useless, optimum, limit, planning)}

@@ -58,9 +58,9 @@ def test_the_budget_goes_where_the_error_is(pair):
 
 def test_a_useless_level_is_dropped(pair):
     levels = pair.levels(lambda X: np.sin(1e5 * X.sum(axis=1)))
-    model, X = pf.build(levels, pair.inputs, budget=25), pair.inputs.sample(25)
-    assert model.campaign_.dropped == (0,) and model.campaign_.runs[1] >= 22 and "dropped" in model.summary()
-    assert pair.error(model) < 1.3 * pair.error(pf.AutoSurrogate(pair.inputs).fit(X, pair.fine(X)))
+    model = pf.build(levels, pair.inputs, budget=25)
+    assert model.campaign_.dropped == (0,) and model.campaign_.runs[1] == 24
+    assert "dropped" in model.summary() and not model.fit_.cheap and pair.error(model) < 0.01
 
 
 def test_a_target_error_ends_the_campaign(pair):
@@ -203,3 +203,16 @@ def test_bad_levels_are_refused(pair):
         pf.build(pair.levels()[::-1], pair.inputs, budget=10)
     with pytest.raises(pf.PolyfidError, match="same outputs"):
         pf.build(pair.levels(coarse=lambda X: X), pair.inputs, budget=10)
+
+
+def test_an_output_that_starts_out_constant_is_explored(pair):
+    model = pf.build([pf.Level(lambda X: np.maximum(X.sum(axis=1) - 1.65, 0), cost=1)], pair.inputs, budget=30)
+    assert not model.fit_.runs.Y[:6].any() and model.campaign_.spent == 30 and model.predict([[0.95, 0.95]]) > 0.1
+
+
+def test_the_top_level_is_checked_however_well_the_levels_agree(pair):
+    def kinked(X):
+        return np.abs(X[:, 0] - X[:, 1])
+
+    campaign = pf.build(pair.levels(kinked, kinked, (0.2, 1)), pair.inputs, budget=50, method="multilevel").campaign_
+    assert campaign.runs[1] >= 10

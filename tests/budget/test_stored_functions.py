@@ -8,7 +8,7 @@ import pytest
 import polyfid as pf
 
 
-@pytest.mark.parametrize("stop_at", [2, 30])
+@pytest.mark.parametrize("stop_at", [2, 15])
 def test_an_interrupted_campaign_ends_as_an_unbroken_one(pair, built, tmp_path, stop_at):
     levels = pair.levels()
     levels[0].function.stop_at = stop_at

@@ -34,6 +34,8 @@ _LEAST_SQUARES_HANDICAP = 2.0
 # error by e to the power of this over their number.
 _AUTOMATIC_HANDICAP = 20.0
 _FEWEST_RUNS_FOR_A_LINK = 6
+# Enough to validate a polynomial on its own, where the automatic model leans to Gaussian processes.
+_RUNS_FOR_POLYNOMIALS = range(100, 1000)
 
 
 @storable("MultilevelSurrogate")
@@ -125,6 +127,10 @@ def _best_fit(task: Task, rung: Rung) -> Outcome:
     weighted = replace(task, runs=replace(task.runs, weights=rung.difference.weights))
     solve = partial(fit_given_set, index_set=rung.basis.index_set)
     flexible = fit_found_terms(task) if is_field(task) else _automatic(task)
+    if not is_field(task) and len(task.runs) in _RUNS_FOR_POLYNOMIALS:
+        polynomial = fit_found_terms(task)
+        if _LEAST_SQUARES_HANDICAP * _mean_square(task, polynomial) < _mean_square(task, flexible):
+            flexible = polynomial
     if _LEAST_SQUARES_HANDICAP * rung.error >= _mean_square(weighted, flexible) * _units(weighted, rung):
         return flexible
     return fit_modes(weighted, solve) if is_field(task) else solve(weighted)

@@ -25,6 +25,8 @@ _CURVED = Form("link", (Part(LINKED, partial(linked, with_inputs=True), 0.3),), 
 _MOST_RUNS = 1000
 _RUNS_TO_CHOOSE = 80
 _TERMS_FOR_SCALES = 40
+# A fit to many runs with this many times the squared error of one to few has stalled in its search.
+_STALLED = 4.0
 # A lower level is believed outright if it leaves less than this share of the squared error, and otherwise if it makes
 # the runs this much likelier, as a logarithm.
 _PLAINLY_LINEAR, _CONVINCING = 1e-3, 2.5
@@ -82,10 +84,15 @@ def _at_most(runs: Runs, count: int) -> Runs:
 def _fit(space: Space, runs: Runs, below: LevelFit | None = None) -> LevelFit:
     """All forms on few runs; on many, the one that does best on a few of them."""
     forms = [_LOCAL, _SMOOTH] if below is None else [_LOCAL, _SMOOTH, _CURVED]
-    if len(runs) > 2 * _RUNS_TO_CHOOSE:
-        few = _at_most(runs, _RUNS_TO_CHOOSE)
-        forms = [min(forms, key=lambda form: fit_level(space, few, [form], below).mean_square)]
-    return fit_level(space, runs, forms, below)
+    if len(runs) <= 2 * _RUNS_TO_CHOOSE:
+        return fit_level(space, runs, forms, below)
+    few = _at_most(runs, _RUNS_TO_CHOOSE)
+    errors = [fit_level(space, few, [form], below).mean_square for form in forms]
+    first, second = np.argsort(errors)[:2]
+    fit = fit_level(space, runs, [forms[first]], below)
+    if fit.mean_square < _STALLED * errors[second]:
+        return fit
+    return min(fit, fit_level(space, runs, [forms[second]], below), key=lambda each: each.mean_square)
 
 
 def _taken_as_exact(ladder: Ladder, level: int) -> LevelFit:

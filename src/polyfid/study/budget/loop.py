@@ -21,8 +21,8 @@ from polyfid.models.summary import percent
 from polyfid.regression.inner_product import InnerProduct
 from polyfid.study.budget.accounts import Accounts
 from polyfid.study.budget.journal import Journal
-from polyfid.study.budget.pilot import pilot_points, pilot_sizes, require_room
-from polyfid.study.budget.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch
+from polyfid.study.budget.pilot import checking_points, pilot_points, pilot_sizes, require_room
+from polyfid.study.budget.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch, untried
 from polyfid.study.budget.situation import Allowance, Plan, Situation
 from polyfid.study.budget.terms import Budget, Goal
 
@@ -32,6 +32,7 @@ _EXACT = 1e-12
 # The final model is seldom more than this many times as accurate as the planner's.
 _PESSIMISM = 10
 _RUNS_TO_GIVE_UP = 20
+_RUNS_TO_TRUST_A_CONSTANT = 200
 _HARDLY_CHEAPER = 0.25
 
 
@@ -191,11 +192,26 @@ class Spender:
         wanted = max(growth * accounts.spent, busy)
         if goal.kind == "accuracy" and accounts.left < 1.3 * wanted:
             wanted = accounts.left
-        plan = plan_batch(situation, Allowance(wanted, accounts.next_batch), self._method)
+        checks = self._checks(situation, self._checks_due(wanted))
+        taken = situation.costs @ list(map(len, checks))
+        plan = plan_batch(situation, Allowance(wanted - taken, accounts.next_batch - taken), self._method)
         if useless := [level for place, level in enumerate(active[:-1]) if self._is_useless(place, plan)]:
             self._progress.dropped += useless
             return self._plan()
-        return replace(plan, points=plan.by_level(active, len(self._tables)))
+        points = [np.vstack([first, untried(X, first)]) for first, X in zip(checks, plan.points, strict=True)]
+        if not any(map(len, points)):
+            # A model that sees nothing left to learn may only have missed it.
+            points = self._checks(situation, math.ceil(wanted / situation.costs.sum()))
+        return replace(plan, points=replace(plan, points=points).by_level(active, len(self._tables)))
+
+    def _checks_due(self, wanted: float) -> int:
+        """A few top-level runs can miss where the levels differ, so their number keeps growing with the cost."""
+        spent = (self._accounts.spent + min(wanted, self._accounts.left)) / self._accounts.costs[-1]
+        return int(math.sqrt(2 * spent)) - len(self._tables[-1]) if self._goal.kind == "accuracy" else 0
+
+    def _checks(self, situation: Situation, count: int) -> list[Array]:
+        affordable = self._accounts.next_batch / situation.costs.sum()
+        return checking_points(situation, int(min(count, affordable)), self._seed)
 
     def _is_useless(self, place: int, plan: Plan) -> bool:
         """A level that says nothing is on trial while that is cheap. One that is hardly cheaper must earn more runs."""
@@ -213,7 +229,9 @@ class Spender:
 
     def _reason_to_stop(self, plan: Plan) -> str:
         target, rounds, accounts = self._budget.error, self._progress.rounds, self._accounts
-        if plan.error is not None and self._goal.kind == "accuracy" and self._good[-1] >= RUNS_TO_TRUST:
+        is_flat = self._good[-1] and not np.ptp(self._tables[-1].outputs(self._columns).Y, axis=0).any()
+        enough = _RUNS_TO_TRUST_A_CONSTANT if is_flat else RUNS_TO_TRUST
+        if plan.error is not None and self._goal.kind == "accuracy" and self._good[-1] >= enough:
             if plan.error <= _PESSIMISM * target and self._is_within(target, plan.error):
                 return f"the target error of {percent(target)} is reached"
             if plan.error < _EXACT and self._good[-1] >= _RUNS_TO_GIVE_UP:

@@ -1,4 +1,4 @@
-"""The first runs of a campaign: the start of one Sobol sequence at every level."""
+"""The runs that no model chooses: a campaign's first, and later checks. All come from one Sobol sequence."""
 
 import math
 
@@ -10,6 +10,7 @@ from polyfid.inputs.inputs import Inputs
 from polyfid.models.runs import Runs
 from polyfid.study.budget.accounts import Accounts
 from polyfid.study.budget.planning import FEWEST_RUNS, untried
+from polyfid.study.budget.situation import MOST_RUNS_A_LEVEL, TOO_RISKY, Situation
 
 _TOP_SHARE, _CHEAP_SHARE = 0.25, 0.025
 _MOST_TOP_RUNS = 10
@@ -53,3 +54,14 @@ def pilot_points(inputs: Inputs, tables: list[Runs], sizes: Array, seed: int) ->
     sequence = inputs.encode(inputs.sample(2 ** math.ceil(math.log2(4 * (max(made) + sizes.max()))), seed=seed))
     distinct = untried(sequence, sequence[:0])
     return [untried(distinct[len(table) :], table.X)[:size] for table, size in zip(tables, sizes, strict=True)]
+
+
+def checking_points(situation: Situation, count: int, seed: int) -> list[Array]:
+    """Up to ``count`` further points of the sequence for the top level, and for the others where they lack them."""
+    tables, top = situation.tables, len(situation.tables) - 1
+    count = min(count, MOST_RUNS_A_LEVEL - len(tables[top]))
+    if count <= 0:
+        return [table.X[:0] for table in tables]
+    (X,) = pilot_points(situation.inputs, tables[top:], np.array([2 * count]), seed)
+    X = X[situation.risk(X, top) < TOO_RISKY][:count] if len(X) else X
+    return [untried(X, table.X) for table in tables]

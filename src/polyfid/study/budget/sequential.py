@@ -116,7 +116,7 @@ class _Batch:
 
     def seek_optimum(self, heights: Array, best: float, allowance: Allowance) -> None:
         """Only a top-level run can improve on ``best``, so the last of the budget goes to the predicted optimum."""
-        top = len(self._costs) - 1
+        top, gains = len(self._costs) - 1, np.zeros(self._open.shape)
         searching = replace(allowance, most=allowance.most - self._costs.sum())
         while self._has_room(allowance):
             own = np.array([sum((doubt.variance for doubt in level), start=0 * heights) for level in self._doubts])

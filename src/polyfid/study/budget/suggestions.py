@@ -106,6 +106,8 @@ def _points(fit: Fit, tables: list[Runs], costs: Array, goal: Goal, n: int, seed
         plan = plan_batch(
             situation, Allowance(math.inf, math.inf, n), "auto" if n <= _MOST_AIMED_RUNS else "multilevel"
         )
+        if not any(map(len, plan.points)):
+            return pilot_points(fit.inputs, tables, np.r_[np.zeros(len(tables) - 1, dtype=int), n], seed)
         if not plan.unused or good[-1] < RUNS_TO_TRUST:
             return plan.by_level(active, len(tables))
         active = [level for place, level in enumerate(active) if place not in plan.unused]
