@@ -57,6 +57,16 @@ def test_another_independent_law_is_exact_in_any_order():
     assert (found.mean, found.variance) == pytest.approx((mean + 1, a.moment(4) * b.moment(2) - mean**2 + 2 / 3), 1e-9)
 
 
+def test_a_law_that_reaches_beyond_the_runs_gets_the_statistics_of_predict():
+    X = np.linspace(-1, 1, 60)[:, None]
+    model = pf.PolynomialChaos().fit(X, np.sin(4 * X[:, 0]))
+    wide, narrow = (pf.Inputs({"x0": stats.uniform(-reach, 2 * reach)}) for reach in (3, 0.5))
+    with pytest.warns(pf.PolyfidWarning, match="extrapolation"):
+        predicted = model.predict(wide.sample(2**12))
+    assert pf.moments(model, inputs=wide).std == pytest.approx(predicted.std(), rel=1e-3)
+    assert pf.moments(model, inputs=narrow).exact
+
+
 def test_another_law_may_reorder_and_drop_categories():
     effects = {"steel": 1.0, "wood": 5.0, "glass": -3.0}
     inputs = pf.Inputs({"material": list(effects), "u": stats.uniform()})

@@ -19,7 +19,6 @@ from polyfid.models.auto.mixture import Mixture
 from polyfid.models.auto.transforms import OutputScale, Rescaled
 from polyfid.models.given_levels import Called
 from polyfid.models.level_fit import Observed
-from polyfid.models.multilevel.estimator import MultilevelSurrogate
 from polyfid.models.predictor import Predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::polyfid.errors.PolyfidWarning", "ignore:Input .* valid range")
@@ -109,10 +108,16 @@ def three_levels(kind, **options):
     return kind(SQUARE, low=low, **options).fit(*runs(SQUARE, smooth, 8))
 
 
+def without_laws():
+    """The expensive level is a polynomial of the cheap one, which is cut off beyond the runs."""
+    X = SQUARE.sample(60)
+    return pf.AutoSurrogate(low=[(X, smooth(X))]).fit(X[:40], smooth(X[:40]) ** 2 + X[:40, 1])
+
+
 def telescoped():
     X = SQUARE.sample(40)
     low = [(X, smooth(X, 0.02)), (X[:20], smooth(X[:20], 0.005))]
-    return MultilevelSurrogate(SQUARE, low=low).fit(X[:10], smooth(X[:10]))
+    return pf.MultilevelSurrogate(SQUARE, low=low).fit(X[:10], smooth(X[:10]))
 
 
 def across_fields(kind, cheap=None, **options):
@@ -143,6 +148,8 @@ MODELS = {
     "automatic": lambda: three_levels(pf.AutoSurrogate),
     "corrected": lambda: three_levels(pf.MultiFidelity),
     "telescoped": telescoped,
+    "continued": lambda: pf.PolynomialChaos().fit(*runs(SQUARE, smooth, 60)),
+    "automatic without laws": without_laws,
     "multiplied": lambda: three_levels(pf.MultiFidelity, correction="multiplicative"),
     "looked up": looked_up,
     "cheap model on other inputs": on_other_inputs,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from polyfid.arrays import Array
+from polyfid.models.continued import Continued
 from polyfid.models.predictor import Columns, Predictor, SideBySide
 from polyfid.models.reduction import Modal
 
@@ -15,6 +16,10 @@ def narrowed(predictor: Predictor, outputs: Array, count: int) -> Predictor:
         return Modal(
             predictor.scores, predictor.centre[outputs], predictor.modes[:, outputs], predictor.remainder[outputs]
         )
+    if isinstance(predictor, Continued):
+        source = narrowed(predictor.source, outputs, count)
+        if not isinstance(source, Columns):
+            return Continued(source, predictor.box, predictor.slopes[:, outputs], predictor.doubts[:, outputs])
     if not isinstance(predictor, SideBySide):
         return Columns(predictor, outputs)
     parts, places = [], []

@@ -15,7 +15,7 @@ from polyfid.analysis.narrowing import narrowed
 from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs, unit_sample
-from polyfid.inputs.marginals import LOGARITHMIC
+from polyfid.inputs.marginals import LOGARITHMIC, Discrete
 from polyfid.inputs.names import locate_names, nearest_hint, quoted
 from polyfid.models.outcome import Fit
 from polyfid.models.predictor import Columns
@@ -131,8 +131,17 @@ class Question:
 
     @cached_property
     def expansion(self) -> Expansion | None:
-        """The chosen outputs as a polynomial, if they are one."""
-        return self.predictor.as_expansion()
+        """The chosen outputs as a polynomial, if they are one wherever the law reaches."""
+        expansion, law = self.predictor.as_expansion(), self.law
+        is_listed = all(isinstance(marginal, Discrete) for marginal in law.marginals)
+        if expansion is None or (law is self.fit.inputs and law.correlation is None and not is_listed):
+            return expansion
+        # A model may leave its polynomial beyond the runs, and at a cheap run's own point, which listed inputs do hit.
+        extremes = self.admissible(law.from_scores(np.outer([-5.0, 5.0], np.ones(len(law)))))
+        X = np.vstack([extremes, self.fit.runs.X[: 16 * is_listed]])
+        values = self.predictor.mean(X)
+        allowed = 1e-6 * self.fit.runs.spread[self.outputs] + 1e-12 * np.abs(values)
+        return expansion if (np.abs(expansion(X) - values) <= allowed).all() else None
 
     def predictions(self, X: Array) -> Array:
         """The chosen outputs, before any function."""

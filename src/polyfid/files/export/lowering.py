@@ -7,13 +7,15 @@ import numpy as np
 
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
-from polyfid.files.export.program import Node, Program, add, affine, join, multiply, pick, scale
+from polyfid.files.export.program import Node, Program, add, affine, clip, join, multiply, pick, scale
 from polyfid.inputs.marginals import CATEGORY, LINEAR, LOGARITHMIC
 from polyfid.models.auto.mixture import Mixture
 from polyfid.models.auto.transforms import Rescaled
 from polyfid.models.chaos.polynomial import Polynomial
 from polyfid.models.chaos.truncation import Truncated
+from polyfid.models.continued import Continued
 from polyfid.models.given_levels import Called, Rewired
+from polyfid.models.kriging.clipped import ClippedFunction
 from polyfid.models.kriging.ensemble import Ensemble
 from polyfid.models.kriging.features import Warp
 from polyfid.models.kriging.stationary import KernelSum
@@ -43,12 +45,17 @@ class At:
     def __init__(self, point: Node) -> None:
         self.point = point
         self._done: dict[tuple[Any, bytes | None], Node] = {}
+        self._boxes: dict[bytes, At] = {}
 
     def mean(self, part: Any, outputs: Outputs = ALL) -> Node:
         key = part, None if isinstance(outputs, slice) else outputs.tobytes()
         if key not in self._done:
             self._done[key] = rule_for(type(part))(self, part, outputs)
         return self._done[key]
+
+    def within(self, box: Array) -> "At":
+        """At the nearest point of a box."""
+        return self._boxes.setdefault(box.tobytes(), At(clip(self.point, box)))
 
 
 Rule = Callable[[At, Any, Outputs], Node]
@@ -123,6 +130,18 @@ def _surface(at: At, surface: Surface, outputs: Outputs) -> Node:
             parts.append(multiply(z, add([at.mean(function) for function in surface.scaled])))
         parts += map(At(join([at.point, z])).mean, surface.linked)
     return pick(add(parts), outputs)
+
+
+@_lowers(ClippedFunction)
+def _clipped(at: At, function: ClippedFunction, outputs: Outputs) -> Node:
+    return at.within(function.box).mean(function.source, outputs)
+
+
+@_lowers(Continued)
+def _continued(at: At, continued: Continued, outputs: Outputs) -> Node:
+    nearest, slopes = at.within(continued.box), continued.slopes[:, outputs]
+    beyond = add([at.point, scale(nearest.point, -1)])
+    return add([nearest.mean(continued.source, outputs), affine(beyond, slopes, np.zeros(slopes.shape[1]))])
 
 
 @_lowers(Ensemble)

@@ -43,6 +43,11 @@ def scale(source: Node, factor: float, origin: float = 0.0) -> Node:
     return Node("scale", (source.size,), (source, float(origin), float(factor)))
 
 
+def clip(source: Node, box: Array) -> Node:
+    """The nearest point of a (2, n) box, whose sides may be infinite."""
+    return Node("clip", (source.size,), (source, *np.nan_to_num(box.astype(float))))
+
+
 def add(parts: Sequence[Node]) -> Node:
     total, *others = parts
     for part in others:
