@@ -1,6 +1,7 @@
 """init, check, run, status and runs."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -87,3 +88,12 @@ def test_ctrl_c_ends_quietly_and_keeps_the_finished_runs():
     assert runner.returncode == 130 and "Interrupted" in errors and "Traceback" not in errors
     counts = json.loads(polyfid("status", "--json"))
     assert (counts["done"], counts["failed"]) == (1, 0)
+
+
+def test_the_starter_takes_a_budget():
+    text = Path("study.toml").read_text().replace("# budget = 20", "budget = 6")
+    Path("study.toml").write_text(re.sub(r"runs = \d+", lambda _, costs=iter([0.2, 1]): f"cost = {next(costs)}", text))
+    assert "tip = 7.38" in polyfid("check")
+    assert re.search(r"Budget: \S+ of 6 spent.*Finished", polyfid("run", "-j", "2"))
+    status = json.loads(polyfid("status", "--json"))
+    assert status["pending"] == 0 and 5 < status["budget"]["spent"] <= 6
