@@ -3,16 +3,19 @@
 python benchmarks/answers.py timings [SAVED_MODEL ...]
 python benchmarks/answers.py coverage [--seeds 15]
 python benchmarks/answers.py ishigami
+python benchmarks/answers.py picture      # docs/report.png; needs Chromium
 """
 
 import argparse
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -207,9 +210,26 @@ def timings(saved_models):
             print(f"{'polyfid ' + ' '.join(arguments):<62}{time.perf_counter() - start:8.3f} s wall")
 
 
+def picture():
+    """The demo's report, down to its first plots."""
+    from playwright.sync_api import sync_playwright
+
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        report = Path(folder) / "report.html"
+        subprocess.run([sys.executable, "-m", "polyfid", "demo", "-o", report], check=True)
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        )
+        page = browser.new_page(viewport={"width": 960, "height": 1000}, device_scale_factor=1.5, offline=True)
+        page.goto(report.as_uri())
+        plots = page.locator(".evidence .columns").first.bounding_box()
+        top = {"x": 0, "y": 0, "width": 960, "height": plots["y"] + plots["height"] + 12}
+        page.screenshot(path=Path(__file__).parents[1] / "docs" / "report.png", clip=top)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("study", choices=["timings", "coverage", "ishigami"])
+    parser.add_argument("study", choices=["timings", "coverage", "ishigami", "picture"])
     parser.add_argument("models", nargs="*", help="saved models to time `polyfid report` on")
     parser.add_argument("--seeds", type=int, default=15, help="fits of each case")
     chosen = parser.parse_args()
@@ -218,5 +238,7 @@ if __name__ == "__main__":
         timings(chosen.models)
     elif chosen.study == "coverage":
         coverage(chosen.seeds)
-    else:
+    elif chosen.study == "ishigami":
         ishigami()
+    else:
+        picture()

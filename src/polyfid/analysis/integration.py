@@ -56,9 +56,8 @@ def integrate(
 
     def group(size: int) -> Array:
         step = min(size, block)
-        return sum(average(ndtri(engine.random(step) + 2.0**-31)) for _ in range(size // step)) / np.float64(
-            size // step
-        )
+        blocks = (average(ndtri(engine.random(step) + 2.0**-31)) for _ in range(size // step))
+        return sum(blocks, start=np.zeros(())) / (size // step)
 
     size = min(most, _FIRST_POINTS) // _GROUPS
     groups = [group(size) for _ in range(_GROUPS)]

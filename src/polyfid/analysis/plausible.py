@@ -59,10 +59,9 @@ class ErrorProcess:
         # The error is never taken for smaller than validation found it.
         usual = variance[:_ANCHORS].mean()
         self._gain = float(np.fmax(1, fit.rmse[output] ** 2 / usual)) if usual > 0 else 1.0
-        self._usual_deviation = np.sqrt(self._gain * usual)
+        self.usual_deviation = np.sqrt(self._gain * usual)
         self._whitening = scales[:, None] * directions[:, kept] * np.sqrt(self._gain / sizes[kept])
         rest = self._gain * np.maximum(variance - covariance.diagonal(), 0)
-        self.mean_rest = float(rest[:_ANCHORS].mean())
         # The runs fix the average of the rest no better than a sample mean would.
         self._offset = np.sqrt(np.median(rest) / self._runs + bias**2)
         values = question(anchors[:_ANCHORS])[:, column]
@@ -92,7 +91,7 @@ class ErrorProcess:
 
     def smooth(self, features: Array, values: Array) -> Array:
         """(n, draws), at half the cost of all the ``Errors``. ``values`` are the question's at the same points."""
-        return self._drawn(features, values, self._usual_deviation)
+        return self._drawn(features, values, self.usual_deviation)
 
     def __call__(self, X: Array, values: Array) -> Errors:
         features = self.features(X)

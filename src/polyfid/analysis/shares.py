@@ -80,7 +80,7 @@ class Shares:
         values = question(X)
         ranges, unresolved = np.empty((2, *self._estimate.value.shape)), np.empty(len(question))
         for process, columns, scales in plausible.sources:
-            unresolved[columns] = scales**2 * process.mean_rest
+            unresolved[columns] = (scales * process.usual_deviation) ** 2
             features = process.features(X)
             for part in row_blocks(len(columns), 1, 16):
                 function = partial(self._with_errors, process, columns[part], scales[part], _Rows(values, features))
@@ -89,7 +89,7 @@ class Shares:
                 )
                 ranges[:, :, columns[part]] = range_of(shares[..., 1:] - shares[..., :1], question.level)
         lower, upper = bounds(self._estimate, ranges, question.level)
-        # Variance that the model does not resolve may belong to any input, or to none.
+        # The error's own variance may belong to any input, also to one that the model has taken for idle.
         loose = unresolved / (unresolved + self.variance + 1e-300)
         return np.array([(lower - loose * np.abs(lower)).T, (upper + loose * np.abs(1 - upper)).T])
 

@@ -24,7 +24,7 @@ class Spectrum(NamedTuple):
     @property
     def varying(self) -> Array:
         """(terms,): all but the constant term."""
-        return self.factors.any(axis=1)
+        return np.asarray(self.factors.any(axis=1))
 
     @property
     def mean(self) -> Array:
@@ -72,7 +72,7 @@ def _change_of_basis(question: Question, families: Families, position: int, marg
     X[:, position] = nodes
     rows = np.r_[0, families.offsets[position] : families.offsets[position + 1]]
     values = families.products(question.admissible(X), rows[:, None]).T
-    change = np.linalg.qr(np.sqrt(masses / masses.sum())[:, None] * values, mode="r")
+    change = np.asarray(np.linalg.qr(np.sqrt(masses / masses.sum())[:, None] * values, mode="r"))
     return change * np.sign(change[0, 0])
 
 

@@ -147,8 +147,14 @@ class Moments:
 
             tolerance = 2 * _TOLERANCE * np.sqrt(np.outer(variance[rows], variance[columns]))
             most = question.affordable(1 + len(rows) * len(columns) // (100 * len(question)))
-            options = {"most": most, "width": len(question), "seed": question.seed}
-            estimate = integrate(average, len(question.law), tolerance=lambda _: tolerance, **options)
+            estimate = integrate(
+                average,
+                len(question.law),
+                tolerance=lambda _: tolerance,
+                most=most,
+                width=len(question),
+                seed=question.seed,
+            )
         missing = self._tails.no_variance
         estimate.value[missing[rows]] = estimate.value[:, missing[columns]] = np.nan
         return estimate

@@ -25,9 +25,10 @@ def demonstrate(announce: Callable[[str], None]) -> tuple[Report, Validation]:
     def deflection(level: Callable[[Array], Array], moduli: Array) -> pd.Series:
         return pd.Series(level(np.log(moduli) - 7), name="deflection")
 
+    assert coarse.cost and fine.cost
+    ratio = fine.cost / coarse.cost
     announce(
-        f"Making {_COARSE_RUNS} runs on a coarse mesh, and {_FINE_RUNS} on a fine one "
-        f"that costs {fine.cost / coarse.cost:.0f} times as much ..."
+        f"Making {_COARSE_RUNS} runs on a coarse mesh, and {_FINE_RUNS} on a fine one, {ratio:.0f} times as costly ..."
     )
     X = inputs.sample(_COARSE_RUNS)
     cheap, expensive = deflection(coarse, X), deflection(fine, X[:_FINE_RUNS])

@@ -143,12 +143,11 @@ def _shares(answers: Answers) -> Table:
 
 
 def _accuracy(report: "Report", answers: Answers, title: str) -> Section:
-    model, fit, output, pictures = report.model, report.fit, answers.subject.output, []
+    model, fit, pictures = report.model, report.fit, []
     if not np.isnan(answers.error):
         caption = "Each run against its prediction when left out. A perfect surrogate would lie on the line."
-        pictures.append(picture(partial(plot_parity, model, output=output), caption))
-    if answers.is_curve:
-        output = int(answers.subject.shown.columns[answers.moments.std.argmax()])
+        pictures.append(picture(partial(plot_parity, model, output=answers.subject.output), caption))
+    output = int(answers.subject.shown.columns[np.argmax(answers.moments.std)])
     if any(level is not None for level in fit.cheap):
         caption = "Cheap against expensive results. The tighter the pattern, the more a cheap model can help."
         pictures.append(picture(partial(plot_levels, model, output=output), caption))

@@ -52,7 +52,7 @@ def subjects_in(names: Sequence[str]) -> list[Subject]:
             grid, columns = np.array(sorted(members)).T
             subjects.append(Subject(name, columns.astype(int), grid))
             single[columns.astype(int)] = False
-    subjects += [Subject(names[column], np.array([column])) for column in np.flatnonzero(single)]
+    subjects += [Subject(names[column], np.array([column])) for column in np.flatnonzero(single).tolist()]
     return sorted(subjects, key=lambda subject: subject.columns.min())
 
 
