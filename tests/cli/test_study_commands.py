@@ -91,8 +91,9 @@ def test_ctrl_c_ends_quietly_and_keeps_the_finished_runs():
 
 
 def test_the_starter_takes_a_budget():
-    text = Path("study.toml").read_text().replace("# budget = 20", "budget = 6")
-    Path("study.toml").write_text(re.sub(r"runs = \d+", lambda _, costs=iter([0.2, 1]): f"cost = {next(costs)}", text))
+    edit("study.toml", "# budget = 20", "budget = 6")
+    edit("study.toml", "runs = 20", "cost = 0.2")
+    edit("study.toml", "runs = 10", "cost = 1")
     assert "tip = 7.38" in polyfid("check")
     assert re.search(r"Budget: \S+ of 6 spent.*Finished", polyfid("run", "-j", "2"))
     status = json.loads(polyfid("status", "--json"))

@@ -129,7 +129,7 @@ def read_status(definition: Definition) -> StudyStatus:
 
 
 def _budget_status(definition: Definition, journal: Journal) -> BudgetStatus:
-    last, names = journal.rounds[-1] if journal.rounds else {"cost": 0.0, "error": None}, list(definition.levels)
+    last, names = journal.rounds[-1] if journal.rounds else {}, list(definition.levels)
     cost = definition.file.budget.cost if definition.file.budget else None
     dropped = tuple(names[level] for level in journal.dropped)
-    return BudgetStatus(last["cost"], cost, journal.elapsed, last["error"], dropped, journal.finished)
+    return BudgetStatus(last.get("cost", 0.0), cost, journal.elapsed, last.get("error"), dropped, journal.finished)

@@ -17,7 +17,7 @@ from polyfid.models.chaos.search import fit_found_terms
 from polyfid.models.level_fit import Lookup
 from polyfid.models.multilevel.campaign import Campaign
 from polyfid.models.multilevel.ladder import Ladder, Telescoped
-from polyfid.models.multilevel.rungs import Rung, fit_rungs, scored_levels
+from polyfid.models.multilevel.rungs import Rung, fit_rungs, scored_levels, tables_of
 from polyfid.models.outcome import Finding, Outcome
 from polyfid.models.outputs import each_output
 from polyfid.models.reduction import fit_modes, is_field
@@ -66,12 +66,8 @@ class MultilevelSurrogate(Surrogate):
 
 def _alike(task: Task) -> InnerProduct:
     """The norm in which each output counts alike. Its differences between levels are measured in it too."""
-    variances = sum(runs.spread**2 for runs in _tables(task))
+    variances = sum(runs.spread**2 for runs in tables_of(task))
     return InnerProduct(1 / np.maximum(variances, 1e-12 * np.mean(variances) or 1.0))
-
-
-def _tables(task: Task) -> list[Runs]:
-    return [level for level in (*task.cheap, task.runs) if isinstance(level, Runs)]
 
 
 def _automatic(task: Task) -> Outcome:
@@ -101,8 +97,8 @@ def _fit_together(task: Task) -> Outcome:
 def _summed(task: Task, rungs: list[Rung], needed: Array) -> Outcome:
     """Refit each needed difference in the outputs' own unit."""
     ladder, outcomes = Ladder(), {}
-    tables = _tables(task)
-    for level in np.flatnonzero(needed):
+    tables = tables_of(task)
+    for level in map(int, np.flatnonzero(needed)):
         runs, rung = tables[level], rungs[level]
         rho = rung.rho[needed[:level]]
         own = Task(
@@ -147,15 +143,14 @@ def _mean_square(task: Task, outcome: Outcome) -> float:
     return float(np.nan_to_num(task.runs.average(squared_norms(outcome.held_out.value, task.inner_product))))
 
 
-def _finding(task: Task, rungs: list[Rung], outcomes: dict[Any, Outcome], held_out: Array) -> Finding:
+def _finding(task: Task, rungs: list[Rung], outcomes: dict[int, Outcome], held_out: Array) -> Finding:
     notes = []
     for level, outcome in outcomes.items():
         scales = "".join(f" {-rho:+.4g} × level {k + 1}" for k, rho in enumerate(rungs[level].rho) if rho)
         notes.append(f"Level {level + 1}{scales}: {outcome.finding(0).method}.")
     alone = _mean_square(task, fit_found_terms(replace(task, cheap=())))
-    gain = float(
-        np.sqrt(alone / max(task.runs.average(squared_norms(held_out, task.inner_product)), 1e-30 * alone, 1e-300))
-    )
+    together = float(task.runs.average(squared_norms(held_out, task.inner_product)))
+    gain = float(np.sqrt(alone / max(together, 1e-30 * alone, 1e-300)))
     helped = "yes" if gain > 1.5 else "unclear"
     if helped == "yes":
         notes.append(

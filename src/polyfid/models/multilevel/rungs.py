@@ -66,9 +66,13 @@ class Rung:
         return near[np.argsort(-scores, kind="stable")[:count]]
 
 
+def tables_of(task: Task) -> list[Runs]:
+    return [level for level in (*task.cheap, task.runs) if isinstance(level, Runs)]
+
+
 def scored_levels(task: Task) -> list[Runs]:
     """All levels, with outputs whose plain sum of squares is the norm, and whose variance in it is about one."""
-    tables = [level for level in (*task.cheap, task.runs) if isinstance(level, Runs)]
+    tables = tables_of(task)
     if is_field(task):
         reduction = Reduction.of(task)
         scores = [reduction.scores(table.Y) for table in tables]

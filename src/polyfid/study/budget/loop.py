@@ -48,7 +48,7 @@ class Progress:
 
     @classmethod
     def of(cls, journal: Journal) -> "Progress":
-        rounds = [Round(**step | {"runs": tuple(step["runs"])}) for step in journal.rounds]
+        rounds = [Round(tuple(step["runs"]), step["cost"], step["error"], step["planner"]) for step in journal.rounds]
         return cls(rounds, list(journal.dropped), journal.elapsed, journal.planner)
 
 

@@ -63,7 +63,7 @@ class Situation:
 
     def within_reach(self, X: Array) -> Array:
         """(n,): whether no input lies far out in a tail."""
-        return (np.abs(self.inputs.to_scores(X)) <= FARTHEST_SCORE).all(axis=1)
+        return np.abs(self.inputs.to_scores(X)).max(axis=1) <= FARTHEST_SCORE
 
     def risk(self, X: Array, level: int) -> Array:
         """(n,): the chance that a run fails. The levels share what they know, until their failures differ."""
