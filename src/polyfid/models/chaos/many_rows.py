@@ -14,7 +14,7 @@ from polyfid.models.chaos.distinct import DistinctRuns
 from polyfid.models.chaos.given_set import LeastSquaresPolynomial, Uncertainty
 from polyfid.models.chaos.growing import gram_border, inner_products, overlaps_and_chance, weighted_blocks
 from polyfid.models.chaos.marking import neighbours, outside
-from polyfid.models.chaos.posterior import HARMLESS_ERROR, Evidence, is_lopsided, nugget_of, tail_freedom
+from polyfid.models.chaos.posterior import HARMLESS_ERROR, Evidence, nugget_of, tail_freedom
 from polyfid.models.chaos.product_kernel import pruned
 from polyfid.models.outcome import Finding, Outcome
 from polyfid.models.runs import Runs
@@ -27,7 +27,8 @@ _STAGES = (0.25, 0.5, 0.75, 1.0)
 _MOST_NEIGHBOURS = 6000
 _CLEAR_SCORE = 4.0
 _GAP_SHARE = 0.4
-_CALMING_RIDGES = (0.0, 1e-6, 1e-4, 1e-2, 0.1, 1.0, 10.0)
+_CALMING_RIDGES = (0.0, 1e-4, 1e-2, 1.0, 30.0, 1000.0)
+_CALM_RATIO = 1.5
 _LEAST_NOISE, _JITTER = 1e-16, 1e-12
 _PRUNED_SHARE_OF_ERROR = 0.02
 
@@ -109,7 +110,7 @@ def _calming(basis: Basis, runs: Runs, gram: Array, variances: Array, noise: flo
         error = np.sqrt(runs.average(held_out**2 + (fit.expansion(between) - runs.Y) ** 2).sum())
         if error < least:
             best, least = trial, error
-        if error < HARMLESS_ERROR or not is_lopsided(held_out):
+        if error < HARMLESS_ERROR or runs.average(held_out**2).sum() < _CALM_RATIO * fit.noise.sum():
             break
     return best
 

@@ -196,7 +196,7 @@ def _conditioned(
     shown = 1 - _tuning_leverages(evidence.prior, likelihood, whole, X)[:, None]
     scale = likelihood.scale * np.mean((residuals / shown) ** 2 / variances, axis=0) * unit**2
     held_out = residuals / shown * unit
-    risk, wild = float(np.linalg.norm(data.rms(held_out) / unit)), is_lopsided(held_out / unit)
+    risk, wild = float(np.linalg.norm(data.rms(held_out) / unit)), _is_lopsided(held_out / unit)
     # Pruning moves the fit off the runs. It does not pay for a few terms, and must not if repeats confirm every run.
     keeps_all = len(whole.basis) <= _FEW_TERMS or (not data.freedom and np.bincount(data.groups).min() > 1)
     allowance = (_NEGLIGIBLE_SHARE_OF_ERROR if keeps_all else _PRUNED_SHARE_OF_ERROR) * np.median(held_out**2, axis=0)
@@ -222,7 +222,7 @@ def _conditioned(
     return outcome, risk, wild
 
 
-def is_lopsided(held_out: Array) -> bool:
+def _is_lopsided(held_out: Array) -> bool:
     """Whether a few runs hold nearly all the error, as when the fit swings in the gaps between outlying runs."""
     squares = np.square(held_out).sum(axis=1)
     return bool(squares.mean() > _LOPSIDED_RATIO * np.median(squares))
