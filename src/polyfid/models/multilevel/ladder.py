@@ -6,10 +6,11 @@ import numpy as np
 
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array
+from polyfid.models.auto.mixture import Mixture
 from polyfid.models.level_fit import Lookup
 from polyfid.models.predictor import Predictor
 from polyfid.models.runs import Runs
-from polyfid.polynomials.basis import Expansion, on_common_basis
+from polyfid.polynomials.basis import Expansion
 
 
 @storable("telescoped")
@@ -48,11 +49,7 @@ class Telescoped(Predictor):
         return mean - below, mean + above
 
     def as_expansion(self) -> Expansion | None:
-        expansions = [expansion for part in self.parts if (expansion := part.as_expansion()) is not None]
-        if len(expansions) < len(self.parts):
-            return None
-        basis, coefficients = on_common_basis(expansions)
-        return Expansion(basis, np.tensordot(self.shares, coefficients, 1))
+        return Mixture(self.parts, self.shares).as_expansion()
 
 
 class Ladder:
