@@ -64,7 +64,7 @@ class Shares:
             2 * len(question.law),
             finish=_from_means,
             tolerance=tolerance,
-            most=question.affordable(max(1, self._evaluations // 2)),
+            most=question.affordable(max(1, self._evaluations // 2), 1024 if self._evaluations < 40 else 256),
             width=len(question),
             seed=question.seed,
         )

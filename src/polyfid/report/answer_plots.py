@@ -11,7 +11,7 @@ from polyfid.analysis.sensitivity import Shapley, Sobol, sensitivity_of
 from polyfid.analysis.spread import moments
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
-from polyfid.report.canvas import BLUE, GREY, ORANGE, RED, axes_or_new, finish, plain
+from polyfid.report.canvas import BLUE, GREY, ORANGE, RED, axes_or_new, finish, in_two_lines, plain
 from polyfid.report.subjects import Subject, subject_named, subjects_in
 
 if TYPE_CHECKING:
@@ -57,7 +57,11 @@ def plot_sensitivity(source: Any, *, ax: "Axes | None" = None, **options: Any) -
         ax.barh(places, values[order], height, color=ORANGE if kind == "total" else BLUE, label=SHARE_LABELS[kind])
         if interval is not None:
             ax.hlines(places, *interval[:, order], color="#222222", linewidth=1)
-    ax.set_yticks(range(len(order)), [plain(found.names[j], 18) for j in order])
+    ax.set_yticks(
+        range(len(order)),
+        [(plain if len(order) > 7 else in_two_lines)(found.names[j], 18) for j in order],
+        linespacing=1,
+    )
     ax.set(ylim=(len(order) - 0.4, -0.6), xlim=(0, None))
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     return finish(ax, "share of the variance", "")

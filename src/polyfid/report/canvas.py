@@ -30,6 +30,15 @@ def plain(name: object, most: int = 40) -> str:
     return text.replace("$", r"\$")
 
 
+def in_two_lines(name: str, width: int) -> str:
+    """A long name, broken at the space or underscore nearest its middle."""
+    breaks = [place + 1 for place, character in enumerate(name[:-1]) if character in " _"]
+    if len(name) <= width or not breaks:
+        return plain(name, width)
+    cut = min(breaks, key=lambda place: abs(place - len(name) / 2))
+    return f"{plain(name[:cut], width)}\n{plain(name[cut:], width)}"
+
+
 def input_label(inputs: Inputs, position: int) -> str:
     name = inputs.names[position]
     return plain(name) + (f" ({plain(inputs.units[name])})" if name in inputs.units else "")

@@ -84,7 +84,7 @@ def _fit_labels(ax: Axes) -> None:
     """Margins from the labels' lengths: a layout engine would draw each figure three times."""
     if ax.get_xscale() == "linear" and isinstance(ax.xaxis.get_major_locator(), mpl.ticker.AutoLocator):
         ax.locator_params(axis="x", nbins=5)
-    labels = [label.get_text() for label in ax.get_yticklabels()]
+    labels = [line for label in ax.get_yticklabels() for line in label.get_text().splitlines()]
     longest = max((len(text) if "mathdefault" not in text else 5 for text in labels), default=0)
     left = min(0.05 + 0.02 * longest + 0.06 * bool(ax.get_ylabel()), 0.42)
     bottom = 0.25 if any(label.get_rotation() for label in ax.get_xticklabels()[:1]) else 0.16
