@@ -26,7 +26,7 @@ _FEWEST_TERMS, _MOST_TERMS = 500, 2500
 _STAGES = (0.25, 0.5, 0.75, 1.0)
 _MOST_NEIGHBOURS = 6000
 _CLEAR_SCORE = 4.0
-_GAP_SHARE = 0.4
+_GAP_SHARE, _MOST_OUTLYING = 0.4, 5000
 _CALMING_RIDGES = (0.0, 1e-4, 1e-2, 1.0, 30.0, 1000.0)
 _CALM_RATIO = 1.5
 _LEAST_NOISE, _JITTER = 1e-16, 1e-12
@@ -102,10 +102,14 @@ def fit_many_rows(inputs: Inputs, evidence: Evidence, parameters: Array, data: D
 def _calming(basis: Basis, runs: Runs, gram: Array, variances: Array, noise: float) -> Array:
     """Smaller variances, if the fit swings between outlying runs. A ridge of one weighs all the box as a flat run."""
     best, least, between = variances, np.inf, _between(basis, runs.X)
+    outlying = np.arange(len(runs))
     for ridge in _CALMING_RIDGES:
         trial = 1 / (1 / variances + ridge / noise)
         fit = Ridge(basis, runs, gram, trial, noise)
-        held_out = _held_out(fit, runs, np.ones(1))
+        held_out = fit.residuals.copy()
+        held_out[outlying] *= _inflation(fit, runs[outlying])
+        # Leverages cost more than the fit, and only fall from here on, so the small ones are not computed again.
+        outlying = outlying[np.argsort(-np.abs(held_out - fit.residuals)[outlying].sum(axis=1))[:_MOST_OUTLYING]]
         # The outlying runs are too few to show every swing, so the fit is also looked at in their gaps.
         error = np.sqrt(runs.average(held_out**2 + (fit.expansion(between) - runs.Y) ** 2).sum())
         if error < least:
@@ -143,6 +147,11 @@ def _additions(
 
 
 def _held_out(fit: Ridge, runs: Runs, unit: Array) -> Array:
+    return fit.residuals * unit * _inflation(fit, runs)
+
+
+def _inflation(fit: Ridge, runs: Runs) -> Array:
+    """(n, 1): what leaving out each of these runs multiplies its residual by."""
     blocks = (blas.dtrmm(1.0, fit.root, block, side=1) for _, block, _ in weighted_blocks(fit.expansion.basis, runs))
     leverages = np.concatenate([np.einsum("ij,ij->i", block, block) for block in blocks])
-    return fit.residuals * unit / np.maximum(1 - leverages, 1e-6)[:, None]
+    return 1 / np.maximum(1 - leverages, 1e-6)[:, None]
