@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from polyfid.archive.codec import storable
-from polyfid.arrays import Array
+from polyfid.arrays import BLOCK_VALUES, Array, row_blocks
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.predictor import Predictor
 from polyfid.models.runs import Runs
@@ -49,6 +49,11 @@ class Continued(Predictor):
         return np.minimum(np.maximum(X, self.box[0]), self.box[1])
 
     def mean(self, X: Array) -> Array:
+        if X.size > BLOCK_VALUES:
+            out = np.empty((len(X), self.slopes.shape[1]))
+            for rows in row_blocks(len(X), 2 * X.shape[1]):
+                out[rows] = self.mean(X[rows])
+            return out
         nearest = self._nearest(X)
         return self.source.mean(nearest) + (X - nearest) @ self.slopes
 

@@ -30,7 +30,7 @@ class Candidate:
         return cls(fit, levels, float(fit.predictor.variance(space.probes).mean()))
 
 
-def _score(candidate: Candidate) -> float:
+def score(candidate: Candidate) -> float:
     """Validation alone misses a model that blows up between clustered runs; its own doubt does not."""
     fit = candidate.fit
     assert fit.runs is not None
@@ -39,7 +39,7 @@ def _score(candidate: Candidate) -> float:
 
 
 def choose(candidates: Sequence[Candidate]) -> LevelFit:
-    shares = shares_of(np.array([_score(candidate) for candidate in candidates]), _MOST_PARTS)
+    shares = shares_of(np.array([score(candidate) for candidate in candidates]), _MOST_PARTS)
     order = np.argsort(-shares)[: np.count_nonzero(shares)]
     fits, shares = [candidates[place].fit for place in order], shares[order]
     if len(fits) == 1:

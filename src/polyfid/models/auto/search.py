@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from polyfid.models.auto.choice import Candidate, choose
+from polyfid.models.auto.choice import Candidate, choose, score
 from polyfid.models.auto.transforms import OutputScale, rescaled_fit, scales_worth_trying
 from polyfid.models.auto.verdict import judge
 from polyfid.models.chaos.search import fit_found_terms
@@ -21,26 +21,36 @@ from polyfid.models.kriging.levels import draws_for, fit_level, with_honest_erro
 from polyfid.models.kriging.setting import Space
 from polyfid.models.level_fit import LevelFit
 from polyfid.models.outcome import Outcome
+from polyfid.models.reduction import spread_rows
 from polyfid.models.runs import Runs, Task
 
 # An explicit expansion beside the Gaussian processes only pays where it is exactly sparse, and then by far, or
 # where the runs are too many for the processes to use well.
 _POLYNOMIAL_MARGIN = 4.0
 _FEWEST_RUNS_FOR_TERMS, _MANY_RUNS = 10, 1000
+_MOST_RUNS_ON_EVERY_SCALE, _RUNS_TO_CHOOSE_A_SCALE = 1500, 250
 _EXACT = 1e-20
 
 
 def fit_best(task: Task) -> Outcome:
     space, tables = Space.of(task), [level for level in (*task.cheap, task.runs) if isinstance(level, Runs)]
     # A function's values may leave the range on which a scale is defined.
-    scales = scales_worth_trying(tables) if len(tables) > len(task.cheap) else []
-    candidates = [candidate for scale in (None, *scales) for candidate in _candidates(task, space, scale)]
+    scales = [None, *(scales_worth_trying(tables) if len(tables) > len(task.cheap) else [])]
+    if len(scales) > 1 and max(map(len, tables)) > _MOST_RUNS_ON_EVERY_SCALE:
+        sample = Task(task.inputs, _thinned(task.runs), tuple(_thinned(level) for level in tables[:-1]))
+        scales = [max(scales, key=lambda scale: max(map(score, _candidates(sample, space, scale))))]
+    candidates = [candidate for scale in scales for candidate in _candidates(task, space, scale)]
     best = choose(candidates)
     finding = judge(best, candidates, len(task.cheap))
     best = with_honest_error(best, space)
     if np.isfinite(space.box).any() and best.mean_square > _EXACT * task.runs.spread[0] ** 2:
         best = replace(best, predictor=Continued.of(best.predictor, space.box, task.runs, space.probes))
     return best.outcome(finding)
+
+
+def _thinned(runs: Runs) -> Runs:
+    """The same rows, whatever order the runs came in."""
+    return runs[np.argsort(runs.repeats, kind="stable")[spread_rows(len(runs), _RUNS_TO_CHOOSE_A_SCALE)]]
 
 
 def _candidates(task: Task, space: Space, scale: OutputScale | None) -> Iterator[Candidate]:

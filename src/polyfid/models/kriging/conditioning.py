@@ -13,7 +13,7 @@ from polyfid.models.kriging.training import Trained, jitter, likelihood_of
 from polyfid.regression.least_squares import LeastSquares
 
 MOST_EXACT_RUNS = 3000
-_INDUCING_POINTS = 1200
+_INDUCING_POINTS = 1000
 # A prediction is a sum of terms that cancel, and its rounding error is about 1e-16 of their size.
 _LARGEST_TERMS = 3e8
 
@@ -62,7 +62,7 @@ def _through_inducing_points(trained: Trained, setting: Setting, boost: float) -
     prior, points, n = trained.prior, setting.points, len(setting)
     pool = setting.subset(3 * _INDUCING_POINTS).points
     K = prior.matrix(pool, pool)
-    rounding = boost * jitter(_INDUCING_POINTS) * float(K.diagonal().max())
+    rounding = boost * jitter(n) * float(K.diagonal().max())
     factor, pivots, rank, _ = lapack.dpstrf(K.T, tol=rounding, overwrite_a=1)
     m = max(1, min(rank, _INDUCING_POINTS))
     centres, upper = pool[pivots[:m] - 1], np.asfortranarray(np.triu(factor[:m, :m]))
