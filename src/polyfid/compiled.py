@@ -1,5 +1,6 @@
 """Compiling kernels, and sharing the cores between them and LAPACK."""
 
+import logging
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import numba
+from numba.core import event
 from threadpoolctl import ThreadpoolController
 
 # Everything but the licence to assume finite values, which the range checks rely on.
@@ -23,6 +25,23 @@ def kernel(function: Callable[..., Any]) -> Any:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:  # neither the install nor the home folder is writable
         return numba.njit(function, **options)
+
+
+class _FirstUseNotice(event.Listener):
+    """Explains the wait, once. Numba reports no compilation when it finds the kernel in its cache."""
+
+    given = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        if not self.given and str(compilation.data["dispatcher"].py_func.__module__).startswith("polyfid."):
+            self.given = True
+            logging.getLogger("polyfid").warning("polyfid is compiling code on first use. This takes some seconds.")
+
+    def on_end(self, compilation: event.Event) -> None:
+        """Numba requires it."""
+
+
+event.register("numba:compile", _FirstUseNotice())
 
 
 @cache

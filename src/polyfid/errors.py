@@ -1,7 +1,5 @@
 """What polyfid raises and warns."""
 
-__all__ = ["PolyfidError", "PolyfidWarning"]
-
 
 class PolyfidError(ValueError):
     """Bad input. The message names the file, line or argument, and the remedy; the command line exits 2 with it."""

@@ -6,8 +6,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from polyfid import read_table
 from polyfid.errors import PolyfidError
-from polyfid.files import read_table
 from polyfid.files.tables import limits
 
 VALUES = np.array([[0.1, 2.0, 1e-300], [1.25, 4.0, np.nan]])

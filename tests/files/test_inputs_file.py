@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from polyfid import read_inputs
 from polyfid.errors import PolyfidError
-from polyfid.files import read_inputs
 from polyfid.files.text import decode
 
 UNIFORM = '{ dist = "uniform", low = 0, high = 1 }'

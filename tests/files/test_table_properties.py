@@ -5,11 +5,10 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
+from polyfid import read_table, write_table
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.files import read_table, write_table
 
 SEEDED = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 FRAME = pd.DataFrame(

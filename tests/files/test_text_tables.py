@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from polyfid import read_table
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.files import read_table
 
 NAN = np.nan
 CLEAN = {"span": [1.5, 2.25, 3.0], "angle": [-2.0, 3.0, 4.0], "drag": [1234.5, 0.00012, 15.75]}

@@ -1,9 +1,11 @@
 """The ``polyfid`` program. Commands import what they need when they run, so that ``--help`` is quick."""
 
+import atexit
+import gc
+import io
 import sys
 import warnings
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
@@ -29,8 +31,7 @@ COMMANDS = (
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for _name in COMMANDS:
-    if find_spec(f"polyfid.cli.{_name}"):
-        app.command(_name)(getattr(import_module(f"polyfid.cli.{_name}"), _name))
+    app.command(_name)(getattr(import_module(f"polyfid.cli.{_name}"), _name))
 
 
 @app.callback(invoke_without_command=True)
@@ -47,6 +48,11 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def main() -> None:
     """Run a command. Bad input ends in a short message and exit status 2."""
+    # Imports make many objects and no garbage, and at the usual threshold set off full collections.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # nor need the interpreter search them as it ends
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may have no ρ
     warnings.showwarning = _show_warning
     try:
         app(prog_name="polyfid")

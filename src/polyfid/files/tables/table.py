@@ -18,7 +18,6 @@ from polyfid.files.tables.cells import Cells
 from polyfid.files.tables.formats import read_cells
 from polyfid.files.tables.numbers import Fault, read_numbers
 from polyfid.files.tables.spellings import MISSING_LABELS
-from polyfid.inputs.names import name_key
 
 
 @dataclass(frozen=True)
@@ -80,9 +79,7 @@ def _table(cells: Cells, categories: Collection[str], decimal: str | None) -> Ta
     given = [_clean(name) for name in cells.names or [""] * len(cells.columns)]
     kept = [j for j, column in enumerate(cells.columns) if given[j] or column.null_count < len(column)]
     names = _column_names(given, kept, cells.names is not None)
-    keys = {name_key(name) for name in categories if name not in names.values()}
-    labelled = {j for j, name in names.items() if name in categories or name_key(name) in keys}
-    numbers = read_numbers(cells, labelled, decimal)
+    numbers = read_numbers(cells, _named(names, categories) if categories else (), decimal)
     columns = {
         name: numbers[j] if isinstance(numbers[j], np.ndarray) else _labels(cells.columns[j])
         for j, name in names.items()
@@ -97,6 +94,13 @@ def _table(cells: Cells, categories: Collection[str], decimal: str | None) -> Ta
         elif isinstance(fault := numbers[j], Fault):
             faults[name] = _at_cell(table, name, fault)
     return table
+
+
+def _named(names: Mapping[int, str], wanted: Collection[str]) -> set[int]:
+    from polyfid.inputs.names import name_key  # its package loads SciPy, which takes longer than most tables
+
+    keys = {name_key(name) for name in wanted if name not in names.values()}
+    return {j for j, name in names.items() if name in wanted or name_key(name) in keys}
 
 
 def _repeated(source: str, name: str, count: int) -> Callable[[], str]:

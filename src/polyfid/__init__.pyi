@@ -1,0 +1,100 @@
+# The public names. Type checkers read this file, and so does lazy_loader at run time.
+
+from . import (
+    analysis as analysis,
+    errors as errors,
+    files as files,
+    inputs as inputs,
+    models as models,
+    polynomials as polynomials,
+    problems as problems,
+    report as report,
+    runner as runner,
+    sampling as sampling,
+    study as study,
+)
+from .analysis import (
+    Density as Density,
+    Exceedance as Exceedance,
+    LearningCurve as LearningCurve,
+    Moments as Moments,
+    Quantiles as Quantiles,
+    Shapley as Shapley,
+    Sobol as Sobol,
+    Validation as Validation,
+    density as density,
+    exceedance as exceedance,
+    learning_curve as learning_curve,
+    moments as moments,
+    quantiles as quantiles,
+    shapley as shapley,
+    sobol as sobol,
+    validate as validate,
+)
+from .errors import PolyfidError as PolyfidError, PolyfidWarning as PolyfidWarning
+from .files.export import export as export
+from .files.inputs_file import read_inputs as read_inputs
+from .files.tables.table import read_table as read_table
+from .files.writing import write_table as write_table
+from .inputs import Inputs as Inputs, categories as categories, lognormal as lognormal
+from .models import (
+    AutoSurrogate as AutoSurrogate,
+    CoKriging as CoKriging,
+    DorflerChaos as DorflerChaos,
+    Kriging as Kriging,
+    MultiFidelity as MultiFidelity,
+    MultilevelSurrogate as MultilevelSurrogate,
+    PolynomialChaos as PolynomialChaos,
+    Surrogate as Surrogate,
+    adaptive_chaos as adaptive_chaos,
+    load as load,
+)
+from .polynomials import (
+    Basis as Basis,
+    Expansion as Expansion,
+    IndexSet as IndexSet,
+    hyperbolic_cross as hyperbolic_cross,
+    tensor_product as tensor_product,
+    total_degree as total_degree,
+)
+from .report import (
+    Report as Report,
+    make_report as make_report,
+    plot_coefficients as plot_coefficients,
+    plot_convergence as plot_convergence,
+    plot_curve as plot_curve,
+    plot_distribution as plot_distribution,
+    plot_levels as plot_levels,
+    plot_parity as plot_parity,
+    plot_runs_by_level as plot_runs_by_level,
+    plot_sensitivity as plot_sensitivity,
+    plot_slice as plot_slice,
+    plot_spending as plot_spending,
+)
+from .runner import Level as Level
+from .sampling import (
+    Design as Design,
+    RunsNeeded as RunsNeeded,
+    bound_in_expectation as bound_in_expectation,
+    bound_in_probability as bound_in_probability,
+    bound_under_bounded_noise as bound_under_bounded_noise,
+    bound_under_noise as bound_under_noise,
+    design_condition as design_condition,
+    failure_probability as failure_probability,
+    gram_matrix as gram_matrix,
+    largest_space as largest_space,
+    nested_designs as nested_designs,
+    optimal_design as optimal_design,
+    required_samples as required_samples,
+    runs_needed as runs_needed,
+    sample_design as sample_design,
+    stability_bounds as stability_bounds,
+    stability_constant as stability_constant,
+)
+from .study.budget.building import build as build
+from .study.budget.suggestions import suggest as suggest
+from .study.starter import init_study as init_study
+from .study.status import StudyStatus as StudyStatus
+from .study.study import Study as Study
+
+__version__: str
