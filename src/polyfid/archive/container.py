@@ -3,6 +3,8 @@
 import json
 import os
 import zipfile
+import zlib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,17 +32,17 @@ def write_archive(path: str | os.PathLike[str], value: Any) -> None:
         "root": root,
     }
     with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
         for number, array in enumerate(encoder.arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest | {"checksum": checksum(manifest, archive)}))
 
 
 def read_archive(path: str | os.PathLike[str]) -> Any:
     """Load what ``write_archive`` stored. Nothing in the file is ever run."""
-    if not os.path.isfile(path):  # noqa: PTH113
+    if not Path(path).is_file():
         raise PolyfidError(f"{path}: there is no such file. Give the path of a model that polyfid saved.")
-    with open(path, "rb") as stream:  # noqa: PTH123
+    with Path(path).open("rb") as stream:
         try:
             return _read(path, zipfile.ZipFile(stream))
         except _Refusal:
@@ -52,6 +54,12 @@ def read_archive(path: str | os.PathLike[str]) -> Any:
             ) from error
 
 
+def checksum(manifest: dict[str, Any], archive: zipfile.ZipFile) -> int:
+    """Ties the members together. The zip's own checksums pass a member that was edited or replaced."""
+    arrays = [archive.getinfo(f"{number}.npy").CRC for number in range(manifest["arrays"])]
+    return zlib.crc32(json.dumps([manifest["objects"], manifest["root"], arrays]).encode())
+
+
 class _Refusal(PolyfidError):
     """The file may be sound, but this release will not open it."""
 
@@ -59,7 +67,7 @@ class _Refusal(PolyfidError):
 def _check_size(path: str | os.PathLike[str], size: int) -> None:
     if size > MAX_BYTES:
         raise _Refusal(
-            f"{path}: the model takes {size / 2**30:.0f} GiB, and the limit is {MAX_BYTES >> 30} GiB. "
+            f"{path}: the model takes {size / 2**30:,.1f} GiB, and the limit is {MAX_BYTES >> 30} GiB. "
             "Fit fewer outputs in each model."
         )
 
@@ -67,7 +75,7 @@ def _check_size(path: str | os.PathLike[str], size: int) -> None:
 def _read(path: str | os.PathLike[str], archive: zipfile.ZipFile) -> Any:
     unpacked = sum(member.file_size for member in archive.infolist())
     _check_size(path, unpacked)
-    if unpacked > 200 * os.path.getsize(path):  # noqa: PTH202
+    if unpacked > 200 * Path(path).stat().st_size:
         raise ValueError(f"it unpacks to {unpacked:,} bytes, far more than a saved model of its size")
     manifest = json.loads(archive.read(_MANIFEST))
     if manifest["format"] != "polyfid":
@@ -77,6 +85,8 @@ def _read(path: str | os.PathLike[str], archive: zipfile.ZipFile) -> Any:
             f"{path} was saved by a newer polyfid, in format {manifest['version']}; this one reads up to format "
             f"{FORMAT_VERSION}. Update your polyfid checkout and run `pip install .` in it."
         )
+    if manifest["checksum"] != checksum(manifest, archive):
+        raise ValueError("its contents were changed after it was saved")
     arrays = [_read_array(archive, f"{number}.npy") for number in range(manifest["arrays"])]
     return decode(manifest["root"], manifest["objects"], arrays)
 
