@@ -40,7 +40,7 @@ class Answers:
             # A curve passes a limit where any of its values does.
             whole = {"output": subject.columns, "function": _least if below else _greatest}
             # A probability settles more slowly than the other figures, and this one was asked for.
-            patient = {**asked, "effort": 4 * options["effort"]}
+            patient = {**asked, "effort": 8 * options["effort"]}
             passing = exceedance(model, limit, below=below, **(patient if subject.grid is None else patient | whole))
         question = Question(model, **asked)
         spread = moments_of(question), quantiles_of(question, PROBABILITIES)

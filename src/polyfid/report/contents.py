@@ -25,7 +25,7 @@ from polyfid.report.verdict import verdict_on
 
 _MOST_UNASKED_SUBJECTS = 6
 _MOST_LISTED_OUTPUTS = 500
-_SHARE_OF_EFFORT = 0.25  # a report prints three digits
+_SHARE_OF_EFFORT = 0.125  # a report prints three digits
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -38,5 +38,5 @@ def demonstrate(announce: Callable[[str], None]) -> tuple[Report, Validation]:
 
     announce(f"Checking on {_CHECKING_RUNS} new runs of the fine mesh, and writing the report ...")
     new = inputs.sample(_CHECKING_RUNS, seed=1)
-    report = make_report(model, limit=_LIMIT, title="A cantilever of seven bricks")
+    report = make_report(model, limit=_LIMIT, effort=2, title="A cantilever of seven bricks")
     return report, validate(model, new, deflection(fine, new))
