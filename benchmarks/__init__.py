@@ -1,0 +1,1 @@
+"""Timings and accuracy studies. Run them with ``python -m benchmarks``."""

@@ -1,0 +1,61 @@
+"""Time polyfid beside its peers, or study its accuracy, and print Markdown tables."""
+
+import argparse
+import os
+import platform
+import sys
+import time
+import warnings
+from contextlib import closing
+from importlib import import_module
+from inspect import signature
+from pathlib import Path
+from pkgutil import resolve_name
+
+from benchmarks.harness import SIZES, Bench
+from polyfid import PolyfidWarning
+
+TIMINGS = ("polynomials", "kriging", "fits", "answers", "designs", "budgets", "files", "commands", "runner")
+SLOW_TIMINGS = ("extremes",)
+STUDIES = {
+    "default_fit": ("accuracy", "honesty"),
+    "designs": ("conditioning", "level_costs"),
+}
+_HOMES = {study: module for module, studies in STUDIES.items() for study in studies}
+
+
+def _options() -> argparse.Namespace:
+    groups = f"Timings: {', '.join(TIMINGS)}. Only when named: {', '.join([*SLOW_TIMINGS, *_HOMES])}."
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__, epilog=groups)
+    parser.add_argument("groups", nargs="*", default=TIMINGS, help="what to run; all timings if none is named")
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    parser.add_argument("--peers", default=sys.executable, metavar="PYTHON", help="has polyfid and its peers")
+    parser.add_argument("--limit", type=int, default=8, metavar="SECONDS", help="for one call of a peer")
+    parser.add_argument("--cache", type=Path, metavar="FOLDER", help="keeps the runs that `savings` makes")
+    options = parser.parse_args()
+    if unknown := set(options.groups) - {*TIMINGS, *SLOW_TIMINGS, *_HOMES}:
+        parser.error(f"there is no group {unknown.pop()}. {groups}")
+    return options
+
+
+def main() -> None:
+    options, start = _options(), time.perf_counter()
+    warnings.simplefilter("ignore", PolyfidWarning)
+    threads = ", ".join(f"{name}={value}" for name, value in sorted(os.environ.items()) if name.endswith("_THREADS"))
+    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+    print(f"{machine}, {threads or 'no limit on threads'}.")
+    with closing(Bench(options.peers, options.sizes, options.limit)) as bench:
+        for group in options.groups:
+            print(f"\n### {group.capitalize()}")
+            if group in _HOMES:
+                study = resolve_name(f"benchmarks.studies.{_HOMES[group]}:{group}")
+                study(**{name: getattr(options, name) for name in signature(study).parameters})
+            else:
+                for comparison in import_module(f"benchmarks.timings.{group}").COMPARISONS:
+                    bench.compare(comparison)
+            print(f"{group} ended after {time.perf_counter() - start:.0f} s", file=sys.stderr)
+    sys.exit(bench.failed)
+
+
+if __name__ == "__main__":
+    main()

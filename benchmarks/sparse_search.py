@@ -1,0 +1,36 @@
+"""OpenTURNS' sparse solvers with a degree search: the peer of the default polynomial fit."""
+
+import numpy as np
+
+HIGHEST_DEGREE, MOST_CANDIDATES = 15, 10_000
+
+
+def sparse_search(method, inputs, X, y):
+    """For two q-norms, raise the degree until the corrected leave-one-out error has failed twice to improve.
+
+    ``method`` is "LARS" or "OMP", and the inputs are uniform. Returns the best model.
+    """
+    import openturns as ot
+    from openturns.experimental import SparseExpansion
+
+    ot.Log.Show(ot.Log.NONE)
+    laws = [ot.Uniform(*marginal.support) for marginal in inputs.marginals]
+    families, joint = [ot.StandardDistributionPolynomialFactory(law) for law in laws], ot.JointDistribution(laws)
+    results = []
+    for order in (ot.HyperbolicAnisotropicEnumerateFunction(len(laws), 0.6), ot.LinearEnumerateFunction(len(laws))):
+        basis, errors = ot.OrthogonalProductPolynomialFactory(families, order), []
+        for degree in range(1, HIGHEST_DEGREE + 1):
+            size = order.getStrataCumulatedCardinal(degree)
+            if size > MOST_CANDIDATES or (errors and len(errors) - np.argmin(errors) > 2):
+                break
+            if method == "LARS":
+                selection = ot.LeastSquaresMetaModelSelectionFactory(ot.LARS(), ot.CorrectedLeaveOneOut())
+                strategies = ot.FixedStrategy(basis, size), ot.LeastSquaresStrategy(selection)
+                search = ot.FunctionalChaosAlgorithm(X, y[:, None], joint, *strategies)
+            else:
+                search = SparseExpansion(X, y[:, None], joint, basis, size)
+                search.setFittingAlgorithm(ot.CorrectedLeaveOneOut())
+            search.run()
+            errors.append(min(search.getResult().getErrorHistory(), default=np.inf))
+            results.append((errors[-1], search.getResult()))
+    return min(results, key=lambda pair: pair[0])[1].getMetaModel()

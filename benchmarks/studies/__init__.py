@@ -1,0 +1,1 @@
+"""How accurate and how honest the methods are. The methods pages quote these."""

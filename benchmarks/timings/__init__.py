@@ -1,0 +1,1 @@
+"""How long each feature takes. A module lists its ``COMPARISONS``."""

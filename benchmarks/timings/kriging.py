@@ -1,0 +1,124 @@
+"""Kriging and co-kriging on the borehole function, with each library's defaults."""
+
+import numpy as np
+from scipy import stats
+
+import polyfid as pf
+from benchmarks.harness import Comparison, three_sizes
+
+PROBLEM = pf.problems.borehole()
+CUBE = pf.Inputs(dict.fromkeys(PROBLEM.inputs.names, stats.uniform()))
+POINTS = 10_000
+FIT = "Fit"
+
+
+def runs(count, level=-1, method="lhs", seed=0):
+    """In the unit cube, which the peers need."""
+    U = CUBE.sample(count, method=method, seed=seed)
+    return U, PROBLEM.levels[level](PROBLEM.inputs.from_unit(U))
+
+
+def nested_runs(rows, cheap):
+    low = runs(cheap, level=0)
+    return low, low[0][:rows], PROBLEM(PROBLEM.inputs.from_unit(low[0][:rows]))
+
+
+def use(clock, means, deviations, slopes=None):
+    new, truth = runs(POINTS, method="random", seed=1)
+    one = new[:1]
+    clock("Predict one point", lambda: means(one))
+    if slopes:
+        clock("Gradient at one point", lambda: slopes(one))
+    values = clock(f"Predict {POINTS:,} points", lambda: means(new))
+    clock("Their deviations", lambda: deviations(new))
+    clock.error(values, truth)
+
+
+def fit_ours(clock, model, X, y):
+    clock(FIT, lambda: model.fit(X, y))
+    use(clock, model.predict, lambda X: model.predict(X, return_std=True), model.gradient)
+
+
+def fit_smt(clock, unfitted, X, y):
+    def fit():
+        model = unfitted()
+        model.set_training_values(X, y)
+        model.train()
+        return model
+
+    def slopes(point):
+        return [model.predict_derivatives(point, j) for j in range(X.shape[1])]
+
+    model = clock(FIT, fit)
+    use(clock, model.predict_values, model.predict_variances, slopes)
+
+
+def polyfid(clock, rows):
+    fit_ours(clock, pf.Kriging(), *runs(rows))
+
+
+def libkriging(clock, rows):
+    import pylibkriging
+
+    X, y = runs(rows)
+    model = clock(FIT, lambda: pylibkriging.Kriging(y, X, "gauss", normalize=True))
+    use(
+        clock,
+        lambda X: model.predict(X, False, False, False)[0],
+        lambda X: model.predict(X, True, False, False),
+        lambda X: model.predict(X, False, False, True),
+    )
+
+
+def egobox(clock, rows):
+    import egobox
+
+    X, y = runs(rows)
+    model = clock(FIT, lambda: egobox.Gpx.builder().fit(X, y))
+    use(clock, model.predict, model.predict_var, model.predict_gradients)
+
+
+def smt(clock, rows):
+    from smt.surrogate_models import KRG
+
+    fit_smt(clock, lambda: KRG(print_global=False), *runs(rows))
+
+
+def scikit_learn(clock, rows):
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+    X, y = runs(rows)
+    kernel = kernels.ConstantKernel() * kernels.RBF(np.ones(X.shape[1]))
+    model = clock(FIT, lambda: GaussianProcessRegressor(kernel, alpha=1e-8, normalize_y=True).fit(X, y))
+    use(clock, model.predict, lambda X: model.predict(X, return_std=True))
+
+
+def cokriging(clock, rows, cheap):
+    low, X, y = nested_runs(rows, cheap)
+    fit_ours(clock, pf.CoKriging(low=[low]), X, y)
+
+
+def smt_mfk(clock, rows, cheap):
+    from smt.applications.mfk import MFK
+
+    def unfitted():
+        model = MFK(theta0=[1.0] * X.shape[1], print_global=False)
+        model.set_training_values(*low, name=0)
+        return model
+
+    low, X, y = nested_runs(rows, cheap)
+    fit_smt(clock, unfitted, X, y)
+
+
+COMPARISONS = [
+    Comparison(
+        "`Kriging` on the borehole function of 8 inputs.",
+        three_sizes("{rows:,} rows", rows=(30, 100, 1000)),
+        {"polyfid": polyfid, "libKriging": libkriging, "egobox": egobox, "SMT": smt, "scikit-learn": scikit_learn},
+    ),
+    Comparison(
+        "`CoKriging` on two levels of the borehole function.",
+        three_sizes("{rows} + {cheap:,} cheap rows", rows=(12, 20, 200), cheap=(40, 100, 1000)),
+        {"polyfid": cokriging, "SMT MFK": smt_mfk},
+    ),
+]
