@@ -2,7 +2,6 @@
 
 import inspect
 import re
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,7 @@ from polyfid.cli.app import COMMANDS, app
 
 REFERENCE = Path(__file__).parents[2] / "docs" / "reference"
 API = (REFERENCE / "api.md").read_text(encoding="utf-8")
-PUBLIC = [name for package in pf._PACKAGES for name in import_module(f"polyfid.{package}").__all__]
+PUBLIC = [name for name in pf.__all__ if not inspect.ismodule(getattr(pf, name))]
 
 
 def signature(function):
