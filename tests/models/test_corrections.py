@@ -97,7 +97,9 @@ def test_multiplicative_recovers_a_polynomial_factor():
 
 
 @pytest.mark.parametrize("discrepancy", [None, polynomial(1)], ids=["default", "linear"])
-@pytest.mark.parametrize("cheap", [lambda X: 3 * X[:, 0] + 1, (GRID[::9], 3 * GRID[::9, 0] + 1)], ids=["function", "runs"])
+@pytest.mark.parametrize(
+    "cheap", [lambda X: 3 * X[:, 0] + 1, (GRID[::9], 3 * GRID[::9, 0] + 1)], ids=["function", "runs"]
+)
 def test_unidentifiable_rho_is_reported(cheap, discrepancy):
     X = LINE.sample(6)
     model = pf.MultiFidelity(LINE, low=[cheap], discrepancy=discrepancy).fit(X, 5 * X[:, 0] - 2)

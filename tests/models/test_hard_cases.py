@@ -44,7 +44,9 @@ def test_a_useless_cheap_level_costs_nothing_and_the_summary_says_so():
     ratios = []
     for seed in range(3):
         X, cheap = CUBE.sample(20, seed=seed), CUBE.sample(80, seed=seed + 10)
-        model = pf.AutoSurrogate(low=[(cheap, np.cos(9 * cheap[:, 0] * cheap[:, 2] + 5 * cheap[:, 1]))]).fit(X, smooth(X))
+        model = pf.AutoSurrogate(low=[(cheap, np.cos(9 * cheap[:, 0] * cheap[:, 2] + 5 * cheap[:, 1]))]).fit(
+            X, smooth(X)
+        )
         ratios.append(error(model) / error(pf.AutoSurrogate().fit(X, smooth(X))))
         assert "did not help" in model.summary()
     assert np.median(ratios) < 1.2

@@ -9,9 +9,10 @@ from polyfid.models.kriging import conditioning
 from polyfid.models.kriging.features import Features
 from polyfid.models.kriging.forms import ACROSS_LEVELS, ONE_LEVEL, kriging_form
 from polyfid.models.kriging.levels import fit_level
+from polyfid.models.kriging.objective import Objective
 from polyfid.models.kriging.setting import Setting, Space
 from polyfid.models.kriging.stationary import Stationary
-from polyfid.models.kriging.training import Objective, train
+from polyfid.models.kriging.training import train
 from polyfid.regression.hamiltonian import wander
 from polyfid.regression.likelihood import Likelihood
 
@@ -114,8 +115,14 @@ def test_a_varying_rho_and_a_nonlinear_link_are_found():
         return np.sin(14 * X[:, 0])
 
     X, grid = pf.Inputs({"x": stats.uniform()}).sample(14), np.linspace(0.05, 0.95, 200)[:, None]
-    for link, top in {"varying": lambda X: (1 + 2 * X[:, 0]) * cheap(X), "nonlinear": lambda X: np.exp(cheap(X))}.items():
-        errors = {name: rmse(pf.CoKriging(low=[cheap], link=name).fit(X, top(X)).predict(grid) - top(grid)) for name in (link, "constant")}
+    for link, top in {
+        "varying": lambda X: (1 + 2 * X[:, 0]) * cheap(X),
+        "nonlinear": lambda X: np.exp(cheap(X)),
+    }.items():
+        errors = {
+            name: rmse(pf.CoKriging(low=[cheap], link=name).fit(X, top(X)).predict(grid) - top(grid))
+            for name in (link, "constant")
+        }
         assert errors[link] < errors["constant"] / 5
 
 
@@ -124,7 +131,9 @@ def test_rho_by_likelihood_is_forresters():
     cheap, X = np.linspace(0, 1, 25)[:, None], np.linspace(0, 1, 6)[:, None]
     model = pf.CoKriging(low=[(cheap, problem.levels[0](cheap))]).fit(X, problem(X))
     assert model.rho_ == pytest.approx(2, abs=1e-3)
-    assert optimize.minimize_scalar(lambda x: model.predict([[x]])[0], bounds=(0.6, 0.9)).x == pytest.approx(0.7572, abs=1e-3)
+    assert optimize.minimize_scalar(lambda x: model.predict([[x]])[0], bounds=(0.6, 0.9)).x == pytest.approx(
+        0.7572, abs=1e-3
+    )
 
 
 def test_the_cheap_levels_uncertainty_reaches_the_top():

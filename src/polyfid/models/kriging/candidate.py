@@ -8,10 +8,11 @@ from scipy.special import softmax
 from polyfid.arrays import Array
 from polyfid.models.few_runs import least_variance
 from polyfid.models.kriging.conditioning import Conditioned, condition
+from polyfid.models.kriging.objective import NO_NOISE, Form
 from polyfid.models.kriging.process import Process
 from polyfid.models.kriging.setting import Setting
 from polyfid.models.kriging.surface import Surface
-from polyfid.models.kriging.training import NO_NOISE, Form, train
+from polyfid.models.kriging.training import train
 
 # A form is only ever roughly right, and the fewer the runs, the less they show where it is wrong.
 _RUNS_THAT_DOUBLE_THE_VARIANCE = 60

@@ -7,9 +7,9 @@ from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from polyfid.arrays import Array, row_blocks
+from polyfid.models.kriging.objective import Trained, jitter, likelihood_of
 from polyfid.models.kriging.process import Process
 from polyfid.models.kriging.setting import Setting
-from polyfid.models.kriging.training import Trained, jitter, likelihood_of
 from polyfid.regression.least_squares import LeastSquares
 
 MOST_EXACT_RUNS = 3000

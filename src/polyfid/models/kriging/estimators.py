@@ -11,11 +11,11 @@ from polyfid.archive.codec import storable
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.base import Surrogate, require_choice
-from polyfid.models.kriging.forms import LINKS, TRENDS, kriging_form
+from polyfid.models.kriging.forms import LINKS, TRENDS, WARPED, kriging_form
 from polyfid.models.kriging.levels import draws_for, fit_level, with_honest_error
+from polyfid.models.kriging.objective import Form
 from polyfid.models.kriging.setting import Space
 from polyfid.models.kriging.stationary import KERNELS
-from polyfid.models.kriging.training import Form
 from polyfid.models.level_fit import LevelFit
 from polyfid.models.outcome import Outcome
 from polyfid.models.outputs import each_output_or_mode
@@ -113,7 +113,7 @@ class CoKriging(AcrossLevels):
 
     def _fit_output(self, task: Task) -> Outcome:
         space, first = Space.of(task), task.cheap[0]
-        level = fit_level(space, first, [kriging_form()]) if isinstance(first, Runs) else LevelFit(first, "given")
+        level = fit_level(space, first, [WARPED]) if isinstance(first, Runs) else LevelFit(first, "given")
         for runs in (*task.cheap[1:], task.runs):
             assert isinstance(runs, Runs)
             level = fit_level(space, runs, LINKS[self.link], level, draws=draws_for(runs) if runs is task.runs else 0)

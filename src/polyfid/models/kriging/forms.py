@@ -10,10 +10,10 @@ from polyfid.inputs.inputs import Inputs
 from polyfid.models.chaos.prior import PolynomialPrior
 from polyfid.models.kriging.borrowed_terms import BorrowedTerms
 from polyfid.models.kriging.clipped import ClippedPrior
+from polyfid.models.kriging.objective import Form, Part
 from polyfid.models.kriging.process import LINKED, PLAIN, SCALED
 from polyfid.models.kriging.setting import Setting
 from polyfid.models.kriging.stationary import StationaryPrior
-from polyfid.models.kriging.training import Form, Part
 from polyfid.models.runs import Runs
 
 TRENDS = ("constant", "linear", "quadratic")
@@ -133,6 +133,11 @@ LINKS = {
 
 
 def kriging_form(kernel: str = "auto", trend: str = "linear", warp: bool = True) -> Form:
-    form = Form("kriging", (Part(PLAIN, partial(stationary, kernel=kernel, warped=warp)),), degree=TRENDS.index(trend))
+    form = Form(
+        "kriging",
+        (Part(PLAIN, partial(stationary, kernel=kernel, warped=warp)),),
+        degree=TRENDS.index(trend),
+        quick=True,
+    )
     # Whoever asks for a quadratic expects it to carry the output.
     return replace(form, trend_variance=100.0) if trend == "quadratic" else form

@@ -8,8 +8,8 @@ import numpy as np
 from polyfid.models.kriging.averaging import average, score
 from polyfid.models.kriging.candidate import fit_form
 from polyfid.models.kriging.conditioning import MOST_EXACT_RUNS
+from polyfid.models.kriging.objective import Form
 from polyfid.models.kriging.setting import Setting, Space
-from polyfid.models.kriging.training import Form
 from polyfid.models.level_fit import LevelFit, Lookup
 from polyfid.models.runs import Runs
 

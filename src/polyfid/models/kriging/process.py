@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array
@@ -105,9 +105,17 @@ class Process:
     def _fortran_upper(self) -> Array:
         return np.asfortranarray(self.upper)
 
+    @cached_property
+    def _inverse(self) -> Array:
+        return lapack.dtrtri(self._fortran_upper)[0]
+
     def whitened(self, cross: Array, trend: Array) -> tuple[Array, Array]:
         """w and e for each row of ``cross``, which is overwritten."""
-        w = blas.dtrsm(1.0, self._fortran_upper, cross.T, trans_a=1, overwrite_b=1)
+        # A product with the inverse is the quicker, once the points outnumber what it costs to find.
+        if 3 * len(cross) > len(self.upper):
+            w = blas.dtrmm(1.0, self._inverse, cross.T, trans_a=1, overwrite_b=1)
+        else:
+            w = blas.dtrsm(1.0, self._fortran_upper, cross.T, trans_a=1, overwrite_b=1)
         e = blas.dgemm(1.0, w, self.extra[: len(w)], trans_a=1) + blas.dgemm(1.0, trend, self.extra[len(w) :])
         return w.T, e
 

@@ -18,6 +18,7 @@ KERNELS = ("squared_exponential", "matern52", "matern32")
 # The three coefficients of ``loops``, for each of the kernels.
 _SHAPES = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 1.0], [0.0, 1.0, 0.0]])
 _WORK_PER_PAIR = 12
+_LOGIT_STRIDE = 8.0
 # What a unit costs in log probability: of a log length from the others, of their common size, a warp and a logit.
 _SPREAD_SLOPE, _SIZE_SLOPE, _WARP_SLOPE, _BLEND_SLOPE = 0.7, 1.0, 1.5, 0.2
 
@@ -117,6 +118,9 @@ class StationaryPrior:
         self._warp_slots = slice(count, count + len(self._free_warps))
         limits = [(-9.0, 6.0)] * count + [(-8.0, 8.0)] * len(self._free_warps) + [(-36.0, 8.0)] * len(logits)
         self.bounds = np.array(limits).reshape(-1, 2)
+        self.strides = np.repeat([1.0, _LOGIT_STRIDE], [len(self.start) - len(logits), len(logits)])
+        self.lengthening = -1.0 * (np.arange(len(self.start)) < count)
+        """The change in the parameters that makes every length e times as long."""
 
     def _unpack(self, parameters: Array) -> tuple[Array, Array, Array]:
         warps = np.zeros(len(self._owners))

@@ -1,220 +1,62 @@
-"""Choosing the parameters of one form of Gaussian process by penalised marginal likelihood."""
-
-import itertools
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+"""The search for a form's parameters."""
 
 import numpy as np
 
 from polyfid.arrays import Array
-from polyfid.models.kriging.process import SCALED, Covariance, Term, Trend
+from polyfid.models.kriging.objective import Form, Objective, Trained
 from polyfid.models.kriging.setting import Setting
-from polyfid.models.kriging.stationary import gentle
-from polyfid.models.priors import Prior
-from polyfid.polynomials.basis import Basis
 from polyfid.regression.hamiltonian import wander
-from polyfid.regression.likelihood import Likelihood, minimise
+from polyfid.regression.likelihood import minimise
 
-_LEAST_LOG_VARIANCE = -36.0
-_CONSTANT_VARIANCE = 9.0
-# What a factor of e costs in log probability: in a variance away from its usual one, and in the noise's.
-_VARIANCE_SLOPE, _NOISE_SLOPE = 0.2, 0.15
-_RUNS_TO_TRAIN_ON, _RUNS_TO_REFINE_ON = 300, 900
-_WORTH_REFINING = 1e-4
-NO_NOISE = 1e-8
-"""As a share of the output's variance."""
+_RUNS_FOR_A_QUICK_START, _RUNS_TO_TRAIN_ON, _RUNS_TO_REFINE_ON = 100, 300, 900
+# Shares of the output's variance that the runs so far leave unexplained.
+_WORTH_TRAINING, _WORTH_REFINING = 1e-3, 1e-4
 _MOST_RUNS_TO_DOUBT_NOISE = 60
 _TRAJECTORIES_PER_DRAW = 2
 
 
-@dataclass(frozen=True)
-class Part:
-    role: str
-    prior: Callable[[Setting], Prior]
-    variance: float = 1.0
-    """The usual one, as a share of the output's."""
-
-
-@dataclass(frozen=True)
-class Form:
-    """A family of Gaussian processes."""
-
-    name: str
-    parts: tuple[Part, ...]
-    degree: int = 1
-    """Of the trend. Each degree's coefficients have a fitted variance, so a trend that is not there fades."""
-    slope_degree: int = 0
-    """Of ρ, as a polynomial in the inputs."""
-    noise: float | None = None
-    """Its standard deviation, if known."""
-    trend_variance: float = 0.1
-    tolerance: float = 0.05
-    handicap: float = 0.0
-    """In log likelihood, against other forms."""
-
-
-@dataclass(frozen=True, eq=False)
-class Trained:
-    prior: Covariance
-    trend_means: Array
-    trend_variances: Array
-    noise: float
-    penalty: float
-    freedom_used: float
-    """About how many of the parameters the runs decided."""
-
-
-def jitter(size: int) -> float:
-    """The share of the prior variance that keeps a covariance of this size positive definite in rounding."""
-    return 2e-16 * (size + 20)
-
-
-def likelihood_of(K: Array, setting: Setting, trend: Array, means: Array, variances: Array, noise: float) -> Likelihood:
-    """K is the (n + p, n + p) matrix with the kernel in its corner. The trend's prior enters as p more observations."""
-    n = len(setting)
-    diagonal = np.einsum("ii->i", K)
-    diagonal[:n] += noise / setting.counts
-    diagonal[n:] = variances
-    if setting.inherited is not None:
-        target = K[:n, :n] if setting.carry else diagonal[:n]
-        target += setting.slope_guess**2 * setting.inherited
-    return Likelihood(K, trend, np.concatenate([setting.y, means])[:, None], unit_scale=True)
-
-
-class Objective:
-    """Parameters: the log variances of the parts, of the trend's blocks and of the noise; then each part's own."""
-
-    def __init__(self, form: Form, setting: Setting) -> None:
-        self._form, self._setting = form, setting
-        self._priors = [part.prior(setting) for part in form.parts]
-        scaled = None if setting.lower is None else setting.basis(form.slope_degree)
-        self._trend = Trend(setting.basis(form.degree), scaled)
-        columns = self._trend(setting.points)
-        self._columns = np.vstack([columns, np.eye(columns.shape[1])])
-        orders = [np.minimum(_orders(basis, setting), 9) for basis in (self._trend.plain, scaled) if basis is not None]
-        labels = np.concatenate([order + 10 * place for place, order in enumerate(orders)])
-        self._free = labels % 10 > 0
-        _, self._blocks, sizes = np.unique(labels[self._free], return_inverse=True, return_counts=True)
-        self._block_sizes = sizes[self._blocks]
-        self._fixed_variances = np.where(labels == 0, _CONSTANT_VARIANCE, 1.0)
-        self._means = np.where(labels == 10, setting.usual_slope, 0.0)
-
-        self._usual = np.log([part.variance for part in form.parts] + [form.trend_variance] * len(sizes))
-        scatter, repeats = setting.scatter
-        known = None if form.noise is None else np.log(max((form.noise / setting.scale) ** 2, 1e-300))
-        noise_start = np.log(scatter) if repeats else np.log(1e-3 * form.parts[0].variance)
-        self._head = len(self._usual) + 1
-        ends = self._head + np.cumsum([0] + [len(prior.start) for prior in self._priors])
-        self._slots = [slice(start, stop) for start, stop in itertools.pairwise(ends)]
-        self.start = np.concatenate([self._usual, [noise_start], *(prior.start for prior in self._priors)])
-        limits = [(_LEAST_LOG_VARIANCE, 18.0)] * len(self._usual)
-        limits.append((_LEAST_LOG_VARIANCE, 2.0) if known is None else (known, known))
-        self.bounds = np.vstack([limits, *(prior.bounds for prior in self._priors)])
-
-    def _trend_variances(self, variances: Array) -> Array:
-        own = self._fixed_variances.copy()
-        own[self._free] = variances[len(self._priors) + self._blocks] / self._block_sizes
-        return own
-
-    def _likelihood(self, parameters: Array) -> tuple[Likelihood, list[tuple[Array, Callable[[Array], Array], Any]]]:
-        """With each part's scaled matrix, its map to the gradient, and its scale."""
-        setting, variances = self._setting, np.exp(parameters[: self._head])
-        n, size = len(setting), len(self._columns)
-        K, grams = np.zeros((size, size)), []
-        for part, prior, slot, variance in zip(self._form.parts, self._priors, self._slots, variances, strict=False):
-            gram, pull_back = prior.gram(parameters[slot])
-            np.einsum("ii->i", gram)[:] *= 1 + jitter(n)
-            factor = (
-                variance * np.outer(setting.points[:, -1], setting.points[:, -1]) if part.role == SCALED else variance
-            )
-            gram *= factor
-            K[:n, :n] += gram
-            grams.append((gram, pull_back, factor))
-        trend_variances = self._trend_variances(variances)
-        return likelihood_of(K, setting, self._columns, self._means, trend_variances, variances[-1]), grams
-
-    def without_noise(self, parameters: Array) -> Array | None:
-        """A second start for a search that ended in noise, if noise is in doubt: from there it cannot get back."""
-        noise = self._head - 1
-        if self._form.noise is not None or self._setting.scatter[1] or parameters[noise] < np.log(NO_NOISE):
-            return None
-        start = (parameters if parameters[noise] < np.log(1e-2) else self.start).copy()
-        start[noise] = _LEAST_LOG_VARIANCE
-        return start
-
-    def unexplained(self, parameters: Array) -> float:
-        """The mean squared leave-one-out error."""
-        return float(np.mean(self._likelihood(parameters)[0].leave_one_out()[0][: len(self._setting)] ** 2))
-
-    def __call__(self, parameters: Array) -> tuple[float, Array]:
-        setting, n, variances = self._setting, len(self._setting), np.exp(parameters[: self._head])
-        (likelihood, grams), trend_variances = self._likelihood(parameters), self._trend_variances(variances)
-        sensitivity = likelihood.sensitivity()
-        corner, diagonal = sensitivity[:n, :n], sensitivity.diagonal()
-
-        cost, gradient = self.penalty(parameters)
-        for place, (slot, (gram, pull_back, factor)) in enumerate(zip(self._slots, grams, strict=True)):
-            gradient[place] += np.einsum("ij,ij->", corner, gram)
-            gradient[slot] += pull_back(corner * factor)
-        gradient[len(grams) : self._head - 1] += np.bincount(self._blocks, (diagonal[n:] * trend_variances)[self._free])
-        gradient[self._head - 1] += variances[-1] * (diagonal[:n] / setting.counts).sum()
-        return cost + likelihood.cost, gradient
-
-    def penalty(self, parameters: Array) -> tuple[float, Array]:
-        gradient, noise = np.zeros(len(parameters)), self._head - 1
-        cost, gradient[:noise] = gentle(parameters[:noise] - self._usual, _VARIANCE_SLOPE)
-        scatter, repeats = self._setting.scatter
-        if self._form.noise is None and repeats:
-            surprise = scatter * np.exp(-parameters[noise])
-            cost += repeats / 2 * (surprise - np.log(surprise) - 1)
-            gradient[noise] = repeats / 2 * (1 - surprise)
-        elif self._form.noise is None:
-            # Simulations are usually deterministic, so noise has to earn its place.
-            cost += _NOISE_SLOPE * (parameters[noise] - _LEAST_LOG_VARIANCE)
-            gradient[noise] = _NOISE_SLOPE
-        for prior, slot in zip(self._priors, self._slots, strict=True):
-            own, gradient[slot] = prior.penalty(parameters[slot])
-            cost += own
-        return cost, gradient
-
-    def trained(self, parameters: Array) -> Trained:
-        variances = np.exp(parameters[: self._head])
-        terms = tuple(
-            Term(part.role, float(variance), prior.kernel(parameters[slot]))
-            for part, prior, slot, variance in zip(self._form.parts, self._priors, self._slots, variances, strict=False)
-        )
-        moves = (parameters - self.start)[self._head :] ** 2
-        return Trained(
-            Covariance(terms, self._trend),
-            self._means,
-            self._trend_variances(variances),
-            float(variances[-1]),
-            self.penalty(parameters)[0],
-            1 + float((moves / (moves + 1)).sum()),
-        )
-
-
-def _orders(basis: Basis, setting: Setting) -> Array:
-    """Each term's degree, with a category's contrasts as 1."""
-    labelled = np.array([marginal.labels is not None for marginal in setting.space.inputs.marginals])
-    degrees = basis.index_set.factor_degrees
-    return np.where(labelled[basis.index_set.factor_inputs], np.minimum(degrees, 1), degrees).sum(axis=1)
-
-
 def train(form: Form, setting: Setting, draws: int = 0) -> list[Trained]:
     """The most probable parameters, then ``draws`` others from their posterior."""
-    objective = Objective(form, setting.subset(_RUNS_TO_TRAIN_ON))
-    tolerance = form.tolerance * np.clip(len(setting) / 50, 1, 6)
-    best, cost = minimise(objective, objective.start, objective.bounds, tolerance=tolerance)
-    if len(setting) <= _MOST_RUNS_TO_DOUBT_NOISE and (start := objective.without_noise(best)) is not None:
+    objective, n = Objective(form, setting.subset(_RUNS_TO_TRAIN_ON)), len(setting)
+    tolerance = form.tolerance * float(np.clip(n / 50, 1, 6))
+    if draws:
+        # So few runs leave the likelihood flat, and the usual parameters are the best start.
+        best, cost = minimise(objective, objective.start, objective.bounds, tolerance=tolerance)
+    elif (
+        form.quick
+        and n > 1.5 * _RUNS_FOR_A_QUICK_START
+        and (start := _quick_start(form, setting, objective)) is not None
+    ):
+        best, cost = _search(objective, start, tolerance, iterations=n // 40)
+    else:
+        best, cost = _search(objective, objective.best_start(), tolerance)
+    if n <= _MOST_RUNS_TO_DOUBT_NOISE and (start := objective.without_noise(best)) is not None:
         other, other_cost = minimise(objective, start, objective.bounds, tolerance=tolerance)
         best = other if other_cost < cost else best
-    if len(setting) >= 2 * _RUNS_TO_TRAIN_ON and objective.unexplained(best) > _WORTH_REFINING:
+    if n >= 2 * _RUNS_TO_TRAIN_ON and objective.unexplained(best) > _WORTH_REFINING:
         # What looks like noise among a few runs may be detail that more of them resolve.
-        finer = Objective(form, setting.subset(_RUNS_TO_REFINE_ON, clustered=True))
-        start = best if len(finer.start) == len(best) else finer.start
-        objective, best = finer, minimise(finer, start, finer.bounds, iterations=25, tolerance=3 * tolerance)[0]
-    thin = _TRAJECTORIES_PER_DRAW
-    others = list(wander(objective, best, objective.bounds, thin * (draws + 1)))[2 * thin - 1 :: thin] if draws else []
+        objective = Objective(form, setting.subset(_RUNS_TO_REFINE_ON, clustered=True))
+        is_lost = len(objective.start) != len(best) or objective.unexplained(best) > 0.3
+        best = _search(objective, objective.best_start() if is_lost else best, 3 * tolerance, iterations=25)[0]
+    chain = list(wander(objective, best, objective.bounds, _TRAJECTORIES_PER_DRAW * (draws + 1))) if draws else []
+    others = chain[2 * _TRAJECTORIES_PER_DRAW - 1 :: _TRAJECTORIES_PER_DRAW]
     return [objective.trained(parameters) for parameters in (best, *others)]
+
+
+def _quick_start(form: Form, setting: Setting, whole: Objective) -> Array | None:
+    """Parameters from a few of the runs, if they are already good."""
+    few = Objective(form, setting.subset(_RUNS_FOR_A_QUICK_START))
+    start = _search(few, few.best_start(), 1.0)[0]
+    return start if len(start) == len(whole.start) and few.unexplained(start) < _WORTH_TRAINING else None
+
+
+def _search(objective: Objective, start: Array, tolerance: float, iterations: int = 60) -> tuple[Array, float]:
+    strides = objective.strides
+
+    def in_strides(steps: Array) -> tuple[float, Array]:
+        cost, gradient = objective(steps * strides)
+        return cost, gradient * strides
+
+    bounds = objective.bounds / strides[:, None]
+    best, cost = minimise(in_strides, start / strides, bounds, iterations=min(iterations, 60), tolerance=tolerance)
+    return best * strides, cost

@@ -10,9 +10,9 @@ from polyfid.inputs.inputs import Inputs
 from polyfid.models.kriging.ensemble import Ensemble
 from polyfid.models.kriging.forms import linked, polynomial, stationary
 from polyfid.models.kriging.levels import fit_level
+from polyfid.models.kriging.objective import Form, Part
 from polyfid.models.kriging.process import LINKED, PLAIN
 from polyfid.models.kriging.setting import Space
-from polyfid.models.kriging.training import Form, Part
 from polyfid.models.level_fit import LevelFit, Observed
 from polyfid.models.multilevel.ladder import Ladder, Telescoped
 from polyfid.models.multilevel.rungs import fit_rung
