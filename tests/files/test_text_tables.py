@@ -209,3 +209,13 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
         read_table(tmp_path / "absent.csv")
     with pytest.raises(PolyfidError, match="cannot be read"):
         read_table(tmp_path)
+
+
+@pytest.mark.parametrize("text", ["a\n1.5\n2.5\n", "a,b\nx,y\nz,w\n", "a,b,c\n1.5,x,2\n2.5,y,3\n"])
+def test_the_frame_is_an_ordinary_one_that_can_be_changed(tmp_path, text):
+    (tmp_path / "runs.csv").write_text(text)
+    frame = read_table(tmp_path / "runs.csv")
+    assert list(frame.columns) == text.split()[0].split(",")
+    assert list(frame.index) == [0, 1]
+    frame.iloc[0, 0] = frame.iloc[1, 0]
+    assert frame["a"].nunique() == 1

@@ -3,11 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polyfid.arrays import Array
 from polyfid.files.tables import spellings
 from polyfid.files.tables.cells import Cells
 
@@ -25,9 +23,9 @@ class Fault:
     problem: str
 
 
-def read_numbers(cells: Cells, labels: Collection[int], decimal: str | None) -> list[Array | Fault | None]:
+def read_numbers(cells: Cells, labels: Collection[int], decimal: str | None) -> list[pa.ChunkedArray | Fault | None]:
     """For each column its floats, its first fault, or None if it holds labels."""
-    results: list[Array | Fault | None] = [_plain_floats(column) for column in cells.columns]
+    results: list[pa.ChunkedArray | Fault | None] = [_plain_floats(column) for column in cells.columns]
     texts = {}
     for j, column in enumerate(cells.columns):
         if j in labels:
@@ -39,7 +37,7 @@ def read_numbers(cells: Cells, labels: Collection[int], decimal: str | None) -> 
     if decimal == "," or any(_has(text, ",") for text in texts.values()):
         # With commas about, 1.234 may be a thousand and more.
         for j, column in enumerate(cells.columns):
-            if isinstance(results[j], np.ndarray) and column.type == pa.string():
+            if isinstance(results[j], pa.ChunkedArray) and column.type == pa.string():
                 texts[j] = column
         marks = {j: _decimal_marks(text) for j, text in texts.items()}
         in_file = set().union(*marks.values()) or ({","} if cells.separator == ";" else set())
@@ -51,17 +49,13 @@ def read_numbers(cells: Cells, labels: Collection[int], decimal: str | None) -> 
     return results
 
 
-def _floats(column: pa.ChunkedArray) -> Array:
-    return column.cast(pa.float64()).to_numpy()
-
-
-def _plain_floats(column: pa.ChunkedArray) -> Array | None:
+def _plain_floats(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     if column.type == pa.float64():
-        return column.to_numpy()
+        return column
     try:
         # A cast that fails is slow, so try a few cells first.
         column[:_PROBE].cast(pa.float64())
-        return _floats(column)
+        return column.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
 
@@ -135,7 +129,7 @@ def _decimal_marks(text: pa.ChunkedArray) -> set[str]:
 
 def _with_either_mark(
     text: pa.ChunkedArray, column: pa.ChunkedArray, decimal: str | None, in_column: set[str], in_file: set[str]
-) -> Array | Fault:
+) -> pa.ChunkedArray | Fault:
     for mark in (" ", "'", "’"):
         if _has(text, mark):
             text = pc.replace_substring(text, mark, "")
@@ -151,7 +145,7 @@ def _with_either_mark(
             return _ambiguous(column, _first(doubtful), mark)
         if pc.any(sure).as_py():
             text = pc.if_else(sure, _ungrouped(text, mark, other), text)
-    return _floats(pc.replace_substring(text, ",", "."))
+    return pc.replace_substring(text, ",", ".").cast(pa.float64())
 
 
 def _ungrouped(text: pa.ChunkedArray, mark: str, other: str) -> pa.ChunkedArray:

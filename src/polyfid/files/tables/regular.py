@@ -21,11 +21,12 @@ _PROBE_BYTES = 1 << 16
 def regular_columns(data: bytes, start: int, layout: Layout, separator: str, keep_text: bool) -> list[pa.ChunkedArray]:
     """The columns as Arrow splits them, or none if any row needs the judgement of ``gather``."""
     body = pa.py_buffer(data)[start:]
-    # A conversion that fails does so late, so the opening lines go first.
+    # A conversion that fails does so late, so the opening lines go first, unless they are much of the table.
     opening = body[: max(0, data.rfind(b"\n", start, start + _PROBE_BYTES) - start)]
+    probed = len(body) > 100 * _PROBE_BYTES
     if separator == BLANKS:
         columns = _split_blanks(body, layout)
-    elif keep_text or not _split_csv(opening, layout, separator, layout.numeric):
+    elif keep_text or (probed and not _split_csv(opening, layout, separator, layout.numeric)):
         columns = _split_csv(body, layout, separator, ())
     else:
         columns = _split_csv(body, layout, separator, layout.numeric) or _split_csv(body, layout, separator, ())

@@ -39,6 +39,8 @@ _UNIT = re.compile(rf"\[.*\]|\(.*\)|-+|/?{_SYMBOL}(?:[-/*·. ]\(?{_SYMBOL}\)?){{
 
 
 def _respelt(cell: str) -> str:
+    if cell[:1].isalpha() and cell.isascii():  # no rewriting applies, and a header may have thousands of names
+        return cell[:_LONGEST_NUMBER].lower()
     text = unicodedata.normalize("NFKC", cell[:_LONGEST_NUMBER]).lower()
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)

@@ -80,13 +80,9 @@ def _table(cells: Cells, categories: Collection[str], decimal: str | None) -> Ta
     kept = [j for j, column in enumerate(cells.columns) if given[j] or column.null_count < len(column)]
     names = _column_names(given, kept, cells.names is not None)
     numbers = read_numbers(cells, _named(names, categories) if categories else (), decimal)
-    columns = {
-        name: numbers[j] if isinstance(numbers[j], np.ndarray) else _labels(cells.columns[j])
-        for j, name in names.items()
-    }
     faults: dict[str, Callable[[], str]] = {}
     units = {names[j]: unit for j, unit in enumerate(cells.units) if j in names and unit.strip("-")}
-    table = Table(cells.source, pd.DataFrame(columns), cells.names is not None, units, faults, cells.place)
+    table = Table(cells.source, _frame(cells, numbers, names), cells.names is not None, units, faults, cells.place)
     repeats = Counter(given)
     for j, name in names.items():
         if given[j] and repeats[given[j]] > 1:
@@ -94,6 +90,18 @@ def _table(cells: Cells, categories: Collection[str], decimal: str | None) -> Ta
         elif isinstance(fault := numbers[j], Fault):
             faults[name] = _at_cell(table, name, fault)
     return table
+
+
+def _frame(cells: Cells, numbers: Sequence[object], names: Mapping[int, str]) -> pd.DataFrame:
+    floats = {j: column for j in names if isinstance(column := numbers[j], pa.ChunkedArray)}
+    block = np.empty((len(floats), len(cells.columns[0])))  # pandas' own layout, so that this is the only copy
+    for target, column in zip(block, floats.values(), strict=True):
+        np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks], out=target)
+    frame = pd.DataFrame(block.T, columns=list(floats), copy=False)
+    if labels := {j: _labels(cells.columns[j]) for j in names if j not in floats}:
+        frame = frame.join(pd.DataFrame(labels))[list(names)]
+    frame.columns = list(names.values())
+    return frame
 
 
 def _named(names: Mapping[int, str], wanted: Collection[str]) -> set[int]:

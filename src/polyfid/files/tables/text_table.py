@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import takewhile
 
+import numpy as np
+
+from polyfid.arrays import row_blocks
 from polyfid.errors import PolyfidError
 from polyfid.files.tables.body import gather
 from polyfid.files.tables.cells import Cells, Row
@@ -39,7 +42,7 @@ def text_cells(data: bytes, source: str, keep_text: bool) -> Cells:
     opening = list(takewhile(lambda row: row.line <= len(sample), rows()))
     check_shape(source, 1, max((len(row.cells) for row in opening), default=0))
     layout = find_layout(opening, source, aligned=separator == BLANKS)
-    check_shape(source, data.count(b"\n") - layout.first_line + 1, layout.width)
+    check_shape(source, _line_feeds(data) - layout.first_line + 1, layout.width)
     row_by_row = cache(lambda: gather(rows(), layout, source, separator))
     start = sum(len(line.encode()) for line in sample[: layout.first_line - 1])
     if len(sample) > layout.first_line and (columns := regular_columns(data, start, layout, separator, keep_text)):
@@ -55,6 +58,12 @@ def _utf8(data: bytes, source: str) -> bytes:
     if 4 * data.count(b"\0", 0, 1000) > min(len(data), 1000):
         raise PolyfidError(f"{source} is binary, or UTF-16 without a byte-order mark. Save it as CSV in UTF-8.")
     return data
+
+
+def _line_feeds(data: bytes) -> int:
+    """Several times as fast as ``bytes.count``."""
+    codes = np.frombuffer(data, np.uint8)
+    return sum(int(np.count_nonzero(codes[block] == ord("\n"))) for block in row_blocks(len(codes), 1))
 
 
 def _lines(data: bytes, source: str) -> Iterator[str]:
