@@ -150,3 +150,17 @@ def test_runs_outside_their_declared_law_are_a_warning():
     X = CUBE.sample(20) * [1, 1000, 1]
     with pytest.warns(pf.PolyfidWarning, match='"b".*declared uniform'):
         pf.PolynomialChaos(CUBE, index_set=pf.total_degree(3, 1)).fit(X, X[:, 0])
+
+
+@pytest.mark.filterwarnings("ignore::polyfid.PolyfidWarning")
+def test_new_rows_of_a_skewed_table_stay_tame():
+    generator = np.random.default_rng(0)
+    X = generator.lognormal(size=(600, 4)) * (generator.random((600, 4)) < [1, 1, 0.3, 0.1])
+    y = np.log1p(X[:, 0]) * np.sqrt(X[:, 1]) + np.tanh(X[:, 2] - X[:, 3]) + 0.05 * generator.normal(size=600)
+    model = pf.AutoSurrogate(low=[(X[:80], 0.8 * y[:80] + 0.1 * X[:80, 0])]).fit(X[:16], y[:16])
+    assert np.abs(model.predict(X)).max() < 3 * y.max() and error(model, X[80:], y[80:]) < 1
+    far = X.max(axis=0, keepdims=True) * 2
+    steps = np.diag(np.full(4, 1e-4))
+    slopes = (model.predict(far + steps) - model.predict(far - steps)) / 2e-4
+    np.testing.assert_allclose(model.gradient(far)[0], slopes, atol=1e-6)
+    assert model.predict(far, return_std=True)[1] > y.std()

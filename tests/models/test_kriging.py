@@ -152,3 +152,24 @@ def test_a_cheap_run_at_the_point_is_used(estimator):
     model = estimator(low=[(cheap, values)]).fit(cheap[:15], 2 * values[:15] + cheap[:15, 0])
     assert rmse(model.predict(cheap[15:]) - 2 * values[15:] - cheap[15:, 0]) < 0.05
     assert model.loo_error_ > 0.1, "a new point has no cheap run, and the reported error must say so"
+
+
+def test_detail_is_not_mistaken_for_noise():
+    problem = pf.problems.ishigami()
+    X, new = problem.inputs.sample(200, method="lhs"), problem.inputs.sample(500, seed=1)
+    model = pf.Kriging().fit(X, problem(X))
+    assert model.noise_ < 0.01 and rmse(model.predict(new) - problem(new)) < 0.15 * problem(new).std()
+
+
+def test_covariance_with_few_points_is_part_of_the_whole():
+    cheap, X = SQUARE.sample(20, seed=1), SQUARE.sample(8)
+    predictor = pf.CoKriging(low=[(cheap, smooth(cheap))]).fit(X, smooth(X) ** 2).fit_.predictor
+    whole = predictor.covariance(NEW[:40], NEW[:40], 0)
+    np.testing.assert_allclose(predictor.covariance(NEW[:40], NEW[:5], 0), whole[:, :5], atol=1e-7 * whole.max())
+
+
+def test_a_linear_cheap_level_leaves_rho_undetermined():
+    X = SQUARE.sample(8)
+    model = pf.CoKriging(low=[lambda X: X @ [3.0, 1.0]]).fit(X, X @ [5.0, -1.0])
+    np.testing.assert_allclose(model.predict(NEW), NEW @ [5.0, -1.0], atol=1e-4)
+    assert np.isnan(model.rho_) and "undetermined" in model.summary()

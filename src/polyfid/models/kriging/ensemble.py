@@ -84,7 +84,7 @@ class Members:
         to_new, to_runs = np.zeros(len(X)), np.zeros(len(self.processes[0].centres))
         for share, process, mean, cross, trend in views:
             own = share * process.inflation * weights
-            on_centres, beta = process.conditioning(cross, trend, own)
+            on_centres, beta = (part[:, 0] for part in process.conditioning(own[None] @ cross, own[None] @ trend))
             disagreement = share * (mean - average) @ weights
             on_centres, beta = on_centres + disagreement * process.weights, beta + disagreement * process.beta
             centres = np.vstack([points, process.centres])
@@ -159,8 +159,14 @@ class Ensemble(Predictor):
         total, means = np.zeros((len(A), len(B))), []
         for left, right in zip(members.views(A, first), members.views(B, second), strict=True):
             process = left.process
-            (w, e), (other_w, other_e) = (process.whitened(view.cross, view.trend) for view in (left, right))
-            own = process.prior.matrix(first, second) - w @ other_w.T + e @ other_e.T
+            if len(A) > 2 * len(B):
+                # Only the few points need the factorisation.
+                on_centres, beta = process.conditioning(right.cross, right.trend)
+                own = left.cross @ on_centres + left.trend @ beta
+            else:
+                (w, e), (other_w, other_e) = (process.whitened(view.cross, view.trend) for view in (left, right))
+                own = e @ other_e.T - w @ other_w.T
+            own += process.prior.matrix(first, second)
             inherited = process.gain * (process.inflation if members.carry else 1.0) * below
             total += left.share * (process.inflation * own + inherited)
             means.append((left.mean, right.mean))

@@ -124,7 +124,7 @@ class Objective:
         return np.concatenate([np.full(self._head - 1, _VARIANCE_STRIDE), [_NOISE_STRIDE], *own])
 
     def best_start(self) -> Array:
-        """From lengths that are too long or a variance that is too small, the first step explains everything as noise."""
+        """From too long lengths or too small a variance, the first step would explain everything as noise."""
         lengthen, options = np.zeros(len(self.start)), [(np.inf, self.start)]
         for prior, slot in zip(self._priors, self._slots, strict=True):
             lengthen[slot] = prior.lengthening if isinstance(prior, StationaryPrior) else 0.0

@@ -124,8 +124,8 @@ class Process:
         w, e = self.whitened(cross, trend)
         return self.prior.diagonal(points) - np.einsum("ij,ij->i", w, w) + np.einsum("ij,ij->i", e, e)
 
-    def conditioning(self, cross: Array, trend: Array, weights: Array) -> tuple[Array, Array]:
-        """What the runs add to a weighted sum of prior covariances: weights on the centres, and on the trend."""
-        w, e = self.whitened((weights @ cross)[None, :], (weights @ trend)[None, :])
-        back = self.extra @ e[0]
-        return blas.dtrsv(self._fortran_upper, back[: w.shape[1]] - w[0]), back[w.shape[1] :]
+    def conditioning(self, cross: Array, trend: Array) -> tuple[Array, Array]:
+        """What the runs add to the prior covariance with each point: columns of weights on the centres and trend."""
+        w, e = self.whitened(cross, trend)
+        back, size = self.extra @ e.T, w.shape[1]
+        return blas.dtrsm(1.0, self._fortran_upper, back[:size] - w.T), back[size:]
