@@ -21,12 +21,16 @@ class Clock:
     """Takes a task, and its seconds or its text. Infinite seconds stand until the task ends."""
     limit: int
     """The seconds after which a call ends the process; 0 for never."""
+    seen: set[str]
+    """The tasks that this job's function has done before in this process, and so has compiled and imported for."""
 
     def __call__(self, task: str, call: Callable[[], Any]) -> Any:
-        """Record the median of the calls after the first, or the first alone if it is slow. Return its result."""
+        """Record the median of the calls after the first, or a slow but warm first alone. Return its result."""
         first, result = self._timed(task, call)
         later, end = [], time.perf_counter() + _ENOUGH_SECONDS
-        while first < _SLOW_SECONDS and (not later or time.perf_counter() < end):
+        repeat = first < _SLOW_SECONDS or task not in self.seen
+        self.seen.add(task)
+        while repeat and (not later or time.perf_counter() < end):
             start = time.perf_counter()
             call()
             later.append(time.perf_counter() - start)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import chdir
 from pathlib import Path
@@ -53,10 +54,11 @@ def _serve() -> None:
         pickle.dump(message, replies)
         replies.flush()
 
+    seen: dict[Job, set[str]] = defaultdict(set)
     while sys.stdin.buffer.peek(1):
         job, limit, folder = pickle.load(sys.stdin.buffer)
         with chdir(folder):
-            job(Clock(lambda task, figure: reply({task: figure}), limit))
+            job(Clock(lambda task, figure: reply({task: figure}), limit, seen[getattr(job, "func", job)]))
         signal.alarm(0)
         reply({})
 

@@ -49,7 +49,7 @@ def salib(clock, kind):
     space = {"num_vars": len(ranges), "names": list(PROBLEM.inputs.names), "bounds": ranges}
 
     def indices():
-        values = model.predict(sample(space, 2**13, calc_second_order=False, seed=0))
+        values = model.predict(sample(space, 2**15, calc_second_order=False, seed=0))
         return analyze(space, values, calc_second_order=False, num_resamples=2)["ST"]
 
     record_error(clock, model, clock("Sobol indices", indices))
@@ -67,13 +67,14 @@ COMPARISONS = [
             Case("small", LABEL, kind="AutoSurrogate", rows=30),
             Case("usual", LABEL, kind="PolynomialChaos", rows=100),
             Case("usual", LABEL, kind="Kriging", rows=100),
-            Case("usual", LABEL + ", correlated", kind="AutoSurrogate", rows=100, correlated=True),
-            Case("large", LABEL, kind="PolynomialChaos", rows=1000),
+            Case("usual", LABEL + ", correlated", kind="PolynomialChaos", rows=100, correlated=True),
+            Case("large", LABEL, kind="Kriging", rows=1000),
         ],
         {"polyfid": statistics},
     ),
     Comparison(
-        "Sobol indices of the piston from 100 rows. SALib samples the same model, with 8,192 base points.",
+        "Sobol indices of the piston from 100 rows. SALib samples the same model, with 32,768 base points. "
+        "Errors are those of the total indices against `sobol` with 16 times the effort and another seed.",
         [Case("usual", "`{kind}`", kind=kind) for kind in ("PolynomialChaos", "Kriging")],
         {"polyfid": polyfid, "SALib": salib},
     ),

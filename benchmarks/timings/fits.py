@@ -84,7 +84,7 @@ COMPARISONS = [
     ),
     Comparison(
         "Two levels of the borehole function. The predictions are those of `AutoSurrogate`.",
-        three_sizes("{rows} + {cheap:,} cheap rows", rows=(12, 30, 300), cheap=(40, 150, 1500)),
+        three_sizes("{rows} + {cheap:,} cheap rows", rows=(10, 15, 150), cheap=(30, 60, 600)),
         {"polyfid": two_levels},
     ),
     Comparison(

@@ -62,12 +62,14 @@ def libkriging(clock, rows):
 
     X, y = runs(rows)
     model = clock(FIT, lambda: pylibkriging.Kriging(y, X, "gauss", normalize=True))
-    use(
-        clock,
-        lambda X: model.predict(X, False, False, False)[0],
-        lambda X: model.predict(X, True, False, False),
-        lambda X: model.predict(X, False, False, True),
-    )
+
+    def predict(X, deviations=False):
+        """In batches, as its time grows with the square of the points."""
+        if len(X) > 200:
+            return np.vstack([predict(batch, deviations) for batch in np.array_split(X, len(X) // 100)])
+        return model.predict(X, deviations, False, False)[0]
+
+    use(clock, predict, lambda X: predict(X, True), lambda X: model.predict(X, False, False, True))
 
 
 def egobox(clock, rows):

@@ -31,7 +31,7 @@ def column_names(table: Any) -> list[str] | None:
 
 def split_columns(table: Any, argument: str = "X") -> list[Any]:
     """The columns of a frame or of anything like an (n, d) array."""
-    if is_frame(table):
+    if is_frame(table) and set(table.dtypes) != {np.dtype(float)}:
         return [table.iloc[:, position] for position in range(table.shape[1])]
     if sparse.issparse(table):
         raise TypeError(f"{argument} is sparse, and dense data is required. Use {argument}.toarray().")

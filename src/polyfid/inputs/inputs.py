@@ -80,7 +80,12 @@ class Inputs:
 
     def from_unit(self, U: Array) -> Array:
         """Coded points from independent uniform ones."""
-        return self.from_normal(ndtri(np.clip(U, 1e-16, 1 - 1e-16)))
+        X = np.clip(U, 1e-16, 1 - 1e-16, dtype=float, order="C")
+        if self.correlation is not None:
+            return self.from_normal(ndtri(X))
+        for position, marginal in enumerate(self.marginals):
+            X[:, position] = marginal.from_unit(X[:, position])
+        return X
 
     def from_normal(self, Z: Array) -> Array:
         """Coded points from independent standard normal ones."""

@@ -43,6 +43,10 @@ class Law:
     def from_normal(self, scores: Array) -> Array:
         return self.location + self.scale * self.standard_from_normal(np.asarray(scores, dtype=float))
 
+    def from_unit(self, shares: Array) -> Array:
+        """The quantiles."""
+        return self.location + self.scale * shares if self.family == "uniform" else self.from_normal(ndtri(shares))
+
     def to_normal(self, values: Array) -> Array:
         return self.standard_to_normal((np.asarray(values, dtype=float) - self.location) / self.scale)
 

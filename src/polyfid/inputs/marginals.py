@@ -56,6 +56,9 @@ class Continuous:
     def from_normal(self, scores: Array) -> Array:
         return self.law.from_normal(scores)
 
+    def from_unit(self, shares: Array) -> Array:
+        return self.law.from_unit(shares)
+
     def to_normal(self, values: Array) -> Array:
         return self.law.to_normal(values)
 
@@ -116,7 +119,10 @@ class Discrete:
         return float(self.values[0]), float(self.values[-1])
 
     def from_normal(self, scores: Array) -> Array:
-        return self.values[np.searchsorted(np.cumsum(self.probabilities)[:-1], ndtr(scores), side="right")]
+        return self.from_unit(ndtr(scores))
+
+    def from_unit(self, shares: Array) -> Array:
+        return self.values[np.searchsorted(np.cumsum(self.probabilities)[:-1], shares, side="right")]
 
     def to_normal(self, values: Array) -> Array:
         middles = np.cumsum(self.probabilities) - self.probabilities / 2

@@ -9,6 +9,7 @@ from scipy import stats
 from polyfid.arrays import Array
 from polyfid.compiled import kernel
 from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.inputs.columns import is_frame
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import LOGARITHMIC
 from polyfid.models.intake import Intake
@@ -128,9 +129,11 @@ class Gate:
 
     def admit(self, X: Any, model: str) -> Array:
         """Users' points as coded ones."""
-        plain = type(X) is np.ndarray and X.dtype == float and X.shape[1:] == self._width and self._numeric
-        if plain and _all_within(coded := np.ascontiguousarray(X), self.low, self.high):
-            return coded
+        if self._numeric:
+            values = X if type(X) is np.ndarray else self._in_input_order(X)
+            plain = values is not None and values.dtype == float and values.shape[1:] == self._width
+            if plain and _all_within(coded := np.ascontiguousarray(values), self.low, self.high):
+                return coded
         points = X if self._named and hasattr(X, "columns") or hasattr(X, "toarray") else _array(X)
         if isinstance(points, np.ndarray) and points.ndim == 2 and points.shape[1:] != self._width:
             raise PolyfidError(
@@ -141,6 +144,12 @@ class Gate:
         if not _all_within(coded, self.low, self.high):
             self._warn(coded)
         return coded
+
+    def _in_input_order(self, X: Any) -> Array | None:
+        """A list or a frame as an array, unless its columns have to be matched."""
+        if is_frame(X) and tuple(X.columns.tolist()) == self._inputs.names:
+            return X.to_numpy()
+        return np.asarray(X) if type(X) is list else None
 
     def _warn(self, X: Array) -> None:
         outside = (self.low > X) | (self.high < X)
