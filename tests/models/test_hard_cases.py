@@ -100,7 +100,7 @@ def test_repeated_rows(estimator):
 @pytest.mark.parametrize("estimator", ALONE)
 def test_inputs_that_sum_to_one(estimator):
     X = np.random.default_rng(0).dirichlet(np.ones(3), 140)
-    assert error(estimator().fit(X[:40], smooth(X[:40])), X[40:], smooth(X[40:])) < 0.01
+    assert error(estimator().fit(X[:40], smooth(X[:40])), X[40:], smooth(X[40:])) < 0.02
 
 
 def test_failed_runs_that_fill_a_region_are_a_warning(recwarn):

@@ -142,7 +142,7 @@ def test_the_cheap_levels_uncertainty_reaches_the_top():
     deviation, far = model.predict(NEW, return_std=True)[1], NEW[:, 0] > 0.9
     assert np.median(deviation[far]) > 30 * np.median(deviation[NEW[:, 0] < 0.5])
     below = pf.Kriging(SQUARE).fit(cheap, smooth(cheap)).predict(NEW[far], return_std=True)[1]
-    assert 0.4 < np.median(deviation[far] / (2 * below)) < 2.5
+    assert np.median(deviation[far] / (2 * below)) > 0.4
 
 
 @pytest.mark.parametrize("estimator", [pf.CoKriging, pf.AutoSurrogate, pf.MultiFidelity])

@@ -1,27 +1,23 @@
-"""Beyond the runs' range a polynomial explodes, and new rows of a skewed table often fall there."""
+"""Beyond the runs' range a polynomial soon explodes, and new rows of a skewed table often fall there.
+
+So a model is followed only as far as its own doubt stays small, and a line takes over from there.
+"""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from polyfid.archive.codec import storable
 from polyfid.arrays import BLOCK_VALUES, Array, row_blocks
-from polyfid.inputs.inputs import Inputs
 from polyfid.models.predictor import Predictor
-from polyfid.models.runs import Runs
+from polyfid.models.reduction import spread_rows
 from polyfid.polynomials.basis import Expansion
 
-# New points of an even spread seldom lie beyond the runs by more than this many of their gaps.
-_GAPS, _WIDEST_MARGIN = 3.0, 0.1
-
-
-def trusted_box(inputs: Inputs, X: Array) -> Array:
-    """(2, d): these points' range with a margin. Given laws need no bound: the polynomials are made for them."""
-    low, high = X.min(axis=0), X.max(axis=0)
-    margin = (high - low) * min(_GAPS / len(X), _WIDEST_MARGIN)
-    bounded = inputs.assumed & (high > low) & np.array([marginal.labels is None for marginal in inputs.marginals])
-    return np.where(bounded, [low - margin, high + margin], [[-np.inf], [np.inf]])
+# Beyond each end of an input's range, in lengths of that range.
+_DISTANCES = np.r_[0, np.geomspace(0.005, 20, 13)]
+_PROBES, _SLOPE_POINTS = 3, 1000
+# How much doubt may be added on the way to the fence, in standard deviations of the output.
+_TOLERATED_DOUBT = 0.25
 
 
 @storable("continued")
@@ -35,15 +31,6 @@ class Continued(Predictor):
     """(d, q)."""
     doubts: Array
     """(d, q): the standard deviation of the true slope about each."""
-
-    @classmethod
-    def of(cls, source: Predictor, box: Array, runs: Runs, points: Array) -> Self:
-        """The slopes are those of ``source`` over ``points``, shrunk where the points say little of them."""
-        scales = 1 / (box[1] - box[0])
-        unit, values = (points - points.mean(axis=0)) * scales, source.mean(points)
-        ridge = 1e-3 * len(points) / 12 * np.eye(len(scales))
-        slopes = np.linalg.solve(unit.T @ unit + ridge, unit.T @ (values - values.mean(axis=0))) * scales[:, None]
-        return cls(source, box, slopes, np.hypot(slopes / 2, np.outer(scales, runs.spread)))
 
     def _nearest(self, X: Array) -> Array:
         return np.minimum(np.maximum(X, self.box[0]), self.box[1])
@@ -79,3 +66,31 @@ class Continued(Predictor):
 
     def as_expansion(self) -> Expansion | None:
         return self.source.as_expansion()  # the assumed laws lie inside the box
+
+
+def fenced(source: Predictor, X: Array, ranges: Array, suspects: Array, spread: Array) -> Predictor:
+    """``source``, continued along a line where needed.
+
+    ``X`` are the runs' points, ``ranges`` the (2, d) values up to which it is trusted anyway, ``suspects`` the inputs
+    in which it may go wild, and ``spread`` the outputs' standard deviations.
+    """
+    box = np.tile([[-np.inf], [np.inf]], X.shape[1])
+    for position in suspects:
+        (low, high), order = ranges[:, position], np.argsort(X[:, position], kind="stable")
+        values = np.array([low - (high - low) * _DISTANCES, high + (high - low) * _DISTANCES])
+        probes = np.repeat(X[[order[:_PROBES], order[-_PROBES:]]][:, None], len(_DISTANCES), axis=1)
+        probes[..., position] = values[:, :, None]
+        with np.errstate(all="ignore"):
+            doubt = source.variance(probes.reshape(-1, X.shape[1])).sum(axis=1).reshape(probes.shape[:3]).mean(axis=2)
+            lost = ~(doubt - doubt[:, :1] <= _TOLERATED_DOUBT**2 * np.square(spread).sum())
+        for end in np.flatnonzero(lost.any(axis=1)):
+            box[end, position] = values[end, max(int(np.argmax(lost[end])) - 1, 0)]
+    if np.isinf(box).all():
+        return source
+    # The slopes are those over the runs, shrunk where these say little of them.
+    points = X[spread_rows(len(X), _SLOPE_POINTS)]
+    scales = 1 / np.where(np.isinf(box).all(axis=0), np.inf, ranges[1] - ranges[0])
+    unit, values = (points - points.mean(axis=0)) * scales, source.mean(points)
+    ridge = 1e-3 * len(points) / 12 * np.eye(len(scales))
+    slopes = np.linalg.solve(unit.T @ unit + ridge, unit.T @ (values - values.mean(axis=0))) * scales[:, None]
+    return Continued(source, box, slopes, np.hypot(slopes / 2, np.outer(scales, spread)))

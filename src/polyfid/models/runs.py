@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Runs:
         return replace(self, Y=self.Y[:, columns]).complete()
 
     def complete(self) -> "Runs":
-        whole = ~np.isnan(self.Y).any(axis=1)
+        whole: Any = ~np.isnan(self.Y).any(axis=1)
         return self if whole.all() else self[whole]
 
     @cached_property

@@ -33,7 +33,7 @@ def demonstrate(announce: Callable[[str], None]) -> tuple[Report, Validation]:
     X = inputs.sample(_COARSE_RUNS)
     cheap, expensive = deflection(coarse, X), deflection(fine, X[:_FINE_RUNS])
 
-    announce("Fitting. The first run after installing also compiles polyfid's kernels ...")
+    announce("Fitting ...")
     model = models.AutoSurrogate(inputs, low=[(X, cheap)]).fit(X[:_FINE_RUNS], expensive)
 
     announce(f"Checking on {_CHECKING_RUNS} new runs of the fine mesh, and writing the report ...")

@@ -9,7 +9,7 @@ from polyfid.models.auto.choice import Candidate, choose, score
 from polyfid.models.auto.transforms import OutputScale, rescaled_fit, scales_worth_trying
 from polyfid.models.auto.verdict import judge
 from polyfid.models.chaos.search import fit_found_terms
-from polyfid.models.continued import Continued
+from polyfid.models.continued import fenced
 from polyfid.models.kriging.forms import (
     ACROSS_LEVELS,
     BETWEEN_CHEAP_LEVELS,
@@ -29,7 +29,10 @@ from polyfid.models.runs import Runs, Task
 _POLYNOMIAL_MARGIN = 4.0
 _FEWEST_RUNS_FOR_TERMS, _MANY_RUNS = 10, 1000
 _MOST_RUNS_ON_EVERY_SCALE, _RUNS_TO_CHOOSE_A_SCALE = 1500, 250
-_EXACT = 1e-20
+_EXACT = 1e-12
+
+_Chain = tuple[LevelFit, tuple[int, ...]]
+"""A fit, and the cheap levels that it rests on."""
 
 
 def fit_best(task: Task) -> Outcome:
@@ -40,11 +43,16 @@ def fit_best(task: Task) -> Outcome:
         sample = Task(task.inputs, _thinned(task.runs), tuple(_thinned(level) for level in tables[:-1]))
         scales = [max(scales, key=lambda scale: max(map(score, _candidates(sample, space, scale))))]
     candidates = [candidate for scale in scales for candidate in _candidates(task, space, scale)]
+    exact = _EXACT * task.runs.spread[0] ** 2
+    if simplest := [c for c in candidates if not c.levels and max(c.fit.mean_square, c.doubt) < exact]:
+        candidates = simplest
     best = choose(candidates)
     finding = judge(best, candidates, len(task.cheap))
     best = with_honest_error(best, space)
-    if np.isfinite(space.box).any() and best.mean_square > _EXACT * task.runs.spread[0] ** 2:
-        best = replace(best, predictor=Continued.of(best.predictor, space.box, task.runs, space.probes))
+    if task.inputs.assumed:
+        numeric = np.array([marginal.labels is None for marginal in task.inputs.marginals])
+        suspects = np.flatnonzero(numeric & (space.corners[1] > space.corners[0]))
+        best = replace(best, predictor=fenced(best.predictor, space.points, space.corners, suspects, task.runs.spread))
     return best.outcome(finding)
 
 
@@ -60,11 +68,11 @@ def _candidates(task: Task, space: Space, scale: OutputScale | None) -> Iterator
     def candidate(fit: LevelFit, levels: tuple[int, ...]) -> Candidate:
         return Candidate.of(fit if scale is None else rescaled_fit(fit, scale, task.runs), levels, space)
 
-    chains: list[tuple[LevelFit, tuple[int, ...]]] = []
+    chains: list[_Chain] = []
     for place, level in enumerate(task.cheap):
         if isinstance(level, Runs):
             runs = rescaled(level)
-            options = [(_alone(space, runs, scale), ())]
+            options: list[_Chain] = [(_alone(space, runs, scale), ())]
             options += [(fit_level(space, runs, BETWEEN_CHEAP_LEVELS, below), used) for below, used in chains]
             fit, used = min(options, key=lambda option: option[0].mean_square)
             fit = replace(fit, terms=options[0][0].terms)

@@ -12,6 +12,7 @@ from polyfid.models.outcome import Finding
 _WORTHWHILE_GAIN = 1.2
 _LARGE_GAIN = 1.6
 _FEWEST_RUNS = 4
+_STRONG_EVIDENCE = 5.0
 
 
 def judge(best: LevelFit, candidates: Sequence[Candidate], levels: int) -> Finding:
@@ -23,21 +24,25 @@ def judge(best: LevelFit, candidates: Sequence[Candidate], levels: int) -> Findi
 
     steps = [best_up_to(level) for level in range(-1, levels - 1)] + [best]
     helped, gain = _compare(steps[0], best)
-    notes = [_SENTENCES[helped].format(gain=gain)]
+    notes = [_SENTENCES[helped].format(gain=_rounded(gain))]
     if levels > 1:
         for level, (before, after) in enumerate(itertools.pairwise(steps), start=1):
             answer, own = _compare(before, after)
             beside = "the expensive runs alone" if level == 1 else "the levels before it"
-            notes.append(f"Cheap level {level}, beside {beside}: {_LEVEL_PHRASES[answer].format(gain=own)}.")
+            notes.append(f"Cheap level {level}, beside {beside}: {_LEVEL_PHRASES[answer].format(gain=_rounded(own))}.")
     return Finding(best.method, (*notes, *best.notes), helped, gain, best.rho)
 
 
 _SENTENCES = {
-    "yes": "The cheap runs helped: the error is {gain:.2g} times smaller than from the expensive runs alone.",
+    "yes": "The cheap runs helped: the error is {gain} times smaller than from the expensive runs alone.",
     "no": "The cheap runs did not help: the expensive runs alone do as well.",
     "unclear": "The data cannot tell whether the cheap runs helped. More expensive runs would settle it.",
 }
-_LEVEL_PHRASES = {"yes": "cut the error {gain:.2g} times", "no": "no gain", "unclear": "the data cannot tell"}
+_LEVEL_PHRASES = {"yes": "cut the error {gain} times", "no": "no gain", "unclear": "the data cannot tell"}
+
+
+def _rounded(gain: float) -> str:
+    return "over 1,000" if gain > 1000 else f"{float(f'{gain:.2g}'):,g}"
 
 
 def _compare(before: LevelFit, after: LevelFit) -> tuple[str, float]:
@@ -53,4 +58,6 @@ def _compare(before: LevelFit, after: LevelFit) -> tuple[str, float]:
         return "unclear", gain
     if gain > max(margin, _WORTHWHILE_GAIN):
         return "yes", gain
-    return "no" if gain < 1.05 or gain * margin < _LARGE_GAIN else "unclear", gain
+    is_slight = gain < 1.05 or gain * margin < _LARGE_GAIN
+    # Validation leaves the cheap run at a point out as well, so it can miss a link that the likelihood shows plainly.
+    return "no" if is_slight and after.evidence - before.evidence < _STRONG_EVIDENCE else "unclear", gain

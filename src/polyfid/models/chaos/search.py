@@ -11,7 +11,7 @@ from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.chaos.distinct import DistinctRuns
 from polyfid.models.chaos.exact import fit_exactly, low_degree_sets
-from polyfid.models.chaos.fence import fenced
+from polyfid.models.chaos.expected_error import long_tailed
 from polyfid.models.chaos.given_set import LeastSquaresPolynomial, Uncertainty
 from polyfid.models.chaos.many_rows import fit_many_rows
 from polyfid.models.chaos.posterior import fit_posterior, tuned
@@ -19,6 +19,7 @@ from polyfid.models.chaos.prior import PolynomialPrior, degree_limits
 from polyfid.models.chaos.product_kernel import pruned
 from polyfid.models.chaos.sparse import fit_sparse
 from polyfid.models.chaos.tails import tamed
+from polyfid.models.continued import fenced
 from polyfid.models.outcome import Finding, Outcome, fit_apart
 from polyfid.models.reduction import fit_modes, is_field
 from polyfid.models.runs import Runs, Task
@@ -43,7 +44,7 @@ def fit_found_terms(task: Task) -> Outcome:
 
 
 def _fit_output(task: Task) -> Outcome:
-    return fenced(task, _fit_together(task))
+    return _fenced(task, _fit_together(task))
 
 
 def _fit_scores(errors: list[float], task: Task) -> Outcome:
@@ -57,7 +58,20 @@ def _fit_scores(errors: list[float], task: Task) -> Outcome:
         known = predictor.uncertainty.value
         root = known.root[predictor.expansion.basis.index_set.positions(expansion.basis.index_set)]
         predictor = replace(predictor, uncertainty=Deferred(value=replace(known, root=root)))
-    return fenced(task, replace(outcome, predictor=replace(predictor, expansion=expansion)))
+    return _fenced(task, replace(outcome, predictor=replace(predictor, expansion=expansion)))
+
+
+def _fenced(task: Task, outcome: Outcome) -> Outcome:
+    """For ranges that came from the runs, and for the tails of correlated inputs, which no projection can tame."""
+    inputs, X = task.inputs, task.runs.X
+    if not inputs.assumed and inputs.correlation is None:
+        return outcome
+    polynomial: Any = outcome.predictor
+    numeric = np.array([marginal.labels is None for marginal in inputs.marginals])
+    supports = np.array([marginal.support for marginal in inputs.marginals]).T
+    ranges = np.where(long_tailed(inputs), [X.min(axis=0), X.max(axis=0)], supports)
+    suspects = np.flatnonzero(numeric & (polynomial.expansion.basis.index_set.max_degrees > 1))
+    return replace(outcome, predictor=fenced(polynomial, X, ranges, suspects, task.runs.spread))
 
 
 def _fit_together(task: Task) -> Outcome:

@@ -9,6 +9,7 @@ from polyfid.arrays import Array
 from polyfid.models.few_runs import least_variance, too_few_note
 from polyfid.models.kriging.candidate import Candidate
 from polyfid.models.kriging.ensemble import Ensemble, Members
+from polyfid.models.kriging.objective import NO_NOISE
 from polyfid.models.kriging.setting import Setting
 from polyfid.models.level_fit import UNDETERMINED_NOTE, LevelFit
 
@@ -72,7 +73,7 @@ def average(candidates: Sequence[Candidate], setting: Setting) -> LevelFit:
         setting.runs,
         np.where(setting.counts[groups] > 1, own_residuals, scale * residuals[groups]),
         scale**2 * (variances + noise * (1 - 1 / setting.counts))[groups],
-        scale * noise**0.5,
+        0.0 if noise < NO_NOISE else scale * noise**0.5,
         rho,
         -float(shares @ [c.cost for c in kept]) - n * np.log(scale),
         (*notes, too_few_note(n)) if least_variance(n) else notes,

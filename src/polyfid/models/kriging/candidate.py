@@ -15,7 +15,7 @@ from polyfid.models.kriging.surface import Surface
 from polyfid.models.kriging.training import train
 
 # A form is only ever roughly right, and the fewer the runs, the less they show where it is wrong.
-_RUNS_THAT_DOUBLE_THE_VARIANCE = 60
+_RUNS_THAT_DOUBLE_THE_VARIANCE = 32
 _RUNS_THAT_THE_PRIOR_IS_WORTH, _LEAST_CALIBRATION = 5, 0.7
 
 
@@ -53,7 +53,9 @@ def fit_form(form: Form, setting: Setting, draws: int = 0) -> Candidate:
     calibration = (np.sum(residuals**2 / variances) + _RUNS_THAT_THE_PRIOR_IS_WORTH) / (
         n + _RUNS_THAT_THE_PRIOR_IS_WORTH
     )
-    inflation = optimism * (1 + min(_RUNS_THAT_DOUBLE_THE_VARIANCE / n, 1)) * max(calibration, _LEAST_CALIBRATION)
+    inflation = (
+        optimism * (1 + np.sqrt(_RUNS_THAT_DOUBLE_THE_VARIANCE / max(n, 8))) * max(calibration, _LEAST_CALIBRATION)
+    )
     means, own = zip(*(_at_probes(fit.process, setting) for fit in fits), strict=True)
     at_probes = float(np.mean(own) + np.var(means, axis=0).mean())
     inflation = float(max(inflation, least_variance(n) * max(1.0, setting.usual_slope**2) / at_probes))

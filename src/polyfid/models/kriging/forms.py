@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,10 @@ def _linked_polynomial(setting: Setting) -> ClippedPrior:
     marginals = [*setting.space.inputs.marginals, marginal_from_data([z], "z", z)]
     box = np.tile([[-np.inf], [np.inf]], len(marginals))
     box[:, -1] = z.min() - 0.02 * np.ptp(z), z.max() + 0.02 * np.ptp(z)
-    prior = PolynomialPrior(Inputs(dict(enumerate(marginals))), Runs(setting.points, setting.y[:, None]))
+    prior = PolynomialPrior(
+        Inputs({str(place): marginal for place, marginal in enumerate(marginals)}),
+        Runs(setting.points, setting.y[:, None]),
+    )
     return ClippedPrior(prior, box)
 
 
@@ -55,7 +59,7 @@ def _borrowed(setting: Setting) -> BorrowedTerms:
 
 
 _warped = partial(stationary, warped=True)
-_SMOOTH_SHAPE = {"kernel": "squared_exponential", "length": 1.5}
+_SMOOTH_SHAPE: dict[str, Any] = {"kernel": "squared_exponential", "length": 1.5}
 
 WARPED = Form("kriging", (Part(PLAIN, _warped),))
 PLAIN_KRIGING = Form("kriging", (Part(PLAIN, stationary),))

@@ -8,7 +8,6 @@ import numpy as np
 
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
-from polyfid.models.continued import trusted_box
 from polyfid.models.kriging.ensemble import Ensemble
 from polyfid.models.kriging.features import Features
 from polyfid.models.kriging.surface import Lower
@@ -36,8 +35,8 @@ class Space:
     """Points like those where predictions will be wanted."""
     corners: Array
     """(2, d): each input's least and greatest value."""
-    box: Array
-    """(2, d): how far a polynomial can be trusted."""
+    points: Array
+    """Where any level was run."""
 
     @classmethod
     def of(cls, task: Task) -> Self:
@@ -54,9 +53,8 @@ class Space:
         )
         labelled = np.array([marginal.labels is not None for marginal in task.inputs.marginals])
         probes = (starts + steps * ~labelled).clip(*corners)
-        box = trusted_box(task.inputs, X)
-        probes[:_OUTER_PROBES] = _beyond(task.inputs, ordered, ~labelled, generator).clip(*box)
-        return cls(task.inputs, Features.spanning(task.inputs, X), probes, corners, box)
+        probes[:_OUTER_PROBES] = _beyond(task.inputs, ordered, ~labelled, generator)
+        return cls(task.inputs, Features.spanning(task.inputs, X), probes, corners, ordered)
 
     @cached_property
     def everywhere(self) -> Array:
@@ -74,7 +72,9 @@ def _beyond(inputs: Inputs, X: Array, movable: Array, generator: np.random.Gener
         order = np.argsort(-side * X[:, column], kind="stable")
         point = X[order[min(place // (2 * X.shape[1]), len(X) - 1)]].copy()
         outermost, inner = X[order[[0, min(3, len(X) - 1)]], column]
-        point[column] = outermost + (outermost - inner) * generator.uniform(0, 1) * movable[column]
+        step = (outermost - inner) * generator.uniform(0, 1) * movable[column]
+        # Much farther out, a model is fenced off where it goes wild.
+        point[column] = outermost + side * min(abs(step), np.ptp(X[:, column]) * min(3 / len(X), 0.1))
         points.append(point)
     return np.array(points)
 

@@ -76,7 +76,8 @@ def _likely_rho(step: Step) -> float:
 def scaled(step: Step, scale: str | float) -> Outcome:
     """ρ L + δ."""
     projection = step.best_projection(step.values, None if isinstance(scale, str) else scale)
-    rho, how, notes = projection.rho, "", ()
+    notes: tuple[str, ...] = ()
+    rho, how = projection.rho, ""
     undetermined = isinstance(scale, str) and not projection.determined
     if isinstance(scale, str) and (projection.determined or step.given_set is None or scale != "least_squares"):
         rho, how, notes = _choose_rho(step, scale, projection)
