@@ -18,6 +18,7 @@ from polyfid import PolyfidWarning
 TIMINGS = ("polynomials", "kriging", "fits", "answers", "designs", "budgets", "files", "commands", "runner")
 SLOW_TIMINGS = ("extremes",)
 STUDIES = {
+    "multi_fidelity": ("levels",),
     "default_fit": ("accuracy", "honesty"),
     "designs": ("conditioning", "level_costs"),
 }
