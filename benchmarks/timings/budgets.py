@@ -22,7 +22,7 @@ def budgets(clock, budget):
 COMPARISONS = [
     Comparison(
         "Choosing runs of the borehole function's two levels.",
-        three_sizes("Budget of {budget} top runs", budget=(8, 20, 200)),
+        three_sizes("Budget of {budget} top runs", budget=(6, 10, 100)),
         {"polyfid": budgets},
     )
 ]

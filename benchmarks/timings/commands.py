@@ -27,7 +27,7 @@ def time_commands(clock, *lines):
 
 
 def write_tables(rows, points):
-    sizes = {"coarse.csv": (5 * rows, 0), "fine.csv": (rows, -1), "points.csv": (points, -1)}
+    sizes = {"coarse.csv": (4 * rows, 0), "fine.csv": (rows, -1), "points.csv": (points, -1)}
     for seed, (name, (count, level)) in enumerate(sizes.items()):
         X = PROBLEM.inputs.sample(count, seed=seed)
         pf.write_table(PROBLEM.inputs.to_frame(X).assign(y=PROBLEM.levels[level](X)), name)
@@ -51,14 +51,14 @@ def starting(clock):
     time_commands(clock, "init", "check", "run", "status", "runs", "design study.toml -n 100 --degree 3", "demo")
     write_tables(rows=12, points=20)
     cold = partial(polyfid, NUMBA_CACHE_DIR=str(Path("empty cache").resolve()))
-    clock.once("The first `fit` after installing, of 12 + 60 rows", partial(cold, FIT))
+    clock.once("The first `fit` after installing, of 12 + 48 rows", partial(cold, FIT))
     clock.once("The second", partial(cold, FIT))
 
 
 COMPARISONS = [
     Comparison(
-        "Commands on two levels of the borehole function, with five times as many cheap rows.",
-        three_sizes("{rows} rows, {points:,} points", rows=(12, 30, 300), points=(20, 1000, 10_000)),
+        "Commands on two levels of the borehole function, with four times as many cheap rows.",
+        three_sizes("{rows} rows, {points:,} points", rows=(10, 15, 150), points=(20, 1000, 10_000)),
         {"polyfid": tables},
     ),
     Comparison(

@@ -59,8 +59,8 @@ COMPARISONS = [
         {"polyfid": polyfid, "OpenTURNS": openturns, "chaospy": chaospy},
     ),
     Comparison(
-        "Designs of two runs a term, for 20, 165 and 1,820 terms.",
-        three_sizes("{inputs} inputs, degree {degree}", inputs=(3, 8, 12), degree=(3, 3, 4)),
+        "Designs of two runs a term, for 20, 84 and 1,001 terms.",
+        three_sizes("{inputs} inputs, degree {degree}", inputs=(3, 6, 10), degree=(3, 3, 4)),
         {"polyfid": designs},
     ),
 ]

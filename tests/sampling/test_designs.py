@@ -192,3 +192,13 @@ def test_the_fewest_runs_and_useless_kept_points():
     assert len(set(map(tuple, design.points))) == 6 and design.condition_number == pytest.approx(1)
     design = pf.optimal_design(alike(NORMAL, 2), [[1, 0], [0, 1]], 5, existing=[[0, 0]])
     assert design.weights[0] == 0 and design.condition_number < 1.5
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_each_pick_is_the_best_for_the_trace_of_the_inverse(sign):
+    rows = np.random.default_rng(0).normal(size=(90, 25))
+    gram, left = rows.T @ rows + np.eye(25), set(range(90))
+    for pick in _pick(rows.T @ rows, rows, 20, ridge=1.0, sign=sign):
+        assert pick == min(left, key=lambda i: np.trace(np.linalg.inv(gram + sign * np.outer(rows[i], rows[i]))))
+        gram += sign * np.outer(rows[pick], rows[pick])
+        left.remove(pick)

@@ -10,6 +10,7 @@ _CANDIDATES_A_TERM = 20
 _CANDIDATES_A_PICK = 10
 _POOL_RANGE = (400, 3400)
 _EXCHANGES = 4
+_TERMS_A_LEADER = 8
 # Stands in for the rows not yet picked, as a share of the final Gram matrix.
 _RIDGE = 0.2
 
@@ -32,22 +33,37 @@ def condition_number(gram: Array) -> float:
 def _pick(gram: Array, rows: Array, count: int, *, ridge: float, sign: int) -> Array:
     """The rows to add to ``gram`` (sign 1) or take from it (−1), each the best for the trace of its inverse B.
 
-    A row a changes the trace by ∓ aᵀB²a / (1 ± aᵀBa). Both forms follow B's rank-one updates, which stay factored.
+    A row a changes the trace by ∓ aᵀB²a / (1 ± aᵀBa): the diagonals of ``first`` = ABAᵀ and ``second`` = AB²Aᵀ.
+    A pick takes s uuᵀ from the first and s (uvᵀ + vuᵀ) from the second, and these updates stay factored.
     """
     solved = rows @ np.linalg.inv(gram + ridge * np.eye(len(gram)))
     first, second = np.einsum("ij,ij->i", solved, rows), np.einsum("ij,ij->i", solved, solved)
     picked, scales = np.empty(count, dtype=int), np.empty(count)
-    updates, images = np.empty((count, len(gram))), np.empty((count, len(rows)))
+    U, V = np.empty((2, count, len(rows)))
+    ready: dict[int, tuple[Array, Array, int]] = {}
+
+    def updated(which: int | Array, of_first: Array, of_second: Array, picks: slice) -> tuple[Array, Array]:
+        """Some rows of the two matrices, after these picks."""
+        u, v = (factor[picks, which].T * scales[picks] for factor in (U, V))
+        return of_first - u @ U[picks], of_second - u @ V[picks] - v @ U[picks]
+
     for k in range(count):
         gain = sign * second / np.maximum(1 + sign * first, 1e-12)
         gain[picked[:k]] = -np.inf
-        picked[k] = best = gain.argmax()
-        updates[k] = update = solved[best] - (scales[:k] * images[:k, best]) @ updates[:k]
-        images[k] = image = rows @ update
+        picked[k] = best = int(gain.argmax())
+        if best not in ready:
+            # A pass over the pool costs little more for many rows than for one, and the next picks are among the best.
+            gain[list(ready)] = -np.inf
+            more = min(len(gram) // _TERMS_A_LEADER, count - k - 1)
+            leaders = np.union1d(np.argpartition(-gain, more)[:more], [best])
+            products = updated(leaders, solved[leaders] @ rows.T, solved[leaders] @ solved.T, slice(k))
+            ready |= {leader: (*pair, k) for leader, *pair in zip(leaders.tolist(), *products, strict=True)}
+        of_first, of_second, since = ready.pop(best)
+        U[k], of_second = updated(best, of_first, of_second, slice(since, k))
         scales[k] = scale = sign / (1 + sign * first[best])
-        twice = solved @ update - (scales[:k] * (updates[:k] @ update)) @ images[:k]
-        second += scale * image * (scale * (update @ update) * image - 2 * twice)
-        first -= scale * image**2
+        V[k] = of_second - scale * second[best] / 2 * U[k]
+        first -= scale * U[k] ** 2
+        second -= 2 * scale * U[k] * V[k]
     return picked
 
 

@@ -1,7 +1,7 @@
 """The quick way through a text table in which every line under the header is a run."""
 
 from collections.abc import Collection
-from functools import reduce
+from functools import partial, reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,12 +24,15 @@ def regular_columns(data: bytes, start: int, layout: Layout, separator: str, kee
     # A conversion that fails does so late, so the opening lines go first, unless they are much of the table.
     opening = body[: max(0, data.rfind(b"\n", start, start + _PROBE_BYTES) - start)]
     probed = len(body) > 100 * _PROBE_BYTES
+    # Between semicolons, and with no point anywhere, a lone comma can only be a decimal mark.
+    mark = "," if separator == ";" and data.find(b".", start) < 0 else "."
+    split = partial(_split_csv, layout=layout, separator=separator, mark=mark)
     if separator == BLANKS:
         columns = _split_blanks(body, layout)
-    elif keep_text or (probed and not _split_csv(opening, layout, separator, layout.numeric)):
-        columns = _split_csv(body, layout, separator, ())
+    elif keep_text or (probed and not split(opening, layout.numeric)):
+        columns = split(body, ())
     else:
-        columns = _split_csv(body, layout, separator, layout.numeric) or _split_csv(body, layout, separator, ())
+        columns = split(body, layout.numeric) or split(body, ())
     return columns if columns and len(columns[0]) and _only_runs(columns, layout) else []
 
 
@@ -50,9 +53,13 @@ def _any_match(column: pa.ChunkedArray, pattern: str) -> bool:
     return column.type == pa.string() and bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
 
 
-def _read(body: pa.Buffer, types: list[pa.DataType], parsing: csv.ParseOptions, block: int) -> list[pa.ChunkedArray]:
+def _read(
+    body: pa.Buffer, types: list[pa.DataType], parsing: csv.ParseOptions, block: int, mark: str = "."
+) -> list[pa.ChunkedArray]:
     named = {str(j): kind for j, kind in enumerate(types)}
-    converting = csv.ConvertOptions(column_types=named, null_values=[""], strings_can_be_null=True, check_utf8=False)
+    converting = csv.ConvertOptions(
+        column_types=named, null_values=[""], strings_can_be_null=True, check_utf8=False, decimal_point=mark
+    )
     try:
         reading = csv.ReadOptions(column_names=list(named), block_size=block)
         return list(csv.read_csv(pa.BufferReader(body), reading, parsing, converting).columns)
@@ -60,11 +67,13 @@ def _read(body: pa.Buffer, types: list[pa.DataType], parsing: csv.ParseOptions, 
         return []
 
 
-def _split_csv(body: pa.Buffer, layout: Layout, separator: str, floats: Collection[int]) -> list[pa.ChunkedArray]:
+def _split_csv(
+    body: pa.Buffer, floats: Collection[int], layout: Layout, separator: str, mark: str
+) -> list[pa.ChunkedArray]:
     floats = set(floats)
     types = [pa.float64() if j in floats else pa.string() for j in range(layout.width)]
     block = min(max(1 << 20, 20_000 * layout.width), 8 * MAX_LINE_BYTES)
-    columns = _read(body, types, csv.ParseOptions(delimiter=separator), block)
+    columns = _read(body, types, csv.ParseOptions(delimiter=separator), block, mark)
     # A quote left open swallows the rows after it, and Arrow does not see one that follows a space.
     if any(_any_match(column, '["\n]') for column in columns):
         return []
