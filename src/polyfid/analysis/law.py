@@ -12,9 +12,9 @@ from polyfid.inputs.columns import as_codes
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.laws import TabulatedLaw
 from polyfid.inputs.marginals import LOGARITHMIC, Continuous, Discrete, Marginal
-from polyfid.inputs.names import locate_names, nearest_hint, quoted
 from polyfid.models.outcome import Fit
 from polyfid.models.summary import percent
+from polyfid.names import locate_names, nearest_hint, quoted
 
 _CLOSED_FORM_QUANTILES = ("norm", "uniform", "lognorm")
 

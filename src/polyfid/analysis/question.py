@@ -16,9 +16,9 @@ from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs, unit_sample
 from polyfid.inputs.marginals import LOGARITHMIC, Discrete
-from polyfid.inputs.names import locate_names, nearest_hint, quoted
 from polyfid.models.outcome import Fit
 from polyfid.models.predictor import Columns
+from polyfid.names import locate_names, nearest_hint, quoted
 from polyfid.polynomials.basis import Expansion
 
 T = TypeVar("T")

@@ -13,7 +13,7 @@ from polyfid.analysis.resampling import Measure
 from polyfid.analysis.spectrum import spectrum_of
 from polyfid.analysis.tails import inspect_tails
 from polyfid.arrays import Array, row_blocks
-from polyfid.inputs.names import quoted
+from polyfid.names import quoted
 
 _TOLERANCE = 1.5e-4
 

@@ -12,10 +12,10 @@ from polyfid.analysis.wording import MOST_PRINTED, table
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.inputs.columns import as_numbers, column_names, is_frame, split_columns
-from polyfid.inputs.names import locate_names, nearest_hint, quoted
 from polyfid.models.outcome import Fit
 from polyfid.models.runs import Runs, point_keys
 from polyfid.models.summary import counted, percent
+from polyfid.names import locate_names, nearest_hint, quoted
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,9 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 
 from polyfid.errors import PolyfidError
 from polyfid.files.named_laws import named_law
-from polyfid.files.spelling import nearest, suggestion
 from polyfid.files.toml_file import read_toml
 from polyfid.inputs import Inputs
+from polyfid.names import nearest, suggestion
 
 Correlations = dict[str, dict[str, Annotated[float, Field(gt=-1, lt=1)]]]
 

@@ -21,7 +21,7 @@ from polyfid.files.roles import (
 from polyfid.files.runs import Runs, check_units, labels_of, take_runs, with_names
 from polyfid.files.tables.table import Table, load_table
 from polyfid.inputs import Inputs
-from polyfid.inputs.names import name_key, nearest_hint, quoted
+from polyfid.names import name_key, nearest_hint, quoted
 
 LEVEL_COLUMN = "polyfid_level"
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import stats
 
 from polyfid.errors import PolyfidError
-from polyfid.files.spelling import listed, nearest, suggestion
 from polyfid.inputs import categories, lognormal
+from polyfid.names import nearest, quoted, suggestion
 
 _POSITIVE = ("sd", "log_sd", "scale", "shape", "alpha", "beta", "df")
 _LISTS = ("values", "probabilities")
@@ -107,7 +107,7 @@ def _scipy_family(dist: str) -> Any:
     if name in families:
         return families[name]
     match = nearest(name, LAWS) or nearest(name, families, cutoff=0.8)
-    hint = f'Did you mean "{match}"?' if match else f"Use {listed(LAWS, most=len(LAWS))}, or a name from scipy.stats."
+    hint = f'Did you mean "{match}"?' if match else f"Use {quoted(LAWS, most=len(LAWS))}, or a name from scipy.stats."
     raise PolyfidError(f'"{dist}" is not a known distribution. {hint}')
 
 
@@ -120,7 +120,7 @@ def _matching_form(name: str, forms: list[dict[str, bool]], parameters: Mapping[
             hint = suggestion(key, [*form, "unit"]) + " " if nearest(key, [*form, "unit"]) else ""
             raise PolyfidError(f'"{key}" does not belong here. {hint}{name} takes {usage}.')
     if missing := [key for key, needed in form.items() if needed and key not in parameters]:
-        raise PolyfidError(f"{listed(missing)} must be given. {name} takes {usage}.")
+        raise PolyfidError(f"{quoted(missing)} must be given. {name} takes {usage}.")
     return forms.index(form)
 
 

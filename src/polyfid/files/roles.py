@@ -11,7 +11,7 @@ import pandas as pd
 
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.files.tables.table import Table
-from polyfid.inputs.names import locate_names, name_key, nearest_hint, quoted
+from polyfid.names import locate_names, name_key, nearest_hint, quoted
 
 RESERVED_PREFIX = "polyfid_"
 WEIGHT_COLUMN = "polyfid_weight"

@@ -14,7 +14,7 @@ from polyfid.files.roles import require_columns
 from polyfid.files.tables.spellings import is_word
 from polyfid.files.tables.table import Table
 from polyfid.inputs import Inputs
-from polyfid.inputs.names import name_key, nearest_hint, quoted
+from polyfid.names import name_key, nearest_hint, quoted
 
 
 @dataclass(frozen=True)

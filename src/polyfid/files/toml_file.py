@@ -9,8 +9,8 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from polyfid.errors import PolyfidError
-from polyfid.files.spelling import nearest, suggestion
 from polyfid.files.text import read_text
+from polyfid.names import nearest, suggestion
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -12,7 +12,7 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.inputs.laws import NamedLaw
 from polyfid.inputs.marginals import Continuous, Marginal, categories, fixed
-from polyfid.inputs.names import nearest_hint, quoted
+from polyfid.names import nearest_hint, quoted
 
 MAX_CATEGORIES = 1000
 

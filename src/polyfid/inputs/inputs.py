@@ -14,7 +14,7 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.inputs.columns import as_codes, as_numbers, column_names, marginal_from_data, require_finite, split_columns
 from polyfid.inputs.marginals import LOGARITHMIC, Marginal, as_marginal
-from polyfid.inputs.names import locate_names, nearest_hint, quoted
+from polyfid.names import locate_names, nearest_hint, quoted
 
 Correlation = Mapping[tuple[str, str], float] | Array | Sequence[Sequence[float]]
 

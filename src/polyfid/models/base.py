@@ -14,12 +14,12 @@ from polyfid.arrays import Array
 from polyfid.compiled import blas_threads_for
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
-from polyfid.inputs.names import nearest_hint, quoted
 from polyfid.models.cautions import Gate, notes_on_runs
 from polyfid.models.intake import levels_in, take_in
 from polyfid.models.outcome import Fit, Outcome, fit_apart
 from polyfid.models.runs import Runs, Task
 from polyfid.models.summary import Summary, summarise
+from polyfid.names import nearest_hint, quoted
 
 _MOST_PATTERNS_OF_GAPS = 32
 _MOST_JOINT_POINTS = 10_000

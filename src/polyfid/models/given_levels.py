@@ -11,9 +11,9 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.inputs.columns import as_codes
 from polyfid.inputs.inputs import Inputs
-from polyfid.inputs.names import locate_names, quoted
 from polyfid.models.outcome import Fit
 from polyfid.models.predictor import Columns, Predictor
+from polyfid.names import locate_names, quoted
 from polyfid.polynomials.basis import Expansion
 
 

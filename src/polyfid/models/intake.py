@@ -15,11 +15,11 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.inputs.columns import as_numbers, column_names, is_frame, marginal_from_data, split_columns
 from polyfid.inputs.inputs import Inputs, default_names
-from polyfid.inputs.names import locate_names, nearest_hint, quoted
 from polyfid.models.given_levels import Called, fitted_level, matching_outputs
 from polyfid.models.outcome import Fit
 from polyfid.models.predictor import Predictor
 from polyfid.models.runs import Runs, Task
+from polyfid.names import locate_names, nearest_hint, quoted
 from polyfid.regression.inner_product import InnerProduct
 
 MAX_INPUTS = 5_000

@@ -16,9 +16,9 @@ from polyfid.analysis.spread import moments_of
 from polyfid.archive.atomic import atomic_write
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.inputs.inputs import Inputs
-from polyfid.inputs.names import quoted
 from polyfid.models.outcome import Fit
 from polyfid.models.summary import counted
+from polyfid.names import quoted
 from polyfid.report.answers import Answers, error_of, plain_data
 from polyfid.report.subjects import Subject, subject_named, subjects_in
 from polyfid.report.verdict import verdict_on

@@ -12,8 +12,8 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import Discrete
-from polyfid.inputs.names import quoted
 from polyfid.models.runs import Runs, point_keys
+from polyfid.names import quoted
 from polyfid.report.canvas import BLUE, GREY, LEVEL_COLOURS, axes_or_new, finish, input_label, plain, some_rows
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import numpy as np
 
 from polyfid.analysis.question import output_positions
 from polyfid.arrays import Array
-from polyfid.inputs.names import locate_names
+from polyfid.names import locate_names
 
 _ON_A_GRID = re.compile(r"(.+?)\s*\[\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*\]")
 _NUMBERED = re.compile(r"(.*?[^\d_ .-])[_ .]?(\d+)")

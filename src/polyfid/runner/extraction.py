@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from polyfid.errors import PolyfidError
-from polyfid.files.spelling import suggestion
+from polyfid.names import suggestion
 from polyfid.runner.record import RunFailed
 
 # A curve's positions, if there are any, and the values. Cells become numbers only when they are used.

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from polyfid.errors import PolyfidError
-from polyfid.files.spelling import suggestion
+from polyfid.names import suggestion
 from polyfid.runner.user_code import with_local_imports
 
 _SCRIPT_SUFFIXES = {".py", ".sh", ".bash", ".m", ".jl", ".r", ".pl", ".rb", ".tcl", ".lua", ".js", ".awk"}

@@ -11,8 +11,8 @@ import jinja2
 from jinja2 import nodes
 
 from polyfid.errors import PolyfidError
-from polyfid.files.spelling import suggestion
 from polyfid.files.text import read_text
+from polyfid.names import suggestion
 
 _REFERENCES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
 

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from polyfid.errors import PolyfidError
-from polyfid.files.spelling import suggestion
+from polyfid.names import suggestion
 
 _loading = threading.Lock()
 _modules: dict[tuple[Path, str], ModuleType] = {}

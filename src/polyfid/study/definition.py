@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.files.spelling import listed, suggestion
 from polyfid.files.toml_file import read_toml
+from polyfid.names import quoted, suggestion
 from polyfid.runner.fingerprints import fingerprint
 from polyfid.runner.reading import Reading
 from polyfid.runner.simulator import Simulator
@@ -86,9 +86,9 @@ class Definition:
         simulators = [level.simulator for level in self.levels.values()]
         slips = []
         if unused := set.intersection(*(simulator.unused_inputs for simulator in simulators)):
-            slips.append(f"no template or command uses {listed(sorted(unused))}. Write {{{{ {min(unused)} }}}} in one.")
+            slips.append(f"no template or command uses {quoted(sorted(unused))}. Write {{{{ {min(unused)} }}}} in one.")
         if twins := [simulator.description["label"] for simulator in simulators if simulator.description["label"]]:
-            slips.append(f"level {listed(twins)} runs just what an earlier level does. Give it its own vars.")
+            slips.append(f"level {quoted(twins)} runs just what an earlier level does. Give it its own vars.")
         counts = [level.runs for level in self.levels.values() if level.runs]
         if counts and counts[-1] > counts[0]:
             slips.append("the last level has more runs than the first. Levels go from the cheapest to the best.")

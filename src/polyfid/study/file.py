@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from polyfid.errors import PolyfidError
-from polyfid.files.spelling import suggestion
+from polyfid.names import suggestion
 from polyfid.runner.settings import ClusterSettings, Duration, OutputSettings, Settings, SimulatorSettings
 from polyfid.study.budget.terms import Budget, Goal
 

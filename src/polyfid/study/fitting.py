@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.files.spelling import listed
+from polyfid.names import quoted
 from polyfid.runner.ledger import Ledger, describe_failure
 from polyfid.study.session import Runs, Session
 
@@ -43,7 +43,7 @@ def _warn_if_constant(ledger: Ledger, runs: Runs) -> None:
     constant = [output.name for output in ledger.reading.outputs if not any(varies[name] for name in output.columns)]
     if constant:
         warnings.warn(
-            f"Level {ledger.name}: {listed(constant)} is the same in all {len(y)} runs. A solver can skip a line that "
+            f"Level {ledger.name}: {quoted(constant)} is the same in all {len(y)} runs. A solver can skip a line that "
             "it does not understand and still exit 0: read a run's log.",
             PolyfidWarning,
             stacklevel=1,

@@ -13,8 +13,8 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.files.roles import find_columns, require_columns
 from polyfid.files.runs import check_units, labels_of, take_runs
-from polyfid.files.spelling import listed
 from polyfid.files.tables.table import Table, load_table
+from polyfid.names import quoted
 from polyfid.runner.ledger import Ledger
 from polyfid.runner.reading import Reading
 from polyfid.runner.record import Record, Value
@@ -63,9 +63,9 @@ def _levels(session: Session, table: Table, column: pd.Series, level: str | None
     if level is None and named and column.notna().all():
         return column.astype(str)
     if len(named) > 1:
-        raise PolyfidError(f"{table.source} has the levels {listed(named)}. Give each row one of the study's levels.")
+        raise PolyfidError(f"{table.source} has the levels {quoted(named)}. Give each row one of the study's levels.")
     if level is None and len(session.ledgers) > 1:
-        raise PolyfidError(f"Say which level {table.source} belongs to, with --level: {listed(session.ledgers)}.")
+        raise PolyfidError(f"Say which level {table.source} belongs to, with --level: {quoted(session.ledgers)}.")
     return pd.Series(level or next(iter(session.ledgers)), column.index)
 
 

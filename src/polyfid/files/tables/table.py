@@ -18,6 +18,7 @@ from polyfid.files.tables.cells import Cells
 from polyfid.files.tables.formats import read_cells
 from polyfid.files.tables.numbers import Fault, read_numbers
 from polyfid.files.tables.spellings import MISSING_LABELS
+from polyfid.names import name_key
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,6 @@ def _frame(cells: Cells, numbers: Sequence[object], names: Mapping[int, str]) ->
 
 
 def _named(names: Mapping[int, str], wanted: Collection[str]) -> set[int]:
-    from polyfid.inputs.names import name_key  # its package loads SciPy, which takes longer than most tables
-
     keys = {name_key(name) for name in wanted if name not in names.values()}
     return {j for j, name in names.items() if name in wanted or name_key(name) in keys}
 

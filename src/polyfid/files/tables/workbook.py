@@ -11,12 +11,12 @@ from zipfile import ZipFile
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.files.spelling import listed, suggestion
 from polyfid.files.tables.body import gather
 from polyfid.files.tables.cells import Cells, Row
 from polyfid.files.tables.layout import SAMPLE_ROWS, Layout, find_layout
 from polyfid.files.tables.limits import MAX_SHEET_CELLS, check_shape
 from polyfid.files.tables.lines import PADDING, is_comment
+from polyfid.names import quoted, suggestion
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
 _BLOCK = 1 << 22
@@ -76,10 +76,10 @@ def _choose_sheet(layouts: dict[str, Layout], source: str) -> str:
     first, *others = tables
     remedy = f'Name the sheet, as in "{source}:{tables[-1]}".'
     if any(len(layouts[name].numeric) >= len(layouts[first].numeric) - 1 for name in others):
-        raise PolyfidError(f"{source} has tables on the sheets {listed(tables)}. {remedy}")
+        raise PolyfidError(f"{source} has tables on the sheets {quoted(tables)}. {remedy}")
     if others:
         warnings.warn(
-            f'{source}: read the sheet "{first}", not {listed(others)}. {remedy}', PolyfidWarning, stacklevel=2
+            f'{source}: read the sheet "{first}", not {quoted(others)}. {remedy}', PolyfidWarning, stacklevel=2
         )
     return first
 

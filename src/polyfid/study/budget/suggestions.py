@@ -10,10 +10,10 @@ import pandas as pd
 
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.inputs.names import name_key
 from polyfid.models.base import Surrogate
 from polyfid.models.outcome import Fit
 from polyfid.models.runs import Runs
+from polyfid.names import name_key
 from polyfid.study.budget.pilot import pilot_points
 from polyfid.study.budget.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch
 from polyfid.study.budget.situation import Allowance, Situation

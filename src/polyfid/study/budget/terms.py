@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any
 
 from polyfid.errors import PolyfidError
-from polyfid.files.spelling import listed, suggestion
+from polyfid.names import quoted, suggestion
 from polyfid.runner.settings import to_seconds
 
 _GOALS = ("accuracy", "limit", "minimum", "maximum")
@@ -73,7 +73,7 @@ class Goal:
         """The positions of the outputs that it is about."""
         if self.output is None:
             if self.kind != "accuracy" and len(names) > 1:
-                raise PolyfidError(f'The goal "{self.kind}" is about one output. Set output to one of {listed(names)}.')
+                raise PolyfidError(f'The goal "{self.kind}" is about one output. Set output to one of {quoted(names)}.')
             return list(range(len(names)))
         if self.output in names:
             return [names.index(self.output)]

@@ -1,4 +1,4 @@
-"""Matching names whatever their case or padding."""
+"""Users' names: matching them whatever their case or padding, and pointing from a misspelt one to the right one."""
 
 import difflib
 import unicodedata
@@ -37,8 +37,19 @@ def quoted(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
-def nearest_hint(name: object, choices: Iterable[object]) -> str:
-    """A sentence that offers the nearest spelling, or nothing."""
-    by_key = {name_key(choice): choice for choice in choices}
-    nearest = difflib.get_close_matches(name_key(name), by_key, n=1)
-    return f' Did you mean "{by_key[nearest[0]]}"?' if nearest else ""
+def nearest(name: object, known: Iterable[object], *, cutoff: float = 0.6) -> str | None:
+    """The known name most like ``name``, if any is at least ``cutoff`` alike."""
+    by_key = {name_key(candidate): str(candidate) for candidate in known}
+    matches = difflib.get_close_matches(name_key(name), by_key, n=1, cutoff=cutoff)
+    return by_key[matches[0]] if matches else None
+
+
+def nearest_hint(name: object, known: Iterable[object]) -> str:
+    """A sentence, after a space, that offers the nearest spelling; or nothing."""
+    return "" if (match := nearest(name, known)) is None else f' Did you mean "{match}"?'
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest spelling or, when none is near, the choices."""
+    choices = list(known)
+    return nearest_hint(name, choices).lstrip() or (f"The choices are {quoted(choices, 16)}." if choices else "")
