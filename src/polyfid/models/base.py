@@ -220,6 +220,5 @@ def load(path: str | os.PathLike[str]) -> Surrogate:
 
 def require_choice(option: str, value: Any, choices: tuple[str, ...], other: str = "") -> None:
     if not isinstance(value, str) or value not in choices:
-        raise PolyfidError(
-            f"{option}={value!r} is unknown.{nearest_hint(value, choices)} Use one of {quoted(choices)}{other and f', {other}'}."
-        )
+        offered = f"{quoted(choices)}, {other}" if other else quoted(choices)
+        raise PolyfidError(f"{option}={value!r} is unknown.{nearest_hint(value, choices)} Use one of {offered}.")
