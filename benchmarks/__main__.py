@@ -31,7 +31,8 @@ def _options() -> argparse.Namespace:
     parser.add_argument("groups", nargs="*", default=TIMINGS, help="what to run; all timings if none is named")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--peers", default=sys.executable, metavar="PYTHON", help="has polyfid and its peers")
-    parser.add_argument("--limit", type=int, default=8, metavar="SECONDS", help="for one call of a peer")
+    parser.add_argument("--without-peers", action="store_true", help="time polyfid alone")
+    parser.add_argument("--limit", type=int, default=10, metavar="SECONDS", help="for one call of a peer")
     parser.add_argument("--cache", type=Path, metavar="FOLDER", help="keeps the runs that `savings` makes")
     options = parser.parse_args()
     if unknown := set(options.groups) - {*TIMINGS, *SLOW_TIMINGS, *_HOMES}:
@@ -45,9 +46,9 @@ def main() -> None:
     threads = ", ".join(f"{name}={value}" for name, value in sorted(os.environ.items()) if name.endswith("_THREADS"))
     machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
     print(f"{machine}, {threads or 'no limit on threads'}.")
-    with closing(Bench(options.peers, options.sizes, options.limit)) as bench:
+    with closing(Bench(None if options.without_peers else options.peers, options.sizes, options.limit)) as bench:
         for group in options.groups:
-            print(f"\n### {group.capitalize()}")
+            print(f"\n### {group.capitalize().replace('_', ' ')}")
             if group in _HOMES:
                 study = resolve_name(f"benchmarks.studies.{_HOMES[group]}:{group}")
                 study(**{name: getattr(options, name) for name in signature(study).parameters})

@@ -43,14 +43,15 @@ class Comparison:
 class Bench:
     """Keeps a process for each library, and runs one at a time."""
 
-    def __init__(self, peers: str, sizes: Collection[str], limit: int) -> None:
+    def __init__(self, peers: str | None, sizes: Collection[str], limit: int) -> None:
         self._peers, self._sizes, self._limit = peers, sizes, limit
         self._workers: dict[str, Worker] = {}
         self.failed = False
 
     def compare(self, comparison: Comparison) -> None:
         cases = [case for case in comparison.cases if case.size in self._sizes]
-        results = {library: self._measure(comparison, library, cases) for library in comparison.libraries}
+        libraries = comparison.libraries if self._peers else [OURS]
+        results = {library: self._measure(comparison, library, cases) for library in libraries}
         if cases:
             show = _print_with_peers if len(results) > 1 else _print_alone
             show(comparison.title, cases, results, self._limit)

@@ -9,7 +9,7 @@ from scipy import stats
 import polyfid as pf
 from benchmarks.clock import relative_error
 from benchmarks.markdown import heading, row
-from benchmarks.sparse_search import sparse_search
+from benchmarks.peers import sparse_search
 from benchmarks.worker import Worker
 
 ERROR_FLOOR = 1e-5

@@ -9,6 +9,7 @@ from scipy import stats
 import polyfid as pf
 from benchmarks.clock import relative_error
 from benchmarks.markdown import heading, row
+from benchmarks.peers import fit_mfk
 from benchmarks.worker import Worker
 
 ERROR_FLOOR, SEEDS = 1e-4, 3
@@ -43,14 +44,9 @@ def splits(name):
 
 
 def smt_figures(clock, name):
-    from smt.applications.mfk import MFK
-
     errors, covered = [], []
     for low, top, (new, truth) in splits(name):
-        model = MFK(theta0=[1.0] * new.shape[1], print_global=False)
-        model.set_training_values(*low, name=0)
-        model.set_training_values(*top)
-        model.train()
+        model = fit_mfk(low, top)
         mean, deviation = model.predict_values(new).ravel(), model.predict_variances(new).ravel().clip(0) ** 0.5
         errors.append(relative_error(mean, truth))
         covered.append(np.mean(np.abs(mean - truth) <= 1.96 * deviation))

@@ -1,9 +1,17 @@
-"""The largest problems, with the memory that they take. Each runs in a new process."""
+"""The largest problems, with the memory that they take."""
+
+from functools import partial
+
+import numpy as np
 
 import polyfid as pf
 from benchmarks.harness import Case, Comparison
 from benchmarks.timings.fits import BOREHOLE, runs
 from benchmarks.timings.functions import smooth, uniform_inputs, uniform_points
+from polyfid.models.runs import Runs
+from polyfid.study.budget.planning import plan_batch
+from polyfid.study.budget.situation import Allowance, Situation
+from polyfid.study.budget.terms import Goal
 
 
 def polynomial(inputs, terms):
@@ -38,6 +46,16 @@ def long_fit(clock, kind, rows, cheap=0):
     clock.error(model.predict(new), truth)
 
 
+def planning(clock, name, counts):
+    problem = getattr(pf.problems, name)()
+    X, costs = problem.inputs.sample(counts[0]), np.array([level.cost for level in problem.levels])
+    tables = [Runs(X[:n], level(X[:n])[:, None]) for n, level in zip(counts, problem.levels, strict=True)]
+    aimed, allowance = Goal("limit", float(np.quantile(tables[-1].Y, 0.99))), Allowance(0.35 * costs @ counts, np.inf)
+    for goal, method in [(Goal(), "multilevel"), (Goal(), "auto"), (aimed, "auto"), (Goal("minimum"), "auto")]:
+        situation = Situation(problem.inputs, tables, costs, goal, np.random.default_rng(0))
+        clock.once(f"{goal.kind.capitalize()}, `{method}`", partial(plan_batch, situation, allowance, method))
+
+
 def measure(clock, work, **options):
     work(clock, **options)
 
@@ -64,5 +82,13 @@ COMPARISONS = [
         ],
         {"polyfid": long_fit},
         fresh=True,
+    ),
+    Comparison(
+        "Planning the next batch of a budget that has made 1,000 runs, by goal and method.",
+        [
+            Case("large", "`{name}`, {counts}", name=name, counts=counts)
+            for name, counts in {"wing_weight": [1000], "borehole": [900, 100], "hartmann6": [750, 200, 50]}.items()
+        ],
+        {"polyfid": planning},
     ),
 ]

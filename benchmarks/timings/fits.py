@@ -7,7 +7,7 @@ from scipy import optimize, stats
 
 import polyfid as pf
 from benchmarks.harness import Case, Comparison, three_sizes
-from benchmarks.sparse_search import sparse_search
+from benchmarks.peers import sparse_search
 from benchmarks.timings.functions import dependent_inputs, dependent_output, smooth, uniform_inputs
 
 WING, BOREHOLE = pf.problems.wing_weight(), pf.problems.borehole()

@@ -5,6 +5,7 @@ from scipy import stats
 
 import polyfid as pf
 from benchmarks.harness import Comparison, three_sizes
+from benchmarks.peers import fit_mfk
 
 PROBLEM = pf.problems.borehole()
 CUBE = pf.Inputs(dict.fromkeys(PROBLEM.inputs.names, stats.uniform()))
@@ -39,17 +40,10 @@ def fit_ours(clock, model, X, y):
     use(clock, model.predict, lambda X: model.predict(X, return_std=True), model.gradient)
 
 
-def fit_smt(clock, unfitted, X, y):
-    def fit():
-        model = unfitted()
-        model.set_training_values(X, y)
-        model.train()
-        return model
-
+def use_smt(clock, model):
     def slopes(point):
-        return [model.predict_derivatives(point, j) for j in range(X.shape[1])]
+        return [model.predict_derivatives(point, j) for j in range(point.shape[1])]
 
-    model = clock(FIT, fit)
     use(clock, model.predict_values, model.predict_variances, slopes)
 
 
@@ -83,7 +77,14 @@ def egobox(clock, rows):
 def smt(clock, rows):
     from smt.surrogate_models import KRG
 
-    fit_smt(clock, lambda: KRG(print_global=False), *runs(rows))
+    def fit():
+        model = KRG(print_global=False)
+        model.set_training_values(X, y)
+        model.train()
+        return model
+
+    X, y = runs(rows)
+    use_smt(clock, clock.once(FIT, fit))
 
 
 def scikit_learn(clock, rows):
@@ -101,15 +102,10 @@ def cokriging(clock, rows, cheap):
 
 
 def smt_mfk(clock, rows, cheap):
-    from smt.applications.mfk import MFK
-
-    def unfitted():
-        model = MFK(theta0=[1.0] * X.shape[1], print_global=False)
-        model.set_training_values(*low, name=0)
-        return model
+    import smt.applications.mfk  # noqa: F401  before the clock starts
 
     low, X, y = nested_runs(rows, cheap)
-    fit_smt(clock, unfitted, X, y)
+    use_smt(clock, clock.once(FIT, lambda: fit_mfk(low, (X, y))))
 
 
 COMPARISONS = [

@@ -172,7 +172,7 @@ def as_law(distribution: Any) -> Law:
     if isinstance(distribution, stats.Uniform):
         low, high = map(float, distribution.support())
         return NamedLaw("uniform", (), low, high - low)
-    family = getattr(distribution, "dist", None)
+    family: Any = getattr(distribution, "dist", None)
     if family is None or type(family) is not type(getattr(stats, family.name, None)):
         return UnnamedLaw(distribution)
     shape_names = family.shapes.replace(",", " ").split() if family.shapes else []

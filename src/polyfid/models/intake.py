@@ -177,7 +177,7 @@ def _runs(table: _Table, inputs: Inputs) -> tuple[Runs, Array]:
             f"{table.role}: every value of an output is empty, NaN or infinity. There is nothing to fit."
         )
     failed = ~known.any(axis=1)
-    kept = ~failed if table.weights is None else ~failed & (table.weights > 0)
+    kept: Any = ~failed if table.weights is None else ~failed & (table.weights > 0)
     # Always a copy: diagnostics come later, and must not see the caller change the array.
     Y = np.array(table.Y, order="C") if known.all() else np.where(known, table.Y, np.nan)
     runs = Runs(X, Y, table.weights)

@@ -13,7 +13,7 @@ from polyfid.problems.elements import BandedSystem, Grid
 from polyfid.problems.hierarchy import Recipe, Solver, largest_value, mean_value, mesh_problem
 from polyfid.problems.problem import Problem
 
-# Cells a side, and the time of a run over that on the finest mesh (benchmarks/designs.py measures it).
+# Cells a side, and the time of a run over that on the finest mesh (the level_costs benchmark measures it).
 _COSTS = {16: 0.003, 32: 0.017, 64: 0.15, 128: 1.0}
 
 # Places in a 3 × 3 array of squares. Their edges are multiples of 1/16, so every mesh follows them.

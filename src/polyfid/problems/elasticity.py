@@ -14,7 +14,7 @@ WEIGHT = 0.01  # a unit of area
 _SECOND_MOMENT = 1 / 12
 _SHEAR_AREA = 5 / 6
 
-# Cells through the depth, and the time of a run over that on the finest mesh (benchmarks/designs.py measures it).
+# Cells through the depth, and the time of a run over that on the finest mesh (the level_costs benchmark measures it).
 _COSTS = {6: 0.004, 12: 0.022, 24: 0.15, 48: 1.0}
 _BEAM_COST = 0.0004
 

@@ -1,4 +1,4 @@
-"""OpenTURNS' sparse solvers with a degree search: the peer of the default polynomial fit."""
+"""The peers' fits that both the timings and the studies use."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ HIGHEST_DEGREE, MOST_CANDIDATES = 15, 10_000
 
 
 def sparse_search(method, inputs, X, y):
-    """For two q-norms, raise the degree until the corrected leave-one-out error has failed twice to improve.
+    """OpenTURNS: for two q-norms, raise the degree until the corrected leave-one-out error twice fails to improve.
 
     ``method`` is "LARS" or "OMP", and the inputs are uniform. Returns the best model.
     """
@@ -34,3 +34,16 @@ def sparse_search(method, inputs, X, y):
             errors.append(min(search.getResult().getErrorHistory(), default=np.inf))
             results.append((errors[-1], search.getResult()))
     return min(results, key=lambda pair: pair[0])[1].getMetaModel()
+
+
+def fit_mfk(*levels, theta=1.0):
+    """SMT's co-kriging of each level's (X, y), cheapest first. ``theta`` starts its search."""
+    from smt.applications.mfk import MFK
+
+    *low, (X, y) = levels
+    model = MFK(theta0=[theta] * X.shape[1], print_global=False)
+    for place, runs in enumerate(low):
+        model.set_training_values(*runs, name=place)
+    model.set_training_values(X, y)
+    model.train()
+    return model
