@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 from polyfid import read_table, write_table
 from polyfid.errors import PolyfidError, PolyfidWarning
@@ -47,6 +47,7 @@ def test_written_floats_read_back_exactly(path, rows):
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     st.sampled_from(["", "# Exported 2024-01-05\n", "The results of the wing study in March\n\n"]),
 )
+@example(rows=[[0.5], [1.25]], marks=(";", ","), newline="\n", encoding="utf-8", preamble="The wing study\n\n")
 def test_any_dialect_reads_back_exactly(path, rows, marks, newline, encoding, preamble):
     separator, decimal = marks
     lines = [named(rows).columns, *([f"{value:.17e}".replace(".", decimal) for value in row] for row in rows)]

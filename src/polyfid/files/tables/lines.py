@@ -94,10 +94,14 @@ def find_separator(lines: Sequence[str]) -> str:
         return BLANKS
     if not widths[best]:
         best = max(SEPARATORS, key=lambda separator: sum(len(cells) > 1 for cells in rows[separator]))
-    one_column = (
-        "," not in lines[0] and len(rows[BLANKS][0]) == 1 and all(is_number(line.strip()) for line in lines[1:])
-    )
-    return "\t" if best == "," and one_column else best
+    return "\t" if best == "," and _is_one_column(lines) else best
+
+
+def _is_one_column(lines: Sequence[str]) -> bool:
+    """Whether one name, perhaps under a title, heads a number on each line. Its commas are then decimal marks."""
+    numbers = [is_number(line.strip()) for line in lines]
+    start = numbers.index(True, 1) if any(numbers[1:]) else 1
+    return all(numbers[start:]) and "," not in "".join(lines[:start]) and len(_split(lines[start - 1], BLANKS)) == 1
 
 
 def _split_alone(line: str, separator: str) -> list[str]:
