@@ -83,7 +83,9 @@ def _candidates(task: Task, space: Space, scale: OutputScale | None) -> Iterator
     yield candidate(_alone(space, runs, scale, draws_for(runs)), ())
     for below, used in chains:
         forms = ACROSS_LEVELS if below.terms is None else [*ACROSS_LEVELS, BORROWED_CORRECTION]
-        yield candidate(fit_level(space, runs, forms, below, draws=draws_for(runs)), used)
+        fit = fit_level(space, runs, forms, below, draws=draws_for(runs))
+        which = "the cheap level" if len(chains) == 1 else f"cheap level {used[-1] + 1}"
+        yield candidate(replace(fit, method=fit.method.replace("the cheap level", which)), used)
 
 
 def _alone(space: Space, runs: Runs, scale: OutputScale | None, draws: int = 0) -> LevelFit:

@@ -19,7 +19,7 @@ _MOST_RUNS_TO_AVERAGE = 1000
 # Each sign of a good form is too noisy to follow outright, so each counts for a part.
 _VALIDATION, _EVIDENCE, _SURENESS = 0.05, 0.4, 0.25
 _RUNS_BEFORE_TEMPERING = 30
-_WILD_DOUBT, _WILD_FACTOR = 0.5, 2.5
+_WILD_DOUBT, _WILD_FACTOR = 1.0, 2.5
 
 
 def shares_of(scores: Array, most: int) -> Array:
@@ -68,7 +68,7 @@ def average(candidates: Sequence[Candidate], setting: Setting) -> LevelFit:
     own_residuals = setting.runs.Y[:, 0] - setting.offset - scale * (setting.y - residuals)[groups]
     rho, notes = _scales(float(shares @ [c.slope for c in kept]), setting)
     return LevelFit(
-        Ensemble.of(members, max(n - 1 - (setting.lower is not None), 1) + 1.0),
+        Ensemble.of(members, max(n - 1 - (setting.lower is not None), 1) + 1.0, setting.features),
         kept[0].form.name,
         setting.runs,
         np.where(setting.counts[groups] > 1, own_residuals, scale * residuals[groups]),

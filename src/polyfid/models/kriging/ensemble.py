@@ -1,7 +1,8 @@
 """The predictor of one level: a weighted average of Gaussian processes on the same runs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,11 +10,15 @@ from scipy.special import stdtrit
 
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array, row_blocks
+from polyfid.models.kriging.features import Features
 from polyfid.models.kriging.process import PLAIN, Process
+from polyfid.models.kriging.stationary import Stationary
 from polyfid.models.kriging.surface import Lower, Surface
 from polyfid.models.predictor import Predictor
 from polyfid.models.priors import Function
 from polyfid.polynomials.basis import Expansion
+
+_MOST_RUNS_TO_MEND, _WORTH_MENDING = 500, 1e-5
 
 
 class _View(NamedTuple):
@@ -42,6 +47,11 @@ class Members:
     lower: Lower | None
     carry: bool
 
+    @cached_property
+    def noise(self) -> float:
+        """The part of the variance that no two runs share."""
+        return float(self.shares @ [max(process.inflation, 1.0) * process.noise for process in self.processes])
+
     def points(self, X: Array) -> Array:
         return X if self.lower is None else self.lower.points(X)
 
@@ -58,8 +68,8 @@ class Members:
             cross, trend = process.prior.matrix(points, process.centres), process.prior.trend(points)
             if carried is not None:
                 cross += process.gain * carried
-            # One process alone has no spread about the average, and needs no mean here.
-            mean = cross @ process.weights + trend @ process.beta if len(self.shares) > 1 else np.zeros(len(X))
+            # NumPy's own BLAS threads would spin against SciPy's.
+            mean = np.einsum("ij,j->i", cross, process.weights) + np.einsum("ij,j->i", trend, process.beta)
             yield _View(share, process, mean, cross, trend)
 
     def mean_surface(self) -> Surface:
@@ -112,8 +122,8 @@ class Ensemble(Predictor):
     """Of the Student's t whose quantiles give the intervals."""
 
     @classmethod
-    def of(cls, members: Members, freedom: float) -> Self:
-        return cls(members, members.mean_surface(), freedom)
+    def of(cls, members: Members, freedom: float, features: Features) -> Self:
+        return cls(members, _mended(members.mean_surface(), members, features), freedom)
 
     @property
     def has_exact_covariance_surface(self) -> bool:
@@ -143,14 +153,14 @@ class Ensemble(Predictor):
             own, inherited = process.variance(points, cross, trend), process.gain * below
             if members.carry:
                 own, inherited = own + inherited, 0.0
-            # The level above takes the whole noise off again.
-            noise = max(process.inflation, 1.0) * process.noise
-            total += share * (process.inflation * np.maximum(own, 0) + noise + inherited)
+            total += share * (process.inflation * np.maximum(own, 0) + inherited)
             means.append(mean)
         if self.surface.linked:
-            # A curved link passes on more of the lower level's error where it is steep.
+            # A curved link passes on more of the lower level's error where it is steep, unless runs have corrected it.
             usual = members.shares @ [process.gain for process in members.processes]
-            total += np.maximum((self.surface.slope(points)[:, 0] / members.scale) ** 2 - usual, 0) * below
+            steeper = np.maximum((self.surface.slope(points)[:, 0] / members.scale) ** 2 - usual, 0)
+            total += steeper * np.minimum(below, total / max(usual, 1e-100))
+        total += members.noise
         return total + members.shares @ (means - members.shares @ means) ** 2
 
     def covariance(self, A: Array, B: Array, output: int) -> Array:
@@ -176,3 +186,21 @@ class Ensemble(Predictor):
     def as_expansion(self) -> Expansion | None:
         only, *others = self.surface.plain
         return only if isinstance(only, Expansion) and not others and self.surface.lower is None else None
+
+
+def _mended(surface: Surface, members: Members, features: Features) -> Surface:
+    """A polynomial prior's mean keeps only its leading terms. What that misses at the runs is put back around them."""
+    points = members.processes[0].centres
+    if len(points) > _MOST_RUNS_TO_MEND:
+        return surface
+    X = points if members.lower is None else members.run_points
+    exact = sum(view.share * view.mean for view in members.views(X, points))
+    missing = members.scale * exact + members.offset - surface(X)[:, 0]
+    if np.abs(missing).max() < max(_WORTH_MENDING, members.noise**0.5 / 3) * members.scale + 1e-13 * abs(
+        members.offset
+    ):
+        return surface
+    inverse_lengths = np.full(len(features.columns), 2 * len(X) ** (1 / max(len(features.columns), 1)))
+    kernel = Stationary(features.scaled(features.warps, inverse_lengths), np.array([0.0, 1.0, 0.0]))
+    weights = np.linalg.solve(kernel.matrix(X, X) + 1e-8 * np.eye(len(X)), missing)
+    return replace(surface, plain=(*surface.plain, kernel.combination(X, weights[:, None])))

@@ -81,18 +81,21 @@ def _correction(name: str, *parts: Part, degree: int = 1, slope_degree: int = 0)
     return Form(name, parts, degree, slope_degree, trend_variance=_SMALL)
 
 
-CONSTANT_SCALE = _correction("the scaled cheap level plus kriging", Part(PLAIN, stationary, _SMALL))
+CONSTANT_SCALE = _correction("a multiple of the cheap level plus kriging", Part(PLAIN, stationary, _SMALL))
 SMOOTH_CORRECTION = _correction(
-    "the scaled cheap level plus smooth kriging", Part(PLAIN, partial(stationary, **_SMOOTH_SHAPE), 3.0), degree=0
+    "a multiple of the cheap level plus smooth kriging",
+    Part(PLAIN, partial(stationary, **_SMOOTH_SHAPE), 3.0),
+    degree=0,
 )
 ROUGH_CORRECTION = _correction(
-    "the scaled cheap level plus rough kriging", Part(PLAIN, partial(stationary, kernel="matern32", length=0.4), _SMALL)
+    "a multiple of the cheap level plus rough kriging",
+    Part(PLAIN, partial(stationary, kernel="matern32", length=0.4), _SMALL),
 )
 QUADRATIC_CORRECTION = _correction(
-    "the scaled cheap level plus a quadratic", Part(PLAIN, stationary, _SMALL / 10), degree=2
+    "a multiple of the cheap level plus a quadratic", Part(PLAIN, stationary, _SMALL / 10), degree=2
 )
 BORROWED_CORRECTION = _correction(
-    "the scaled cheap level plus its own polynomial terms",
+    "a multiple of the cheap level plus its own polynomial terms",
     Part(PLAIN, _borrowed, 0.1),
     Part(PLAIN, stationary, _SMALL / 10),
 )

@@ -114,7 +114,7 @@ class Setting:
             # A few runs can agree by luck; the lower level knows how much the output varies.
             scale = float(np.sqrt((len(X) * scale**2 + spread**2) / (len(X) + 1)))
         scale = scale or max(abs(offset), 1.0) * 1e-100
-        lower = Lower(predictor, float(here.mean()), spread, 0.0 if use_observed else below.noise**2)
+        lower = Lower(predictor, float(here.mean()), spread, 0.0 if use_observed else _claimed_noise(below))
         points = np.hstack([X, (here - lower.centre) / spread])
         setting = cls(space, runs, points, y / scale, counts, offset, scale, below, lower)
         return replace(setting, inherited=_inherited(lower, X), usual_slope=spread / scale * comparable)
@@ -201,6 +201,12 @@ def _contrasts(inputs: Inputs, runs: Runs) -> IndexSet:
     units = np.eye(len(inputs), dtype=int)
     terms = [degree * units[j] for j in np.flatnonzero(highest) for degree in range(1, highest[j] + 1)]
     return IndexSet(np.reshape(terms, (-1, len(inputs))))
+
+
+def _claimed_noise(level: LevelFit) -> float:
+    """The part of a level's predictive variance that is noise."""
+    predictor = level.predictor
+    return predictor.members.noise * predictor.members.scale**2 if isinstance(predictor, Ensemble) else level.noise**2
 
 
 def _inherited(lower: Lower, X: Array) -> Array:
