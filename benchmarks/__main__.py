@@ -11,6 +11,7 @@ from importlib import import_module
 from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
+from tempfile import TemporaryDirectory
 
 from benchmarks.harness import SIZES, Bench
 from polyfid import PolyfidWarning
@@ -21,6 +22,8 @@ STUDIES = {
     "multi_fidelity": ("levels",),
     "default_fit": ("accuracy", "honesty"),
     "designs": ("conditioning", "level_costs"),
+    "answers": ("coverage", "ishigami", "picture"),
+    "budget": ("savings", "useless", "optimum", "limit"),
 }
 _HOMES = {study: module for module, studies in STUDIES.items() for study in studies}
 
@@ -43,10 +46,15 @@ def _options() -> argparse.Namespace:
 def main() -> None:
     options, start = _options(), time.perf_counter()
     warnings.simplefilter("ignore", PolyfidWarning)
+    warnings.filterwarnings("ignore", "All-NaN")
     threads = ", ".join(f"{name}={value}" for name, value in sorted(os.environ.items()) if name.endswith("_THREADS"))
     machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
     print(f"{machine}, {threads or 'no limit on threads'}.")
-    with closing(Bench(None if options.without_peers else options.peers, options.sizes, options.limit)) as bench:
+    with (
+        closing(Bench(None if options.without_peers else options.peers, options.sizes, options.limit)) as bench,
+        TemporaryDirectory() as scratch,
+    ):
+        options.cache = options.cache or Path(scratch)
         for group in options.groups:
             print(f"\n### {group.capitalize().replace('_', ' ')}")
             if group in _HOMES:

@@ -1,4 +1,4 @@
-"""Intervals must hold the simulator's statistics, not the surrogate's. benchmarks/answers.py does this at scale."""
+"""Intervals must hold the simulator's statistics, not the surrogate's. The coverage study does this at scale."""
 
 import numpy as np
 import pytest

@@ -1,15 +1,8 @@
-"""What a budget buys: `python benchmarks/budget.py [savings] [useless] [optimum] [limit] [planning]`.
+"""What a budget buys."""
 
-`--cache FOLDER` keeps the solvers' runs and the rivals' errors between calls; empty it when the models change.
-`--smt PYTHON` names an interpreter that has SMT.
-"""
-
-import argparse
-import subprocess
-import tempfile
 import time
-import warnings
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,10 +11,10 @@ import numpy as np
 from scipy import stats
 
 import polyfid as pf
-from polyfid.models.runs import Runs
-from polyfid.study.budget.planning import plan_batch
-from polyfid.study.budget.situation import Allowance, Situation
-from polyfid.study.budget.terms import Goal
+from benchmarks.clock import relative_error
+from benchmarks.markdown import heading, row
+from benchmarks.peers import fit_mfk
+from benchmarks.worker import Worker
 
 SEEDS = range(5)
 TOP_ALONE = 20 * 2 ** np.arange(7)
@@ -31,15 +24,7 @@ SMT_SEEDS = {20: SEEDS, 100: SEEDS[:1]}
 
 
 def error_of(model, X, y) -> float:
-    return float(np.sqrt(np.mean((model.predict(X) - y) ** 2)) / y.std())
-
-
-def heading(title: str, *columns: str) -> None:
-    print(f"\n{title}\n\n| {' | '.join(columns)} |\n{'| --- ' * len(columns)}|")
-
-
-def row(*cells) -> None:
-    print(f"| {' | '.join(f'{cell:.3g}' if isinstance(cell, float) else str(cell) for cell in cells)} |", flush=True)
+    return relative_error(model.predict(X), y)
 
 
 def cached(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
@@ -100,24 +85,29 @@ class Meshes:
         """On a nested Latin design in which each level has twice the runs of the next. The cost is rounded up."""
         ratios = 2 ** np.arange(len(self.levels))[::-1]
         count = int(np.ceil(budget / (ratios @ [level.cost for level in self.levels])))
-        script = [python, Path(__file__).with_name("budget_smt.py")]
 
         def predictions() -> np.ndarray:
-            with tempfile.TemporaryDirectory() as folder:
-                sizes = map(str, [len(self.problem.inputs), len(self.levels), count, seed])
-                subprocess.run([*script, "design", *sizes], cwd=folder, check=True)
-                for place, level in enumerate(self.levels):
-                    X = self.problem.inputs.from_unit(np.load(f"{folder}/design{place}.npy"))
-                    np.save(f"{folder}/runs{place}.npy", np.column_stack([X, level(X)]))
-                np.save(f"{folder}/test.npy", self.X)
-                subprocess.run([*script, "fit"], cwd=folder, check=True)
-                return np.load(f"{folder}/predictions.npy")
+            shape = {"dimension": len(self.problem.inputs), "levels": len(self.levels), "count": count, "seed": seed}
+            with closing(Worker(python)) as worker:
+                designs = map(self.problem.inputs.from_unit, worker.run(partial(smt_designs, **shape))["designs"])
+                runs = [(X, level(X)) for X, level in zip(designs, self.levels, strict=True)]
+                return worker.run(partial(smt_predictions, runs=runs, test=self.X))["predictions"]
 
-        errors = cached(self.folder / f"smt-{budget}-{seed}.npy", predictions) - self.y
-        return float(np.sqrt(np.mean(errors**2)) / self.y.std())
+        return relative_error(cached(self.folder / f"smt-{budget}-{seed}.npy", predictions), self.y)
 
 
-def savings(cache: Path, smt: str | None) -> None:
+def smt_designs(clock, dimension: int, levels: int, count: int, seed: int) -> None:
+    from smt.applications.mfk import NestedLHS
+
+    sampler = NestedLHS(nlevel=levels, xlimits=np.tile([0.0, 1.0], (dimension, 1)), seed=seed)
+    clock.send("designs", [points.clip(1e-6, 1 - 1e-6) for points in sampler(count)])
+
+
+def smt_predictions(clock, runs, test: np.ndarray) -> None:
+    clock.send("predictions", fit_mfk(*runs, theta=0.01).predict_values(test).ravel())
+
+
+def savings(cache: Path, peers: str, without_peers: bool) -> None:
     columns = ("Problem", "Costs", "Budget", "Runs", "Error", "Top alone", "SMT MFK", "Saving")
     heading(f"Medians of {len(SEEDS)} seeds. The top level alone gets up to {TOP_ALONE[-1]} runs.", *columns)
     medians = []
@@ -128,7 +118,8 @@ def savings(cache: Path, smt: str | None) -> None:
             for seed in SEEDS:
                 model = pf.build(case.levels, problem.inputs, budget=budget, seed=seed)
                 error, alone = error_of(model, case.X, case.y), case.error_alone(seed, budget)
-                peer = case.error_of_smt(smt, budget, seed) if smt and seed in SMT_SEEDS[budget] else np.nan
+                compared = not without_peers and seed in SMT_SEEDS[budget]
+                peer = case.error_of_smt(peers, budget, seed) if compared else np.nan
                 results.append([error, alone, peer, case.runs_to_reach(seed, error) / budget])
                 runs.append(model.campaign_.runs)
             costs = ", ".join(f"{level.cost:.2g}" for level in case.levels)
@@ -218,40 +209,3 @@ def limit() -> None:
             errors.append([abs(np.mean(model.predict(X) > threshold) / 1e-3 - 1) for model in models])
         aimed, filling = np.median(errors, axis=0)
         row(problem.name, budget, aimed, filling, aimed / filling)
-
-
-def planning() -> None:
-    heading("Processor seconds to plan a batch, with 1,000 runs.", "Problem", "Runs", "Goal", "Planner", "Seconds")
-    for problem, counts in [
-        (pf.problems.wing_weight(), [1000]),
-        (pf.problems.borehole(), [900, 100]),
-        (pf.problems.hartmann6(), [750, 200, 50]),
-    ]:
-        X, costs = problem.inputs.sample(counts[0]), np.array([level.cost for level in problem.levels])
-        tables = [Runs(X[:n], level(X[:n])[:, None]) for n, level in zip(counts, problem.levels, strict=True)]
-        aimed = Goal("limit", float(np.quantile(tables[-1].Y, 0.99)))
-        for goal, method in [(Goal(), "multilevel"), (Goal(), "auto"), (aimed, "auto"), (Goal("minimum"), "auto")]:
-            seconds = []
-            for seed in range(3):
-                situation, start = (
-                    Situation(problem.inputs, tables, costs, goal, np.random.default_rng(seed)),
-                    time.process_time(),
-                )
-                plan = plan_batch(situation, Allowance(0.35 * costs @ counts, np.inf), method)
-                seconds.append(time.process_time() - start)
-            row(problem.name, counts, goal.kind, plan.planner, np.median(seconds))
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*")
-    parser.add_argument("--cache", type=Path)
-    parser.add_argument("--smt")
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore", pf.PolyfidWarning)
-    warnings.filterwarnings("ignore", "All-NaN")
-    with tempfile.TemporaryDirectory() as scratch:
-        parts = {"savings": partial(savings, arguments.cache or Path(scratch), arguments.smt)}
-        parts |= {part.__name__: part for part in (useless, optimum, limit, planning)}
-        for name in arguments.parts or parts:
-            parts[name]()

@@ -1,19 +1,9 @@
-"""Timings of the statistics and the report, and how often their intervals hold the truth.
+"""How often the intervals of the statistics hold the truth, and the picture of the report."""
 
-python benchmarks/answers.py timings [SAVED_MODEL ...]
-python benchmarks/answers.py coverage [--seeds 15]
-python benchmarks/answers.py ishigami
-python benchmarks/answers.py picture      # docs/report.png; needs Chromium
-"""
-
-import argparse
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +12,7 @@ import numpy as np
 from scipy import stats
 
 import polyfid as pf
+from benchmarks.markdown import heading, row
 from polyfid import problems
 
 
@@ -57,6 +48,7 @@ class Case(NamedTuple):
     """Over the output's standard deviation."""
 
 
+SEEDS = range(15)
 CASES = [
     Case(problems.ishigami, 28, 0, "PolynomialChaos", "lhs", 0.05),
     Case(problems.ishigami, 80, 0, "Kriging", "random", 0.01),
@@ -115,20 +107,22 @@ def intervals_of(case, seeds):
     return np.array([values.mean(), values.std(), case.probability, index]), np.array(intervals)
 
 
-def coverage(seeds):
-    print("The share of 95% intervals that hold the truth, and in brackets their median width: over the true")
-    print("deviation for the moments, over the true value for the probability, and plain for the index.\n")
-    print("| Problem | Model | Runs | Limit | Mean | Deviation | Probability | Total index |\n" + "|---" * 8 + "|")
+def coverage():
+    heading(
+        "The share of 95% intervals that hold the truth, and in brackets their median width: over the true "
+        "deviation for the moments, over the true value for the probability, and plain for the index.",
+        *("Problem", "Model", "Runs", "Limit", "Mean", "Deviation", "Probability", "Total index"),
+    )
     everything = []
     for case in CASES:
-        truths, intervals = intervals_of(case, range(seeds))
+        truths, intervals = intervals_of(case, SEEDS)
         lower, upper = np.moveaxis(intervals, 2, 0)
         held = np.where(np.isnan(truths), np.nan, (lower <= truths) & (truths <= upper))
         everything.append(np.array([held, (upper - lower) / [*truths[[1, 1, 2]], 1]]))
         name = case.problem().name + f", {case.noise:.0%} noise" * bool(case.noise)
         runs = f"{case.runs}" + f" + {case.cheap_runs}" * bool(case.cheap_runs)
-        print(_row([name, case.model, runs, f"{case.probability:g}"], *everything[-1]), flush=True)
-    print(_row([f"all {seeds * len(CASES)} fits", "", "", ""], *np.hstack(everything)))
+        _row([name, case.model, runs, f"{case.probability:g}"], *everything[-1])
+    _row([f"all {len(SEEDS) * len(CASES)} fits", "", "", ""], *np.hstack(everything))
 
 
 def _row(labels, held, widths):
@@ -136,12 +130,14 @@ def _row(labels, held, widths):
         "" if np.isnan(own).all() else f"{np.nanmean(own):.0%} ({np.nanmedian(width):.2g})"
         for own, width in zip(held.T, widths.T, strict=True)
     ]
-    return f"| {' | '.join([*labels, *cells])} |"
+    row(*labels, *cells)
 
 
 def ishigami():
-    print("The largest error in the moments and indices of the Ishigami function, from 200 runs, over 5 designs.\n")
-    print("| Model | Mean | Variance | First-order | Total |\n" + "|---" * 5 + "|")
+    heading(
+        "The largest error in the moments and indices of the Ishigami function, from 200 runs, over 5 designs.",
+        *("Model", "Mean", "Variance", "First-order", "Total"),
+    )
     for kind in ("PolynomialChaos", "AutoSurrogate"):
         errors = []
         for seed, design in enumerate(["sobol", "sobol", "lhs", "random", "random"]):
@@ -149,65 +145,13 @@ def ishigami():
             found, indices = pf.moments(model), pf.sobol(model)
             pairs = zip((found.mean, found.variance, indices.first, indices.total), _ishigami_truths(), strict=True)
             errors.append([np.abs(value - truth).max() for value, truth in pairs])
-        print(f"| {kind} | {' | '.join(f'{error:.0e}' for error in np.max(errors, axis=0))} |")
+        row(kind, *(f"{error:.0e}" for error in np.max(errors, axis=0)))
 
 
 def _ishigami_truths(a=7, b=0.1):
     first, together = np.array([(1 + b * np.pi**4 / 5) ** 2 / 2, a**2 / 8, 0]), 8 * (b * np.pi**4 / 15) ** 2
     variance = first.sum() + together
     return a / 2, variance, first / variance, (first + together * np.array([1, 0, 1])) / variance
-
-
-def _time(label, work):
-    start, processor = time.perf_counter(), time.process_time()
-    result = work()
-    print(f"{label:<62}{time.perf_counter() - start:8.3f} s wall {time.process_time() - processor:8.3f} s CPU")
-    return result
-
-
-def _uniform(count):
-    return pf.Inputs({f"x{j}": stats.uniform(-1, 2) for j in range(count)})
-
-
-def _time_field():
-    inputs, terms = _uniform(8), pf.total_degree(8, 4)[:200]
-    X = inputs.sample(500)
-    Y = X @ np.random.default_rng(0).normal(size=(8, 50_000))
-    np.sin(Y, out=Y)
-    field = _time(
-        "Field of 50,000 values, 500 runs, 200 terms: fit and moments",
-        lambda: pf.moments(pf.PolynomialChaos(inputs, index_set=terms).fit(X, Y)),
-    )
-    _time("  one row of its covariance", lambda: field.covariance(25_000))
-    print(f"  peak memory of the process: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10:.0f} MB")
-    _time("  intervals of every mean and deviation", lambda: field.std_interval)
-
-
-def timings(saved_models):
-    warm, kriging = (
-        fitted(Case(problems.ishigami, 200, 0, kind, "sobol", 0), 0) for kind in ("PolynomialChaos", "Kriging")
-    )
-    str(pf.sobol(warm))
-    _time_field()  # first, so that the peak of memory is the field's
-
-    inputs, terms = _uniform(20), pf.total_degree(20, 4)[:10_000]
-    X = inputs.sample(10_500)
-    large = pf.PolynomialChaos(inputs, index_set=terms).fit(X, np.exp(X.mean(axis=1)))
-    _time("Sobol indices of 10,000 terms", lambda: pf.sobol(large).total)
-
-    for name, model in (("polynomial", warm), ("kriging", kriging)):
-        for statistic in (pf.moments, pf.sobol, pf.shapley, pf.quantiles):
-            found = _time(f"Ishigami, 200 runs, {name}: {statistic.__name__}", lambda: statistic(model))  # noqa: B023
-            _time("  its intervals", lambda: str(found))  # noqa: B023
-        found = _time(f"Ishigami, 200 runs, {name}: exceedance of 17", lambda: pf.exceedance(model, 17.0))  # noqa: B023
-        _time("  its interval", lambda: found.interval)  # noqa: B023
-
-    with tempfile.TemporaryDirectory() as folder:
-        for arguments in (["demo"], *(["report", path] for path in saved_models)):
-            command = [sys.executable, "-m", "polyfid", *arguments, "-o", f"{folder}/report.html"]
-            start = time.perf_counter()
-            subprocess.run(command, check=True, capture_output=True)
-            print(f"{'polyfid ' + ' '.join(arguments):<62}{time.perf_counter() - start:8.3f} s wall")
 
 
 def picture():
@@ -224,21 +168,4 @@ def picture():
         page.goto(report.as_uri())
         plots = page.locator(".evidence .columns").first.bounding_box()
         top = {"x": 0, "y": 0, "width": 960, "height": plots["y"] + plots["height"] + 12}
-        page.screenshot(path=Path(__file__).parents[1] / "docs" / "report.png", clip=top)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("study", choices=["timings", "coverage", "ishigami", "picture"])
-    parser.add_argument("models", nargs="*", help="saved models to time `polyfid report` on")
-    parser.add_argument("--seeds", type=int, default=15, help="fits of each case")
-    chosen = parser.parse_args()
-    warnings.simplefilter("ignore", pf.PolyfidWarning)
-    if chosen.study == "timings":
-        timings(chosen.models)
-    elif chosen.study == "coverage":
-        coverage(chosen.seeds)
-    elif chosen.study == "ishigami":
-        ishigami()
-    else:
-        picture()
+        page.screenshot(path=Path(__file__).parents[2] / "docs" / "report.png", clip=top)
