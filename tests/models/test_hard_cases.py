@@ -40,14 +40,16 @@ def test_a_handful_of_runs_is_never_sure(estimator, rows):
     assert np.median(upper - lower) > smooth(NEW).std() and "too few" in model.summary()
 
 
-def test_a_useless_cheap_level_costs_nothing_and_the_summary_says_so():
+@pytest.mark.parametrize(
+    ("estimator", "alone"),
+    [(pf.MultiFidelity, pf.Kriging), (pf.CoKriging, pf.Kriging), (pf.AutoSurrogate, pf.AutoSurrogate)],
+)
+def test_a_useless_cheap_level_costs_nothing_and_the_summary_says_so(estimator, alone):
     ratios = []
     for seed in range(3):
         X, cheap = CUBE.sample(20, seed=seed), CUBE.sample(80, seed=seed + 10)
-        model = pf.AutoSurrogate(low=[(cheap, np.cos(9 * cheap[:, 0] * cheap[:, 2] + 5 * cheap[:, 1]))]).fit(
-            X, smooth(X)
-        )
-        ratios.append(error(model) / error(pf.AutoSurrogate().fit(X, smooth(X))))
+        model = estimator(low=[(cheap, np.cos(9 * cheap[:, 0] * cheap[:, 2] + 5 * cheap[:, 1]))]).fit(X, smooth(X))
+        ratios.append(error(model) / error(alone().fit(X, smooth(X))))
         assert "did not help" in model.summary()
     assert np.median(ratios) < 1.2
 

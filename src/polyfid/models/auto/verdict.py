@@ -3,16 +3,12 @@
 import itertools
 from collections.abc import Sequence
 
-import numpy as np
-
 from polyfid.models.auto.choice import Candidate, choose
+from polyfid.models.gain import compare, gain_note, rounded_gain
 from polyfid.models.level_fit import LevelFit
 from polyfid.models.outcome import Finding
 
-_WORTHWHILE_GAIN = 1.2
-_LARGE_GAIN = 1.6
-_FEWEST_RUNS = 4
-_STRONG_EVIDENCE = 5.0
+_LEVEL_PHRASES = {"yes": "cut the error {gain} times", "no": "no gain", "unclear": "the data cannot tell"}
 
 
 def judge(best: LevelFit, candidates: Sequence[Candidate], levels: int) -> Finding:
@@ -23,41 +19,12 @@ def judge(best: LevelFit, candidates: Sequence[Candidate], levels: int) -> Findi
         return choose([candidate for candidate in candidates if max(candidate.levels, default=-1) <= level])
 
     steps = [best_up_to(level) for level in range(-1, levels - 1)] + [best]
-    helped, gain = _compare(steps[0], best)
-    notes = [_SENTENCES[helped].format(gain=_rounded(gain))]
+    helped, gain = compare(steps[0], best)
+    notes = [gain_note(helped, gain)]
     if levels > 1:
         for level, (before, after) in enumerate(itertools.pairwise(steps), start=1):
-            answer, own = _compare(before, after)
+            answer, own = compare(before, after)
             beside = "the expensive runs alone" if level == 1 else "the levels before it"
-            notes.append(f"Cheap level {level}, beside {beside}: {_LEVEL_PHRASES[answer].format(gain=_rounded(own))}.")
+            phrase = _LEVEL_PHRASES[answer].format(gain=rounded_gain(own))
+            notes.append(f"Cheap level {level}, beside {beside}: {phrase}.")
     return Finding(best.method, (*notes, *best.notes), helped, gain, best.rho)
-
-
-_SENTENCES = {
-    "yes": "The cheap runs helped: the error is {gain} times smaller than from the expensive runs alone.",
-    "no": "The cheap runs did not help: the expensive runs alone do as well.",
-    "unclear": "The data cannot tell whether the cheap runs helped. More expensive runs would settle it.",
-}
-_LEVEL_PHRASES = {"yes": "cut the error {gain} times", "no": "no gain", "unclear": "the data cannot tell"}
-
-
-def _rounded(gain: float) -> str:
-    return "over 1,000" if gain > 1000 else f"{float(f'{gain:.2g}'):,g}"
-
-
-def _compare(before: LevelFit, after: LevelFit) -> tuple[str, float]:
-    """The answer and the ratio of errors. The ratio's own error is the delta method's, from the paired residuals."""
-    assert before.residuals is not None and after.residuals is not None
-    if not before.mean_square or before.predictor is after.predictor:
-        return "no" if len(before.residuals) >= _FEWEST_RUNS else "unclear", 1.0
-    smallest = max(after.mean_square, 1e-30 * before.mean_square)
-    gain = float(np.sqrt(before.mean_square / smallest))
-    differences = (before.residuals**2 / before.mean_square - after.residuals**2 / smallest) / 2
-    margin = float(np.exp(1.3 * differences.std() / np.sqrt(len(differences))))
-    if len(differences) < _FEWEST_RUNS:
-        return "unclear", gain
-    if gain > max(margin, _WORTHWHILE_GAIN):
-        return "yes", gain
-    is_slight = gain < 1.05 or gain * margin < _LARGE_GAIN
-    # Validation leaves the cheap run at a point out as well, so it can miss a link that the likelihood shows plainly.
-    return "no" if is_slight and after.evidence - before.evidence < _STRONG_EVIDENCE else "unclear", gain

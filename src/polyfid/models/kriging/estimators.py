@@ -11,6 +11,7 @@ from polyfid.archive.codec import storable
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.base import Surrogate, require_choice
+from polyfid.models.gain import compare, gain_note
 from polyfid.models.kriging.forms import LINKS, TRENDS, WARPED, kriging_form
 from polyfid.models.kriging.levels import draws_for, fit_level, with_honest_error
 from polyfid.models.kriging.objective import Form
@@ -18,8 +19,11 @@ from polyfid.models.kriging.setting import Space
 from polyfid.models.kriging.stationary import KERNELS
 from polyfid.models.level_fit import LevelFit
 from polyfid.models.outcome import Outcome
-from polyfid.models.outputs import each_output_or_mode
+from polyfid.models.outputs import each_output, each_output_or_mode
+from polyfid.models.reduction import is_field
 from polyfid.models.runs import Runs, Task
+
+_FEWEST_RUNS_TO_COMPARE = 8
 
 
 @storable("Kriging")
@@ -89,13 +93,31 @@ class AcrossLevels(Surrogate):
             )
 
 
+def against_kriging_alone(task: Task, outcome: Outcome) -> Outcome:
+    """One output's outcome, with what the cheap levels bought. Where they clearly do harm, they are left out."""
+    found, runs = outcome.finding(0), task.runs
+    if (
+        runs.repeats.max() + 1 < _FEWEST_RUNS_TO_COMPARE
+        or np.isnan([*outcome.held_out.value[:, 0], found.rho[-1]]).any()
+    ):
+        return outcome
+    alone = Kriging().fit_task(replace(task, cheap=()))
+    before, after = (LevelFit.from_outcome(fit, runs) for fit in (alone, outcome))
+    helped, gain = compare(before, after)
+    if compare(after, before)[0] == "yes":
+        outcome, found, gain = alone, replace(alone.finding(0), rho=(*found.rho[:-1], 0.0)), 1.0
+    found = replace(found, notes=(gain_note(helped, gain), *found.notes), helped=helped, gain=gain)
+    return replace(outcome, findings=(found,))
+
+
 @storable("CoKriging")
 class CoKriging(AcrossLevels):
     """Gaussian processes across levels, nested or not. It has no use for ``sample_weight``.
 
     ``low`` lists the cheap levels, cheapest first. ``link`` says how a level follows from the one below: "constant"
     for one ρ, "varying" for a ρ that changes with the inputs, "nonlinear" for any smooth function of the inputs and
-    the cheap prediction, or "auto" to weigh all three. ``rho_`` is the mean slope of the link.
+    the cheap prediction, or "auto" to weigh all three. ``rho_`` is the mean slope of the link. With "auto", the
+    fit is compared with kriging of the expensive runs alone, which is kept, with a ρ of 0, if it is clearly better.
     """
 
     def __init__(
@@ -109,7 +131,9 @@ class CoKriging(AcrossLevels):
     def fit_task(self, task: Task) -> Outcome:
         require_choice("link", self.link, tuple(LINKS))
         self._require_cheap_levels(task)
-        return each_output_or_mode(task, self._fit_output)
+        if self.link != "auto" or is_field(task):
+            return each_output_or_mode(task, self._fit_output)
+        return each_output(task, lambda part: against_kriging_alone(part, self._fit_output(part)))
 
     def _fit_output(self, task: Task) -> Outcome:
         space, first = Space.of(task), task.cheap[0]

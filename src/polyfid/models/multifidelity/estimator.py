@@ -13,7 +13,7 @@ from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.base import require_choice
 from polyfid.models.chaos.estimator import PolynomialChaos
-from polyfid.models.kriging.estimators import AcrossLevels, CoKriging, Kriging
+from polyfid.models.kriging.estimators import AcrossLevels, CoKriging, Kriging, against_kriging_alone
 from polyfid.models.kriging.setting import Space
 from polyfid.models.multifidelity.comprehensive import scaled
 from polyfid.models.multifidelity.multiplicative import multiplied
@@ -32,7 +32,8 @@ class MultiFidelity(AcrossLevels):
     ``low`` lists the cheap levels, cheapest first. ``correction`` is "comprehensive" (ρL + δ), "additive" (L + δ) or
     "multiplicative" (μL). ``scale`` chooses the comprehensive ρ: "least_squares", "likelihood", "bumpiness", or a
     number. ``discrepancy`` is any regressor, for δ or μ, and ``cheap`` any regressor for the cheapest runs; left out,
-    they are chosen by validation. A field has one ρ for all its values.
+    they are chosen by validation. A field has one ρ for all its values. With the default correction, scale and
+    discrepancy, kriging of the expensive runs alone is kept, with a ρ of 0, if it validates clearly better.
     """
 
     def __init__(
@@ -61,7 +62,11 @@ class MultiFidelity(AcrossLevels):
         if self.correction != "comprehensive" and self.scale != "least_squares":
             raise PolyfidError(f'The {self.correction} correction has no ρ. Leave out scale=, or use "comprehensive".')
         self._require_cheap_levels(task)
-        return self._fit_levels(task) if is_field(task) else each_output(task, self._fit_levels)
+        if is_field(task):
+            return self._fit_levels(task)
+        if (self.correction, self.scale) != ("comprehensive", "least_squares") or self.discrepancy is not None:
+            return each_output(task, self._fit_levels)
+        return each_output(task, lambda part: against_kriging_alone(part, self._fit_levels(part)))
 
     def _fit_levels(self, task: Task) -> Outcome:
         if self.scale == "likelihood" and self.discrepancy is None and self.cheap is None and not is_field(task):
