@@ -119,6 +119,33 @@ def test_units_and_order_do_not_matter(make):
     assert rmse(other_deviation) == pytest.approx(rmse(deviation), rel=0.3)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_any_units_and_any_order_of_rows_and_columns(make, seed):
+    generator = np.random.default_rng(seed)
+    cheap_points, points, new = (
+        generator.random((30, 3)),
+        generator.random((14, 3)),
+        generator.uniform(0.2, 0.8, (50, 3)),
+    )
+
+    def function(X):
+        return np.exp(X[:, 0] * X[:, 1]) + np.sin(3 * X[:, 2] + seed)
+
+    def fitted(convert, scale, order):
+        runs = [(cheap_points, 0.8 * function(cheap_points) + cheap_points[:, 0] ** 2), (points, function(points))]
+        low, top = ((convert(X)[(rows := order(len(X)))], scale * y[rows]) for X, y in runs)
+        return np.array(make(None, [low]).fit(*top).predict(convert(new), return_std=True)) / scale
+
+    units, columns = 10 ** generator.uniform(-12, 12, 3), generator.permutation(3)
+    mean, deviation = fitted(lambda X: X, 1.0, np.arange)
+    other_mean, other_deviation = fitted(
+        lambda X: (X * units)[:, columns], 10 ** generator.uniform(-12, 12), generator.permutation
+    )
+    # Averages over drawn parameters differ with the order of the columns, but by less than their own doubt.
+    assert rmse(other_mean - mean) < rmse(deviation)
+    assert rmse(other_deviation) == pytest.approx(rmse(deviation), rel=0.5)
+
+
 def test_outputs_keep_their_names_and_accuracy(make, model):
     def outputs(function, points):
         return pd.DataFrame({"tiny": 1e-8 * np.cos(points[:, 0]), "main": function(points)})
