@@ -38,7 +38,7 @@ class Worker:
                     figures.update(figure)
             except EOFError:
                 if self._process.wait() != -signal.SIGALRM:
-                    raise ChildProcessError(f"{job} failed.") from None
+                    raise ChildProcessError(f"A benchmark failed in {self._process.args[0]}; see above.") from None
         return figures
 
     def close(self) -> None:

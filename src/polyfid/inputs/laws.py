@@ -173,7 +173,8 @@ def as_law(distribution: Any) -> Law:
         low, high = map(float, distribution.support())
         return NamedLaw("uniform", (), low, high - low)
     family: Any = getattr(distribution, "dist", None)
-    if family is None or type(family) is not type(getattr(stats, family.name, None)):
+    is_scipys_own = family is not None and type(family) is type(getattr(stats, family.name, None))
+    if not is_scipys_own:
         return UnnamedLaw(distribution)
     shape_names = family.shapes.replace(",", " ").split() if family.shapes else []
     given = dict(zip([*shape_names, "loc", "scale"], distribution.args, strict=False)) | distribution.kwds
