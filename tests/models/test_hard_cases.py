@@ -166,3 +166,33 @@ def test_new_rows_of_a_skewed_table_stay_tame():
     slopes = (model.predict(far + steps) - model.predict(far - steps)) / 2e-4
     np.testing.assert_allclose(model.gradient(far)[0], slopes, atol=1e-6)
     assert model.predict(far, return_std=True)[1] > y.std()
+
+
+@pytest.mark.parametrize(("code", "runs"), [(-9999, 1), (1e30, 2), (0, 3)])
+def test_a_number_that_marks_failed_runs_is_a_warning(code, runs, recwarn):
+    X, model = CUBE.sample(30), pf.PolynomialChaos(index_set=pf.total_degree(3, 1))
+    y = 300 + smooth(X)
+    model.fit(X, y).fit(X, np.exp(5 * smooth(X)))
+    assert not recwarn
+    y[:runs] = code
+    with pytest.warns(pf.PolyfidWarning, match=f"in {runs} run.*marks a failed run"):
+        model.fit(X, y)
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e300])
+def test_outputs_whose_squares_are_not_floats_are_refused(size):
+    with pytest.raises(pf.PolyfidError, match="Change its unit"):
+        pf.AutoSurrogate().fit(NEW[:9], size * smooth(NEW[:9]))
+
+
+def test_levels_that_look_swapped_are_pointed_out():
+    model = pf.MultiFidelity(low=[(NEW[:6], smooth(NEW[:6]))], discrepancy=pf.PolynomialChaos())
+    assert "swapped" in model.fit(NEW[:20], 2 * smooth(NEW[:20])).summary()
+    assert "swapped" not in model.fit(NEW[:5], 2 * smooth(NEW[:5])).summary()
+
+
+def test_a_count_that_was_not_declared_is_pointed_out():
+    X = np.column_stack([1 + np.arange(30) % 3, NEW[:30, 0]])
+    model = pf.PolynomialChaos(index_set=pf.total_degree(2, 1))
+    assert "whole numbers 1 to 3" in str(pf.moments(model.fit(X, X.sum(axis=1))))
+    assert "whole numbers" not in str(pf.moments(model.fit(X * 0.7, X.sum(axis=1))))

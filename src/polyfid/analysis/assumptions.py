@@ -15,6 +15,7 @@ _MOST_INSPECTED_RUNS = 1024
 _LEAST_INSPECTED_RUNS = 8
 _STRONG_CORRELATION = 0.5
 _KNOTS = 17
+_MOST_STEPS = 12
 
 
 class Design:
@@ -77,6 +78,15 @@ class Design:
         usual = np.mean([cdist(sample, design).min(axis=1).mean() for design in spread_out])
         is_clustered = cdist(sample, runs).min(axis=1).mean() > usual * (1 + 1.2 / np.sqrt(runs.shape[1]))
         return "the runs are clustered" if is_clustered else ""
+
+    def steps(self) -> str:
+        """An input that the runs hold at a few whole numbers, as they would a count."""
+        for j, column in zip(self._columns, self._points.T, strict=True):
+            values = np.unique(column)
+            is_count = len(values) <= min(len(column) / 3, _MOST_STEPS) and (np.diff(values) == 1).all()
+            if is_count and values[0] % 1 == 0 and isinstance(self._inputs.marginals[j], Continuous):
+                return f'"{self._inputs.names[j]}" has only the whole numbers {values[0]:.0f} to {values[-1]:.0f}'
+        return ""
 
     def unevenness(self) -> str:
         """The input whose many values are farthest from uniform, if they are far from it."""

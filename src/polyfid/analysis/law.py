@@ -102,6 +102,8 @@ def notes_on_law(law: Inputs, fit: Fit, sample: Array) -> list[str]:
             f"That assumption is doubtful: {doubt}. If they are a sample of the real inputs, follow them instead, "
             'with inputs="runs" or --like-runs.'
         )
+    if steps := design.steps():
+        notes.append(f"In the runs, {steps}, but the values between were counted too. If it is a count, declare it so.")
     return notes
 
 

@@ -19,6 +19,7 @@ from polyfid.models.summary import counted
 
 _FALSE_ALARMS = 0.005
 _PLAUSIBLE_SCORE = 4.5
+_MOST_INSPECTED_OUTPUTS = 12
 
 
 def notes_on_runs(intake: Intake) -> tuple[str, ...]:
@@ -40,9 +41,13 @@ def notes_on_runs(intake: Intake) -> tuple[str, ...]:
                 doubts.append(f"The failed runs{where} fill a region, where the model is a guess: {region}.")
         if partial := int(np.isnan(level.Y).any(axis=1).sum()):
             notes.append(f"{counted(partial, 'run')}{where} with only some outputs: left out of the others.")
-        doubts += _strays(level, task.inputs, where)
+        doubts += _strays(level, task.inputs, where) + _failure_codes(level, intake.output_names, where)
         if level is not task.runs:
             doubts += _disjoint_ranges(level, task.runs, task.inputs, where)
+            if len(level) + len(failed) < len(task.runs):
+                notes.append(
+                    f"Cheap level {place + 1} has fewer runs than the expensive one. Check that they are not swapped."
+                )
     for doubt in doubts:
         warnings.warn(doubt, PolyfidWarning, stacklevel=3)
     return (*notes, *doubts)
@@ -81,6 +86,20 @@ def _strays(runs: Runs, inputs: Inputs, where: str) -> list[str]:
         f"but is declared {inputs.marginals[j]}. Check its unit and its distribution."
         for j in np.flatnonzero(outside)
     ]
+
+
+def _failure_codes(runs: Runs, names: tuple[str, ...], where: str) -> list[str]:
+    """Scripts mark a failed run with -9999, 0 or 1e30: one value, far from all the others."""
+    for name, column in zip(names[:_MOST_INSPECTED_OUTPUTS], runs.Y.T, strict=False):
+        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        for end, rest in ((0, values[1:]), (-1, values[:-1])) if len(values) > 8 else ():
+            gap, count = np.abs(rest - values[end]).min(), int(counts[end])
+            if count < len(runs) / 2 and gap > (3 if count > 1 else 30) * np.ptp(rest):
+                return [
+                    f'Output "{name}"{where} is {values[end]:.6g} in {counted(count, "run")}, and from {rest[0]:.6g} '
+                    f"to {rest[-1]:.6g} in the others. If that value marks a failed run, leave it empty or NaN."
+                ]
+    return []
 
 
 def _disjoint_ranges(cheap: Runs, expensive: Runs, inputs: Inputs, where: str) -> list[str]:
@@ -134,7 +153,7 @@ class Gate:
             plain = values is not None and values.dtype == float and values.shape[1:] == self._width
             if plain and _all_within(coded := np.ascontiguousarray(values), self.low, self.high):
                 return coded
-        points = X if self._named and hasattr(X, "columns") or hasattr(X, "toarray") else _array(X)
+        points = X if (self._named and hasattr(X, "columns")) or hasattr(X, "toarray") else _array(X)
         if isinstance(points, np.ndarray) and points.ndim == 2 and points.shape[1:] != self._width:
             raise PolyfidError(
                 f"X has {points.shape[1]} features, but {model} is expecting {self._width[0]} features as input: "
@@ -161,7 +180,7 @@ class Gate:
                 f"{self._fitted[0][j]:.6g} to {self._fitted[1][j]:.6g}. Check its unit: the prediction for that "
                 f"row{others} is an extrapolation.",
                 PolyfidWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
 
 

@@ -23,6 +23,7 @@ from polyfid.names import locate_names, nearest_hint, quoted
 from polyfid.regression.inner_product import InnerProduct
 
 MAX_INPUTS = 5_000
+_LARGEST_OUTPUT = 1e70  # its fourth power must be a float
 MAX_OUTPUTS = 2_000_000
 
 
@@ -53,10 +54,11 @@ def take_in(X: Any, y: Any, weights: Any, inputs: Any, low: Any, inner_product: 
     Y, output_names, flat = _outputs(y, "y")
     named = inputs is not None or column_names(X) is not None
     names = list(inputs.names) if inputs else column_names(X) or default_names(len(split_columns(X)))
-    if not 0 < len(names) <= MAX_INPUTS:
+    if not names:
+        raise PolyfidError(f"Found array with 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required.")
+    if len(names) > MAX_INPUTS:
         raise PolyfidError(
-            f"Found array with {len(names)} feature(s) (shape={np.shape(X)}) while a minimum of 1 is required, "
-            f"and the limit is {MAX_INPUTS:,} inputs. Rows are runs: transpose X if they are not."
+            f"There are {len(names):,} inputs, and the limit is {MAX_INPUTS:,}. If rows are not runs, transpose X."
         )
     given = levels_in(low)
     top = _table("The expensive runs" if given else "The runs", X, Y, weights, names, named, whole=True)
@@ -180,6 +182,12 @@ def _runs(table: _Table, inputs: Inputs) -> tuple[Runs, Array]:
     kept: Any = ~failed if table.weights is None else ~failed & (table.weights > 0)
     # Always a copy: diagnostics come later, and must not see the caller change the array.
     Y = np.array(table.Y, order="C") if known.all() else np.where(known, table.Y, np.nan)
+    largest = max(np.nanmax(Y), -np.nanmin(Y))
+    if largest and not 1 / _LARGEST_OUTPUT <= largest <= _LARGEST_OUTPUT:
+        raise PolyfidError(
+            f"{table.role}: the largest output has size {largest:.3g}, and must lie between {1 / _LARGEST_OUTPUT:g} "
+            f"and {_LARGEST_OUTPUT:g}. Change its unit or, if it marks a failed run, leave it empty or NaN."
+        )
     runs = Runs(X, Y, table.weights)
     return runs if kept.all() else runs[kept], X[failed]
 
