@@ -55,3 +55,8 @@ def test_a_huge_set_is_refused_with_its_size():
 def test_bad_custom_sets_are_refused(indices):
     with pytest.raises(pf.PolyfidError, match="index set"):
         pf.IndexSet(indices)
+
+
+def test_a_huge_margin_is_refused_before_it_is_listed():
+    with pytest.raises(pf.PolyfidError, match="at least"):
+        pf.total_degree(600, 2).margin()

@@ -18,8 +18,9 @@ _LAST = np.iinfo(np.int32).max
 
 def require_room_for(terms: int, *, exact: bool = True) -> None:
     if terms > MAX_TERMS:
+        count = f"{'' if exact else 'at least '}{terms:,}" if terms <= 10**30 else "over 10^30"
         raise PolyfidError(
-            f"This index set has {'' if exact else 'at least '}{terms:,} terms, and the limit is {MAX_TERMS:,}. "
+            f"This index set has {count} terms, and the limit is {MAX_TERMS:,}. "
             "Lower the degree, use hyperbolic_cross, or let PolynomialChaos() find its own terms."
         )
 
@@ -133,6 +134,8 @@ class IndexSet:
     def margin(self) -> "IndexSet":
         """The multi-indices outside the set that are one step above some member."""
         width = self.factors.shape[1] + 1
+        # A multi-index is one step above at most as many members as it has nonzero entries.
+        require_room_for(len(self) * self.dimension // width - len(self), exact=False)
         found = np.empty(0, dtype=_keys(np.zeros((1, width), np.int32)).dtype)
         for rows in row_blocks(len(self), self.dimension * width, 1 << 24):
             raised = self._raised(rows)
