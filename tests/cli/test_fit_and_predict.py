@@ -133,3 +133,15 @@ def test_bad_input_exits_2_and_changes_nothing(polyfid, tmp_path, command, messa
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert message in polyfid(command, 2).err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_far_point_is_warned_of_once(polyfid):
+    polyfid(f"{FIT} --degree 2")
+    POINTS.assign(span=1000.0).to_csv("points.csv", index=False)
+    with warnings.catch_warnings(action="always"):
+        assert polyfid("predict wing.polyfid points.csv").err.count("far outside") == 1
+
+
+def test_category_takes_wildcards(polyfid):
+    FINE.assign(grade1=np.arange(20) % 2, grade2=np.arange(20) % 3).to_csv("fine.csv")
+    assert "grade1 (categories), grade2 (categories)" in polyfid(f"{FIT} --category grade* --degree 1").out

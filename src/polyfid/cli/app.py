@@ -59,6 +59,11 @@ def main() -> None:
     except PolyfidError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        print(
+            "error: There is not enough memory for this. Use fewer runs, points or outputs at a time.", file=sys.stderr
+        )
+        sys.exit(2)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         print(f"error: {place}{error.strerror or error}", file=sys.stderr)

@@ -50,7 +50,10 @@ class LevelTable:
             "not used": _some([f"{name} ({why})" for name, why in roles.unused.items()], 12),
         }
         return "\n".join(
-            [f"{self.source}: {len(X):,} runs", *(f"  {key:<9}{text}" for key, text in lines.items() if text)]
+            [
+                f"{self.source}: {len(X):,} run{'s' * (len(X) != 1)}",
+                *(f"  {key:<9}{text}" for key, text in lines.items() if text),
+            ]
         )
 
 
@@ -74,6 +77,8 @@ def read_levels(
     """Read tables of runs, cheapest first. The last decides the inputs and outputs, and the others follow its names."""
     laws = inputs if isinstance(inputs, Inputs) else None
     labels: dict[str, Any] = labels_of(laws)
+    if categories:
+        categories = match_columns(load_table(paths[-1], decimal=decimal), categories)
     fine = load_table(paths[-1], categories=[*categories, *labels], decimal=decimal)
     text = [name for name, dtype in fine.frame.dtypes.items() if dtype.kind != "f" and name not in fine.faults]
     cheap = [load_table(path, categories=text, decimal=decimal) for path in paths[:-1]]

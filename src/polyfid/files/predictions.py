@@ -1,12 +1,13 @@
 """A table of points with a model's predictions beside them."""
 
+import warnings
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from polyfid.errors import PolyfidError
+from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.files.roles import find_columns, require_columns
 from polyfid.files.runs import points_for, with_names
 from polyfid.files.tables.table import Table, load_table
@@ -20,7 +21,8 @@ def prediction_table(model: Any, table: Table) -> pd.DataFrame:
     table = with_names(table, model.inputs_.names)
     X = points_for(table, model.inputs_)
     mean, std = model.predict(X, return_std=True)
-    lower, upper = model.predict_interval(X, level=0.95)
+    with warnings.catch_warnings(action="ignore", category=PolyfidWarning):  # the same points again
+        lower, upper = model.predict_interval(X, level=0.95)
     parts = {"": mean, "_std": std, "_lower95": lower, "_upper95": upper}
     outputs = list(model.output_names_)
     inputs = set(require_columns(table, model.inputs_.names))

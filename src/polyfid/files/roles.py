@@ -197,8 +197,9 @@ def _warn_of_other_outputs(table: Table, inputs: Sequence[str], outputs: Sequenc
     if not suspects and len(numeric) > 1 and _last_follows_the_rest(table.frame[numeric][:2000].dropna().to_numpy()):
         suspects, sign = numeric[-1:], "follows from the other inputs"
     if suspects:
+        subject = f"each of {quoted(suspects)}" if len(suspects) > 1 else quoted(suspects)
         warnings.warn(
-            f"{table.source}: {quoted(suspects)} is taken as an input, but {sign}. If it is a result, add it with "
+            f"{table.source}: {subject} is taken as an input, but {sign}. If it is a result, add it with "
             "--output or leave it out with --ignore. Naming the inputs with --input ends this warning.",
             PolyfidWarning,
             stacklevel=2,

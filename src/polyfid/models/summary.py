@@ -54,7 +54,7 @@ class Summary:
         return words in str(self)
 
     def __str__(self) -> str:
-        cheap = ["a cheap model" if count is None else f"{count:,} cheap runs" for count in self.cheap_runs]
+        cheap = ["a cheap model" if count is None else counted(count, "cheap run") for count in self.cheap_runs]
         sources = " + ".join([counted(self.runs, "expensive run" if cheap else "run"), *reversed(cheap)])
         lines = [f"{self.model} of {counted(len(self.inputs), 'input')}, from {sources}"]
         if self.field_error is not None:

@@ -104,7 +104,7 @@ def _stray_word(
     measured = pc.any(pc.match_substring_regex(numbers, "[.,]")).as_py()
     if len(numbers) and (len(numbers) >= len(words) or kinds >= len(word_kinds) or (measured and kinds > 1)):
         hint = "" if measured or kinds > 12 else f" {_AS_LABELS}"
-        return Fault(row, f"{cell} is not a number. Leave the cell empty to mark a failed run.{hint}")
+        return Fault(row, f"{cell} is not a number. Correct it, or leave the cell empty to mark a failed run.{hint}")
     parts = pc.extract_regex(word_kinds, _WITH_UNIT)
     if not parts.null_count:
         units = [unit.strip() for unit in parts.field("unit").unique().to_pylist()]

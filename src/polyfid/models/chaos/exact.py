@@ -57,4 +57,4 @@ def fit_exactly(inputs: Inputs, terms: IndexSet, data: DistinctRuns) -> Outcome 
     known = Uncertainty(solution.root, np.maximum(solution.residual_variance, data.rounding**2), freedom)
     predictor = LeastSquaresPolynomial(Expansion(basis, solution.coef), Deferred(value=known))
     noise = np.zeros(len(data.rounding))
-    return Outcome(predictor, (Finding("that match every run"),), Deferred(value=held_out), Deferred(value=noise))
+    return Outcome(predictor, (Finding("matching every run"),), Deferred(value=held_out), Deferred(value=noise))
