@@ -196,3 +196,24 @@ def test_a_count_that_was_not_declared_is_pointed_out():
     model = pf.PolynomialChaos(index_set=pf.total_degree(2, 1))
     assert "whole numbers 1 to 3" in str(pf.moments(model.fit(X, X.sum(axis=1))))
     assert "whole numbers" not in str(pf.moments(model.fit(X * 0.7, X.sum(axis=1))))
+
+
+def test_masked_values_are_missing():
+    X, model = CUBE.sample(12), pf.PolynomialChaos(CUBE, index_set=pf.total_degree(3, 1))
+    model.fit(X, np.ma.masked_equal([7.0, *X[1:, 0]], 7.0))
+    assert model.n_failed_ == 1 and error(model, truth=NEW[:, 0]) < 1e-12
+    for call in model.predict, lambda points: model.fit(points, X[:, 0]):
+        with pytest.raises(pf.PolyfidError, match="empty or NaN"):
+            call(np.ma.masked_greater(X, 0.8))
+
+
+def test_rows_in_another_order_than_their_outputs_are_a_warning(recwarn):
+    X, y = pd.DataFrame(NEW[:12], columns=list("abc")), pd.Series(smooth(NEW[:12]))
+    model = pf.PolynomialChaos(index_set=pf.total_degree(3, 1)).fit(X[::-1], y[::-1])
+    assert not recwarn
+    with pytest.warns(pf.PolyfidWarning, match="paired by position"):
+        model.fit(X, y.sort_values())
+
+
+def test_no_cheap_level_may_be_none():
+    assert pf.AutoSurrogate(low=None).fit(NEW[:4], smooth(NEW[:4])).summary().cheap_runs == ()

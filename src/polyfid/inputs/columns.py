@@ -29,13 +29,18 @@ def column_names(table: Any) -> list[str] | None:
     return None
 
 
+def as_array(values: Any) -> Array:
+    """``np.asarray`` alone would lay bare what a masked array hides."""
+    return values.astype(float).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+
+
 def split_columns(table: Any, argument: str = "X") -> list[Any]:
     """The columns of a frame or of anything like an (n, d) array."""
     if is_frame(table) and set(table.dtypes) != {np.dtype(float)}:
         return [table.iloc[:, position] for position in range(table.shape[1])]
     if sparse.issparse(table):
         raise TypeError(f"{argument} is sparse, and dense data is required. Use {argument}.toarray().")
-    array = np.asarray(table)
+    array = as_array(table)
     if array.ndim != 2:
         raise PolyfidError(
             f"{argument} has shape {array.shape}, but a 2D array with one row for each run is needed. Reshape your "

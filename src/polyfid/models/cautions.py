@@ -9,7 +9,7 @@ from scipy import stats
 from polyfid.arrays import Array
 from polyfid.compiled import kernel
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.inputs.columns import is_frame
+from polyfid.inputs.columns import as_array, is_frame
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import LOGARITHMIC
 from polyfid.models.intake import Intake
@@ -185,6 +185,6 @@ class Gate:
 
 
 def _array(X: Any) -> Array:
-    array = np.asarray(X)
+    array = as_array(X)
     # A list that mixes numbers and labels would have its numbers turned into text.
     return np.asarray(X, dtype=object) if array.dtype.kind == "U" else array

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.inputs.columns import as_numbers, column_names, is_frame, marginal_from_data, split_columns
+from polyfid.inputs.columns import as_array, as_numbers, column_names, is_frame, marginal_from_data, split_columns
 from polyfid.inputs.inputs import Inputs, default_names
 from polyfid.models.given_levels import Called, fitted_level, matching_outputs
 from polyfid.models.outcome import Fit
@@ -23,8 +23,8 @@ from polyfid.names import locate_names, nearest_hint, quoted
 from polyfid.regression.inner_product import InnerProduct
 
 MAX_INPUTS = 5_000
-_LARGEST_OUTPUT = 1e70  # its fourth power must be a float
 MAX_OUTPUTS = 2_000_000
+_LARGEST_OUTPUT = 1e70  # its fourth power must be a float
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,7 @@ def take_in(X: Any, y: Any, weights: Any, inputs: Any, low: Any, inner_product: 
         )
     given = levels_in(low)
     top = _table("The expensive runs" if given else "The runs", X, Y, weights, names, named, whole=True)
+    _check_row_labels(top.role, X, y)
     tables = {}
     for place, level in enumerate(given):
         if isinstance(level, tuple | list):
@@ -70,6 +71,7 @@ def take_in(X: Any, y: Any, weights: Any, inputs: Any, low: Any, inner_product: 
             if cheap_names != output_names:
                 cheap_Y = cheap_Y[:, matching_outputs(output_names, cheap_names, role)]
             tables[place] = _table(role, level[0], cheap_Y, level[2] if len(level) > 2 else None, names, named)
+            _check_row_labels(role, *level[:2])
     inputs = inputs or _inputs_from(names, [*tables.values(), top])
 
     runs, failed = _runs(top, inputs)
@@ -96,6 +98,8 @@ def levels_in(low: Any) -> list[Any]:
 
     if isinstance(low, tuple | list) and all(map(is_level, low)):
         return list(low)
+    if low is None:
+        return []
     if is_level(low):
         return [low]
     raise PolyfidError("low must list the cheap levels, cheapest first: each (X, y), a function or a fitted model.")
@@ -108,7 +112,7 @@ def _outputs(y: Any, argument: str) -> tuple[Array, tuple[str, ...], bool]:
     if is_frame(y) and not all(dtype.kind == "f" for dtype in set(y.dtypes)):
         Y = np.column_stack([as_numbers(column, str(column.name)) for column in split_columns(y)])
     else:
-        Y = as_numbers(y if hasattr(y, "to_numpy") else np.asarray(y), names[0] if names else argument)
+        Y = as_numbers(y if hasattr(y, "to_numpy") else as_array(y), names[0] if names else argument)
     if Y.ndim not in (1, 2) or not 0 < np.prod(Y.shape[1:]) <= MAX_OUTPUTS:
         raise PolyfidError(f"{argument} has shape {Y.shape}. Give (n,), or (n, q) with q from 1 to {MAX_OUTPUTS:,}.")
     if Y.ndim == 1:
@@ -142,6 +146,18 @@ def _table(role: str, X: Any, Y: Array, weights: Any, names: list[str], named: b
             f"{role}: X has {rows} rows and y has {len(Y)}. Give one or more runs, a row of each for a run."
         )
     return _Table(role, columns, Y, None if weights is None else _weights(weights, rows))
+
+
+def _check_row_labels(role: str, X: Any, y: Any) -> None:
+    if not (is_frame(X) and hasattr(y, "iloc")) or X.index.equals(y.index):
+        return
+    if X.index.isin(y.index).all():
+        warnings.warn(
+            f"{role}: X and y have the same row labels in different orders, and rows are paired by position. "
+            "To pair them by label, give y.loc[X.index].",
+            PolyfidWarning,
+            stacklevel=4,
+        )
 
 
 def _weights(given: Any, rows: int) -> Array:
