@@ -217,3 +217,14 @@ def test_rows_in_another_order_than_their_outputs_are_a_warning(recwarn):
 
 def test_no_cheap_level_may_be_none():
     assert pf.AutoSurrogate(low=None).fit(NEW[:4], smooth(NEW[:4])).summary().cheap_runs == ()
+
+
+@pytest.mark.parametrize(("declared", "runs"), [(True, 12), (False, 200)])
+def test_a_unit_too_large_is_noticed_below_a_wide_range(declared, runs, recwarn):
+    inputs = pf.Inputs({"modulus": stats.uniform(10e3, 200e3)})
+    X = pd.DataFrame(inputs.sample(runs), columns=["modulus"])
+    model = pf.PolynomialChaos(inputs if declared else None, index_set=pf.total_degree(1, 1)).fit(X, X.modulus)
+    model.predict([[10e3], [210e3]])
+    assert not recwarn
+    with pytest.warns(pf.PolyfidWarning, match='"modulus" is 200 .*fitted range'):
+        model.predict([[200.0]])

@@ -130,13 +130,16 @@ class Gate:
         count = len(fit.runs) + sum(len(level) for level in fit.cheap if level is not None)
         margin = (high - low) * np.clip(6 / count, 0.1, 1.0) + 1e-6 * np.abs(high)
         # A value a thousand times too small is never far below a positive range, except by ratio.
-        self.low = np.where(low > 0.15 * high, np.maximum(low - margin, low / 20 * (count > 7)), low - margin)
+        is_clear_of_zero = low > min(0.15, 8 / count) * high
+        self.low = np.where(is_clear_of_zero, np.maximum(low - margin, low / 20 * (count > 7)), low - margin)
         self.high = high + margin
         plausible = fit.inputs.from_scores(np.outer([-_PLAUSIBLE_SCORE, _PLAUSIBLE_SCORE], np.ones(len(low))))
         if not fit.inputs.assumed:
             slack = 1e-4 * (plausible[1] - plausible[0])
             self.low = np.fmin(self.low, plausible[0] - slack * (plausible[0] < low))
             self.high = np.fmax(self.high, plausible[1] + slack)
+            least = np.fmin(low, plausible[0])
+            self.low = np.where(least > 1e-3 * np.abs(high), np.maximum(self.low, least / 2), self.low)
         for j, marginal in enumerate(fit.inputs.marginals):
             if marginal.variable_map.kind == LOGARITHMIC:
                 self.low[j] = max(
