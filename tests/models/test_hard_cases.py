@@ -31,6 +31,14 @@ def test_two_expensive_runs_give_a_wide_band_that_says_why(estimator):
     assert "too few" in model.summary() and np.isnan(model.loo_error_)
 
 
+@pytest.mark.parametrize("estimator", ACROSS)
+def test_three_expensive_runs_in_a_corner_are_too_few(estimator):
+    problem, grid, X = pf.problems.forrester(), np.linspace(0, 1, 50)[:, None], np.array([[0.1], [0.2], [0.3]])
+    model = estimator(low=[(grid, problem.levels[0](grid))]).fit(X, problem(X))
+    lower, upper = model.predict_interval(grid)
+    assert np.mean((lower <= problem(grid)) & (problem(grid) <= upper)) > 0.85 and "too few" in model.summary()
+
+
 @pytest.mark.parametrize("estimator", ALONE)
 @pytest.mark.parametrize("rows", [1, 2, 3])
 def test_a_handful_of_runs_is_never_sure(estimator, rows):

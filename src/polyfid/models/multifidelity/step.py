@@ -8,7 +8,7 @@ import numpy as np
 
 from polyfid.arrays import Array
 from polyfid.models.chaos.estimator import PolynomialChaos
-from polyfid.models.few_runs import too_few_note
+from polyfid.models.few_runs import least_variance, too_few_note
 from polyfid.models.kriging.setting import Space
 from polyfid.models.level_fit import Lookup, Observed
 from polyfid.models.multifidelity.scales import Projection, bases_to_try, project
@@ -91,9 +91,10 @@ class Step:
     def floor(self, spare: int, rho: float) -> tuple[Array, tuple[str, ...]]:
         """With no run to check it, the correction may be wrong by as much as the lower level varies."""
         runs = self.task.runs
-        if spare > 0 and runs.repeats.max() >= 2:
+        share = least_variance(int(runs.repeats.max()) + 1) if spare > 0 else 1.0
+        if not share:
             return np.zeros(runs.Y.shape[1]), ()
-        return max(1.0, rho**2) * self.lower.mean(self.space.probes).var(axis=0), (too_few_note(len(runs)),)
+        return share * max(1.0, rho**2) * self.lower.mean(self.space.probes).var(axis=0), (too_few_note(len(runs)),)
 
     def finding(self, method: str, notes: tuple[str, ...], rho: float) -> Finding:
         earlier = () if self.below.outcome is None else self.below.outcome.finding(0).rho
