@@ -31,7 +31,7 @@ def column_names(table: Any) -> list[str] | None:
 
 def as_array(values: Any) -> Array:
     """``np.asarray`` alone would lay bare what a masked array hides."""
-    return values.astype(float).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    return np.ma.filled(values.astype(float), np.nan) if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
 
 
 def split_columns(table: Any, argument: str = "X") -> list[Any]:
