@@ -20,7 +20,9 @@ def compare(problem, rows, seed):
     y, truth = problem(X), problem(new)
 
     def fitted(scale):
-        return pf.MultiFidelity(problem.inputs, low=[problem.levels[0]], scale=scale, discrepancy=pf.Kriging()).fit(X, y)
+        return pf.MultiFidelity(problem.inputs, low=[problem.levels[0]], scale=scale, discrepancy=pf.Kriging()).fit(
+            X, y
+        )
 
     def error(rho):
         return np.sqrt(np.mean((fitted(rho).predict(new) - truth) ** 2)) / truth.std()
@@ -42,5 +44,7 @@ with figure("scales", 1, len(CASES)) as axes:
             axis.plot(*choice, marker, markersize=size, label=label)
         axis.set(title=f"{name}, {rows} expensive runs", xlabel="ρ", ylabel="RMSE / standard deviation")
         medians = np.median([choices for *_, choices in results], axis=0)
-        print(f"| {name} | {rows} | " + " | ".join(f"ρ = {rho:.3f}, error {error:.2g}" for rho, error in medians) + " |")
+        print(
+            f"| {name} | {rows} | " + " | ".join(f"ρ = {rho:.3f}, error {error:.2g}" for rho, error in medians) + " |"
+        )
     axes[0].legend(loc="lower left", bbox_to_anchor=(0.53, 0.05), handletextpad=0.2, labelspacing=1)

@@ -173,3 +173,12 @@ def test_a_linear_cheap_level_leaves_rho_undetermined():
     model = pf.CoKriging(low=[lambda X: X @ [3.0, 1.0]]).fit(X, X @ [5.0, -1.0])
     np.testing.assert_allclose(model.predict(NEW), NEW @ [5.0, -1.0], atol=1e-4)
     assert np.isnan(model.rho_) and "undetermined" in model.summary()
+
+
+def test_a_few_runs_more_than_inputs_never_look_certain():
+    problem = pf.problems.borehole()
+    new = problem.inputs.sample(200, seed=99)
+    for seed in range(12):
+        X = problem.inputs.sample(40, method="lhs", seed=seed)[:12]
+        lower, upper = pf.Kriging().fit(X, problem(X)).predict_interval(new)
+        assert np.mean((lower <= problem(new)) & (problem(new) <= upper)) > 0.6

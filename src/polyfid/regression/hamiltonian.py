@@ -11,7 +11,9 @@ _LEAPS = 5
 _FIRST_STEP, _LONGEST_STEP = 0.3, 0.6
 
 
-def wander(objective: Callable[[Array], tuple[float, Array]], start: Array, bounds: Array, count: int) -> Iterator[Array]:
+def wander(
+    objective: Callable[[Array], tuple[float, Array]], start: Array, bounds: Array, count: int
+) -> Iterator[Array]:
     """A short Hamiltonian Monte Carlo chain on ``exp(-cost)``, the same every time. It yields after each trajectory.
 
     The step adapts throughout, so the chain is only roughly stationary: its job is to show what else is plausible.

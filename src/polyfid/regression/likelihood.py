@@ -16,8 +16,8 @@ class Likelihood:
     """Each column of Y as ``trend @ beta`` plus a Gaussian vector of covariance ``scale * K``.
 
     The restricted likelihood integrates beta out under a flat prior, and takes each column's best scale; with
-    ``pooled`` the columns share one, and with ``unit_scale`` it is 1. Only the lower triangle of K is read, and K is overwritten. Raises
-    ``LinAlgError`` if K is not positive definite or the trend's columns are dependent.
+    ``pooled`` the columns share one, and with ``unit_scale`` it is 1. Only the lower triangle of K is read, and K is
+    overwritten. Raises ``LinAlgError`` if K is not positive definite or the trend's columns are dependent.
     """
 
     def __init__(self, K: Array, trend: Array, Y: Array, *, pooled: bool = False, unit_scale: bool = False) -> None:

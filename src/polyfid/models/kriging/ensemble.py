@@ -157,7 +157,7 @@ class Ensemble(Predictor):
             means.append(mean)
         if self.surface.linked:
             # A curved link passes on more of the lower level's error where it is steep, unless runs have corrected it.
-            usual = members.shares @ [process.gain for process in members.processes]
+            usual = float(members.shares @ [process.gain for process in members.processes])
             steeper = np.maximum((self.surface.slope(points)[:, 0] / members.scale) ** 2 - usual, 0)
             total += steeper * np.minimum(below, total / max(usual, 1e-100))
         total += members.noise

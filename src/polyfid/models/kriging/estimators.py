@@ -137,7 +137,10 @@ class CoKriging(AcrossLevels):
 
     def _fit_output(self, task: Task) -> Outcome:
         space, first = Space.of(task), task.cheap[0]
-        level = fit_level(space, first, [WARPED]) if isinstance(first, Runs) else LevelFit(first, "given")
+        if isinstance(first, Runs):
+            level = fit_level(space, first, [WARPED], draws=draws_for(first))
+        else:
+            level = LevelFit(first, "given")
         for runs in (*task.cheap[1:], task.runs):
             assert isinstance(runs, Runs)
             level = fit_level(space, runs, LINKS[self.link], level, draws=draws_for(runs) if runs is task.runs else 0)

@@ -8,8 +8,10 @@ import numpy as np
 
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
-from polyfid.inputs.marginals import CATEGORY, LINEAR, VariableMap
+from polyfid.inputs.marginals import CATEGORY, LINEAR
+from polyfid.models.kriging import loops
 
 _LEAST_WARP = 1e-4
 
@@ -32,7 +34,7 @@ class Features:
     @classmethod
     def spanning(cls, inputs: Inputs, X: Array) -> Self:
         """Unwarped features of unit length for the ranges of these points."""
-        rows = []
+        rows: list[tuple[float, ...]] = []
         for column, marginal in enumerate(inputs.marginals):
             if marginal.labels is not None:
                 rows += [(column, CATEGORY, code, 1.0, 1.0, 0.0) for code in range(len(marginal.labels))]
@@ -59,39 +61,34 @@ class Features:
         return replace(self, warps=warps, inverse_lengths=inverse_lengths)
 
     @cached_property
-    def _special(self) -> list[tuple[int, VariableMap]]:
-        return [(int(k), VariableMap(*self.maps[k])) for k in np.flatnonzero(self.maps[:, 0] != LINEAR)]
+    def _table(self) -> Array:
+        """What ``loops.features`` takes: a row for each feature. A growth of 0 stands for no warp."""
+        warp = Warp(self.warps)
+        others = self.shifts, warp.strengths, warp.growth * self.warps.any(), self.inverse_lengths
+        return np.column_stack([self.columns, self.maps, *others]).astype(float)
 
     @cached_property
-    def _affine(self) -> tuple[Array, Array]:
-        return self.maps[:, 1].copy(), self.maps[:, 3] / self.maps[:, 2]
+    def _width(self) -> int:
+        if (self.columns < 0).any():
+            raise PolyfidError("The kernel's columns do not exist.")
+        return int(self.columns.max(initial=-1)) + 1
 
-    @cached_property
-    def _warp(self) -> "Warp | None":
-        return Warp(self.warps) if self.warps.any() else None
+    def _values_and_slopes(self, X: Array) -> Array:
+        # The compiled loop does not check its indices.
+        if X.shape[1] < self._width:
+            raise PolyfidError(f"The points have {X.shape[1]} columns, but the kernel needs {self._width}.")
+        return loops.features(np.ascontiguousarray(X, dtype=float), self._table)
 
     def unit(self, X: Array) -> Array:
-        origins, slopes = self._affine
-        values = X.take(self.columns, axis=1)
-        unit = (values - origins) * slopes
-        for k, variable in self._special:
-            unit[:, k] = values[:, k] == variable.origin if variable.kind == CATEGORY else variable(values[:, k])
-        unit -= self.shifts
-        return unit
+        return self.scaled(np.zeros(len(self.columns)), np.ones(len(self.columns)))(X)
 
     def __call__(self, X: Array) -> Array:
-        unit = self.unit(X)
-        return (unit if self._warp is None else self._warp(unit)) * self.inverse_lengths
+        return self._values_and_slopes(X)[0]
 
     def pull_back(self, X: Array, to_features: Array) -> Array:
         """Derivatives in the columns of X, from derivatives in the features."""
-        slopes = np.tile(self._affine[1], (len(X), 1))
-        for k, variable in self._special:
-            slopes[:, k] = variable.derivative(X[:, self.columns[k]])
-        if self._warp is not None:
-            slopes *= self._warp.slope(self.unit(X))
         to_columns = np.zeros(X.shape)
-        to_columns[:, self.columns] = to_features * slopes * self.inverse_lengths  # a category's features all give 0
+        to_columns[:, self.columns] = to_features * self._values_and_slopes(X)[1]  # a category's features all give 0
         return to_columns
 
 
@@ -104,14 +101,6 @@ class Warp:
 
     def inside(self, unit: Array) -> Array:
         return np.log1p(self.growth * unit) / self.strengths
-
-    def __call__(self, unit: Array) -> Array:
-        nearest = np.minimum(np.maximum(unit, 0.0), 1.0)
-        lifted = self.growth * nearest
-        return (np.log1p(lifted) + (unit - nearest) * self.growth / (1 + lifted)) / self.strengths
-
-    def slope(self, unit: Array) -> Array:
-        return self.growth / self.strengths / (1 + self.growth * unit.clip(0, 1))
 
     def change(self, unit: Array, warped: Array) -> Array:
         """The derivative in the strength, inside [0, 1]."""

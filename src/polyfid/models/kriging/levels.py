@@ -18,7 +18,7 @@ _DRAWS, _MOST_RUNS_FOR_DRAWS = 4, 60
 
 
 def draws_for(runs: Runs) -> int:
-    """How many draws of the parameters the top level needs beside the most probable ones."""
+    """How many draws of the parameters a level needs beside the most probable ones."""
     return _DRAWS if len(runs) <= _MOST_RUNS_FOR_DRAWS else 0
 
 

@@ -13,9 +13,34 @@ from numba.extending import intrinsic
 
 from polyfid.arrays import Array
 from polyfid.compiled import kernel
+from polyfid.inputs.marginals import ARCSINH, CATEGORY, LOGARITHMIC
 
 _LOG2_E, _LN_2 = 1.4426950408889634, 0.6931471805599453
 _TAYLOR = tuple(1 / np.prod(np.arange(1.0, order + 1)) for order in range(13, -1, -1))
+
+
+@kernel
+def features(X: Array, table: Array) -> Array:
+    """(2, n, features): the values that ``Features`` describes, and their derivatives in their own columns."""
+    out = np.empty((2, len(X), len(table)))
+    for k in range(len(table)):
+        column, kind, origin, width, gain = int(table[k, 0]), table[k, 1], table[k, 2], table[k, 3], table[k, 4]
+        shift, strength, growth, inverse_length = table[k, 5], table[k, 6], table[k, 7], table[k, 8]
+        for i in range(len(X)):
+            value, slope = (X[i, column] - origin) / width, gain / width
+            if kind == LOGARITHMIC:
+                value, slope = np.log(value), slope / value
+            elif kind == ARCSINH:
+                value, slope = np.arcsinh(value), slope / np.sqrt(1 + value * value)
+            elif kind == CATEGORY:
+                value, slope = (1.0 if value == 0 else 0.0), 0.0
+            value = gain * value - shift
+            if growth:
+                nearest = min(max(value, 0.0), 1.0)
+                steepness = growth / strength / (1 + growth * nearest)
+                value, slope = np.log1p(growth * nearest) / strength + (value - nearest) * steepness, slope * steepness
+            out[0, i, k], out[1, i, k] = value * inverse_length, slope * inverse_length
+    return out
 
 
 @intrinsic

@@ -17,8 +17,9 @@ from polyfid.models.kriging.features import Features, Warp
 KERNELS = ("squared_exponential", "matern52", "matern32")
 # The three coefficients of ``loops``, for each of the kernels.
 _SHAPES = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 1.0], [0.0, 1.0, 0.0]])
-_WORK_PER_PAIR = 12
+_WORK_PER_PAIR, _FEW_POINTS = 12, 32
 _LOGIT_STRIDE = 8.0
+_RUNS_PER_WARP = 4
 # What a unit costs in log probability: of a log length from the others, of their common size, a warp and a logit.
 _SPREAD_SLOPE, _SIZE_SLOPE, _WARP_SLOPE, _BLEND_SLOPE = 0.7, 1.0, 1.5, 0.2
 
@@ -52,6 +53,9 @@ class KernelSum:
         return self.features.pull_back(X, to_features)[:, None, :]
 
     def _over_blocks(self, loop: Callable[..., None], X: Array, out: Array) -> Array:
+        if len(X) <= _FEW_POINTS:
+            loop(0, len(X), self.features(X), self.centres, self.shape, self.weights, out)
+            return out
         over_rows(self._part, len(X), _WORK_PER_PAIR * (len(self.weights) + 4 * len(self.centres)), loop, X, out)
         return out
 
@@ -110,6 +114,8 @@ class StationaryPrior:
         count = self._count = len(columns)
         is_category = features.maps[:, 0] == CATEGORY
         self._base_lengths = np.where(is_category, 0.5, 1.0)
+        # With fewer runs, a warp for each input can bend a plane through them all, and that looks like certainty.
+        warped = warped and len(X) >= _RUNS_PER_WARP * count + 2
         self._free_warps = np.flatnonzero(~is_category) if warped else np.empty(0, dtype=int)
         self._fixed_shares = None if kernel == "auto" else np.eye(3)[KERNELS.index(kernel)]
         self._usual_size = -np.log(length * 0.5 * np.sqrt(count) or 1.0)

@@ -14,6 +14,8 @@ from polyfid.models.predictor import Predictor
 from polyfid.models.priors import Function
 from polyfid.polynomials.basis import Expansion, on_common_basis
 
+_NOTHING = np.zeros(())
+
 
 @storable("lower_level")
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,8 @@ class Surface:
 
 
 def _sum(parts: Iterable[Array]) -> Array:
-    return sum(parts, start=np.zeros(()))
+    remaining = iter(parts)
+    return sum(remaining, start=next(remaining, _NOTHING))
 
 
 def _merged(functions: list[Function]) -> tuple[Function, ...]:
