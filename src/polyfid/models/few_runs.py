@@ -1,6 +1,6 @@
 """What every model does when the runs are too few to check it."""
 
-_LEAST_VARIANCES = {1: 1.0, 2: 1.0, 3: 0.05}
+_LEAST_VARIANCES = {1: 1.0, 2: 1.0, 3: 0.15}
 
 
 def least_variance(runs: int) -> float:
