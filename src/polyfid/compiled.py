@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
@@ -68,12 +68,17 @@ def over_rows(function: Callable[..., None], rows: int, work_per_row: int, *argu
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas_pools() -> tuple[ThreadpoolController, ThreadpoolController]:
+    """All of them, and the one that NumPy brings for itself."""
     import scipy.linalg  # noqa: F401  SciPy brings its own BLAS, which must be loaded to be found.
 
-    return ThreadpoolController().select(user_api="blas")
+    pools = ThreadpoolController().select(user_api="blas")
+    return pools, pools.select(filepath=[pool["filepath"] for pool in pools.info() if "numpy" in pool["filepath"]])
 
 
 def blas_threads_for(size: int) -> AbstractContextManager[Any]:
-    """One BLAS thread for matrices so small that more would only wait for each other."""
-    return _blas().limit(limits=1) if size < _THREADED_MATRIX_SIZE else nullcontext()
+    """One BLAS thread for matrices so small that more would only wait for each other.
+
+    Larger ones get SciPy's threads alone: idle threads spin, and two pools that take turns are slower than one thread.
+    """
+    return _blas_pools()[size >= _THREADED_MATRIX_SIZE].limit(limits=1)

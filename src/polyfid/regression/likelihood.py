@@ -8,6 +8,7 @@ from scipy import linalg, optimize
 from scipy.linalg import blas, lapack
 
 from polyfid.arrays import Array
+from polyfid.compiled import blas_threads_for
 
 _REJECTED = 1e12
 
@@ -102,7 +103,8 @@ def minimise(
     options = {"maxiter": iterations, "maxfun": 2 * iterations, "maxls": 8, "maxcor": 20}
     first = np.clip(start, bounds[:, 0], bounds[:, 1])
     limits = optimize.Bounds(bounds[:, 0], bounds[:, 1])
-    optimize.minimize(
-        guarded, first, jac=True, method="L-BFGS-B", bounds=limits, options=options, callback=stop_when_flat
-    )
+    with blas_threads_for(0):  # a search is many small steps
+        optimize.minimize(
+            guarded, first, jac=True, method="L-BFGS-B", bounds=limits, options=options, callback=stop_when_flat
+        )
     return best[1], best[0]

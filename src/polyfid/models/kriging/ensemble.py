@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array, row_blocks
+from polyfid.compiled import blas_threads_for
 from polyfid.models.kriging.features import Features
 from polyfid.models.kriging.process import PLAIN, Process
 from polyfid.models.kriging.stationary import Stationary
@@ -140,9 +141,10 @@ class Ensemble(Predictor):
         return float(stdtrit(self.freedom, 0.5 + level / 2))
 
     def variance(self, X: Array) -> Array:
-        out = np.empty((len(X), 1))
-        for rows in row_blocks(len(X), len(self.members.processes[0].centres), 1 << 21):
-            out[rows, 0] = self._standard_variance(X[rows])
+        out, size = np.empty((len(X), 1)), len(self.members.processes[0].centres)
+        with blas_threads_for(size):
+            for rows in row_blocks(len(X), size, 1 << 21):
+                out[rows, 0] = self._standard_variance(X[rows])
         return out * self.members.scale**2
 
     def _standard_variance(self, X: Array) -> Array:
@@ -164,6 +166,10 @@ class Ensemble(Predictor):
         return total + members.shares @ (means - members.shares @ means) ** 2
 
     def covariance(self, A: Array, B: Array, output: int) -> Array:
+        with blas_threads_for(0):
+            return self._covariance(A, B)
+
+    def _covariance(self, A: Array, B: Array) -> Array:
         members = self.members
         first, second, below = members.points(A), members.points(B), members.lower_covariance(A, B)
         total, means = np.zeros((len(A), len(B))), []
