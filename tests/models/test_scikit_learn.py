@@ -4,10 +4,17 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import polyfid as pf
 
 
-def cheap(X):
-    return X[:, 0] + X[:, -1]
+class Cheap:
+    """A function whose name in a test's id holds no address, which would differ between parallel workers."""
+
+    def __call__(self, X):
+        return X[:, 0] + X[:, -1]
+
+    def __repr__(self):
+        return "cheap"
 
 
+cheap = Cheap()
 ESTIMATORS = [
     pf.PolynomialChaos(),
     pf.Kriging(),
