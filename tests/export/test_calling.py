@@ -164,7 +164,7 @@ def test_c_has_a_bounded_stack_and_threads_share_it(correction, allocates, expor
 @pytest.mark.parametrize("options", [{"low": [np.sin]}, {"discrepancy": LinearRegression()}])
 def test_a_model_that_holds_code_is_refused(options, tmp_path):
     X = np.linspace(0, 1, 9)[:, None]
-    model = pf.MultiFidelity(**{"low": [(X, np.sin(X[:, 0]))]} | options).fit(X, np.exp(X[:, 0]))
+    model = pf.MultiFidelity(**{"low": [(X, np.sin(X[:, 0]))]} | options).fit(X, 2 * np.sin(X[:, 0]) + X[:, 0])
     with pytest.raises(pf.PolyfidError, match=r"cannot be exported\. Give cheap levels as runs"):
         pf.export(model, tmp_path / "wing.c")
     assert not list(tmp_path.iterdir())
