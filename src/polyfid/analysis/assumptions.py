@@ -28,8 +28,7 @@ class Design:
         points = generator.permutation(
             np.unique(points[generator.permutation(len(points))[:_MOST_INSPECTED_RUNS]], axis=0)
         )
-        numeric = [marginal.labels is None for marginal in fit.inputs.marginals]
-        self._columns = np.flatnonzero((np.ptp(points, axis=0) > 0) & numeric)
+        self._columns = np.flatnonzero((np.ptp(points, axis=0) > 0) & fit.inputs.numeric)
         self._points = points[:, self._columns]
         self._scores = ndtri((stats.rankdata(self._points, axis=0) - 0.5) / len(points))
 

@@ -105,7 +105,7 @@ def design(
 
 
 def _destinations(save: Path | None, levels: int, sources: list[Any], force: bool) -> list[Path | None]:
-    from polyfid.files.writing import check_destination
+    from polyfid.files.writing import check_destination, check_results_destination
 
     if save is None:
         if levels > 1:
@@ -114,10 +114,7 @@ def _destinations(save: Path | None, levels: int, sources: list[Any], force: boo
     check_destination(save)
     paths = [save.with_name(f"{save.stem}.{k + 1}{save.suffix}") for k in range(levels)] if levels > 1 else [save]
     for path in paths:
-        check_destination(path, sources)
-        # People type their results into a design.
-        if path.is_file() and not force:
-            raise PolyfidError(f"{path} exists, and may hold results. Give -o another name, or add --force.")
+        check_results_destination(path, sources, force=force)
     return list(paths)
 
 

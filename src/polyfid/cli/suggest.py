@@ -7,8 +7,6 @@ from typing import Annotated
 
 import typer
 
-from polyfid.errors import PolyfidError
-
 
 class Aim(StrEnum):
     ACCURACY = "accuracy"
@@ -35,15 +33,13 @@ def suggest(
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other runs.")] = 0,
 ) -> None:
     """Say which runs to make next, and at which level, as CSV."""
-    from polyfid.files.writing import check_destination, write_table
+    from polyfid.files.writing import check_results_destination, write_table
     from polyfid.models import load
     from polyfid.study.budget import suggestions
 
     surrogate = load(model)
     if save:
-        check_destination(save, [model])
-        if save.is_file() and not force:
-            raise PolyfidError(f"{save} exists, and may hold results. Give -o another name, or add --force.")
+        check_results_destination(save, [model], force=force)
     table = suggestions.suggest(
         surrogate, runs, costs=cost, goal=goal and goal.value, limit=limit, output=output, seed=seed
     )

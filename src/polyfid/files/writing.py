@@ -48,6 +48,13 @@ def check_destination(path: str | os.PathLike[str], sources: Iterable[str | os.P
         raise PolyfidError(f"{path} cannot be written: permission denied. Write elsewhere.")
 
 
+def check_results_destination(path: Path, sources: Iterable[str | os.PathLike[str]], *, force: bool) -> None:
+    """For a table of runs to make. People type their results into it, so it is replaced only by force."""
+    check_destination(path, sources)
+    if path.is_file() and not force:
+        raise PolyfidError(f"{path} exists, and may hold results. Give -o another name, or add --force.")
+
+
 def _field(value: object) -> str:
     text = guard(value) if isinstance(value, str) else str(value)
     plain = not any(mark in text for mark in ',;"\t\n\r|#%!/`') and text == text.strip()

@@ -67,9 +67,14 @@ class Inputs:
             )
         return found
 
+    @property
+    def numeric(self) -> Array:
+        """(d,): whether each input is a number, and not a category."""
+        return np.array([marginal.labels is None for marginal in self.marginals])
+
     @cached_property
     def has_categories(self) -> bool:
-        return any(marginal.labels is not None for marginal in self.marginals)
+        return not self.numeric.all()
 
     def sample(self, n: int, *, method: str = "sobol", seed: int = 0) -> Array:
         """``n`` points, as an (n, d) array that holds objects if there are categories.

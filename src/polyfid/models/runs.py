@@ -80,14 +80,20 @@ class Runs:
         return np.nansum(deviations**2, axis=0) / freedom, freedom
 
 
+def point_grid(reference: Array) -> tuple[Array, Array]:
+    """The origin of the cells of ``point_keys``, and how many there are to a unit of each input."""
+    span = np.ptp(reference, axis=0)
+    # An irrational step keeps round numbers away from the edges of the cells.
+    return reference.min(axis=0), np.divide(np.pi * 1e8, span, out=np.zeros_like(span), where=span > 0)
+
+
 def point_keys(X: Array, reference: Array) -> Array:
     """Sortable keys, equal for points that agree to about a billionth of the range of ``reference``.
 
     Inputs that are constant in ``reference`` are ignored.
     """
-    low, span = reference.min(axis=0), np.ptp(reference, axis=0)
-    # An irrational step keeps round numbers away from the edges of the cells.
-    cells = np.rint((X - low) * np.divide(np.pi * 1e8, span, out=np.zeros_like(span), where=span > 0)) + 0.0
+    low, density = point_grid(reference)
+    cells = np.rint((X - low) * density) + 0.0
     return np.ascontiguousarray(cells).view(f"S{8 * X.shape[1]}").ravel()
 
 

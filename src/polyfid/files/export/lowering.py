@@ -17,7 +17,6 @@ from polyfid.models.continued import Continued
 from polyfid.models.given_levels import Called, Rewired
 from polyfid.models.kriging.clipped import ClippedFunction
 from polyfid.models.kriging.ensemble import Ensemble
-from polyfid.models.kriging.features import Warp
 from polyfid.models.kriging.stationary import KernelSum
 from polyfid.models.kriging.surface import Surface
 from polyfid.models.level_fit import Observed
@@ -26,7 +25,7 @@ from polyfid.models.multilevel.ladder import Telescoped
 from polyfid.models.outcome import Fit
 from polyfid.models.predictor import Columns, SideBySide
 from polyfid.models.reduction import Modal, Projected
-from polyfid.models.runs import point_keys
+from polyfid.models.runs import point_grid, point_keys
 from polyfid.polynomials.basis import Expansion
 
 Outputs = Array | slice
@@ -113,9 +112,7 @@ def _polynomial(at: At, predictor: Polynomial, outputs: Outputs) -> Node:
 
 @_lowers(KernelSum)
 def _kernel_sum(at: At, kernels: KernelSum, outputs: Outputs) -> Node:
-    features, warp = kernels.features, Warp(kernels.features.warps)
-    growth = warp.growth * features.warps.any()
-    table = np.column_stack([features.shifts, warp.strengths, growth, features.inverse_lengths])
+    features, table = kernels.features, kernels.features.warp_table
     warped = Node("warp", (len(table),), (_variables(at.point, features.columns, features.maps), table))
     arguments = (warped, kernels.shape, kernels.centres.T, kernels.weights)
     return pick(Node("kernel_sum", (1, *kernels.centres.T.shape), arguments), outputs)
@@ -223,9 +220,7 @@ def _truncate(values: Node, measured: Node, bound: float) -> Node:
 @_lowers(Observed)
 def _observed(at: At, observed: Observed, outputs: Outputs) -> Node:
     X = observed.runs.X
-    low, span = X.min(axis=0), np.ptp(X, axis=0)
-    cells = point_keys(X, X).view(float).reshape(X.shape)
-    grid = np.column_stack([low, np.divide(np.pi * 1e8, span, out=np.zeros_like(span), where=span > 0)])
+    cells, grid = point_keys(X, X).view(float).reshape(X.shape), np.column_stack(point_grid(X))
     return _lookup(at.point, at.mean(observed.source, outputs), grid, cells, observed.runs.Y[:, outputs])
 
 

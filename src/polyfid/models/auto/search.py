@@ -50,8 +50,7 @@ def fit_best(task: Task) -> Outcome:
     finding = judge(best, candidates, len(task.cheap))
     best = with_honest_error(best, space)
     if task.inputs.assumed:
-        numeric = np.array([marginal.labels is None for marginal in task.inputs.marginals])
-        suspects = np.flatnonzero(numeric & (space.corners[1] > space.corners[0]))
+        suspects = np.flatnonzero(task.inputs.numeric & (space.corners[1] > space.corners[0]))
         best = replace(best, predictor=fenced(best.predictor, space.points, space.corners, suspects, task.runs.spread))
     return best.outcome(finding)
 

@@ -22,8 +22,7 @@ def long_tailed(inputs: Inputs) -> Array:
     """(d,): whether each input's law reaches well beyond where runs fall, be it unbounded or only thin at an end."""
     low, high = inputs.from_scores(np.outer([-_USUAL_SCORE, _USUAL_SCORE], np.ones(len(inputs))))
     least, most = np.array([marginal.support for marginal in inputs.marginals]).T
-    numeric = np.array([marginal.labels is None for marginal in inputs.marginals])
-    return numeric & (np.maximum(low - least, most - high) > _TAIL_SHARE * (high - low))
+    return inputs.numeric & (np.maximum(low - least, most - high) > _TAIL_SHARE * (high - low))
 
 
 @dataclass(frozen=True, eq=False)

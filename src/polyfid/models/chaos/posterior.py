@@ -159,7 +159,7 @@ class PosteriorPolynomial(Polynomial):
 def fit_posterior(inputs: Inputs, evidence: Evidence, parameters: Array, data: DistinctRuns) -> Outcome:
     """The likeliest fit, unless it buys its accuracy at the runs with wild tails: then larger nuggets are tried."""
     # Ranges taken from the runs are no law to average over, but categories have no values in between.
-    listed = all(inputs.marginals[j].labels is not None for j in np.flatnonzero(data.runs.varying))
+    listed = not inputs.numeric[data.runs.varying].any()
     spots = Spots.of(inputs) if listed or not inputs.assumed else None
     if spots is not None and inputs.correlation is not None:
         # These tails will be fenced off.

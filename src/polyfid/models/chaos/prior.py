@@ -31,8 +31,7 @@ def degree_limits(inputs: Inputs, runs: Runs) -> Array:
     limits = np.where(gridded, np.minimum(runs.distinct_values - 1, general), general)
     # Under a law with a long tail, higher degrees have their weight where no run ever falls.
     limits = np.where(long_tailed(inputs), np.minimum(limits, _HIGHEST_TAILED_DEGREE), limits)
-    labelled = np.array([marginal.labels is not None for marginal in inputs.marginals])
-    return (np.minimum(np.where(labelled, np.inf, limits), max_degrees(inputs)) * runs.varying).astype(np.int64)
+    return (np.minimum(np.where(inputs.numeric, limits, np.inf), max_degrees(inputs)) * runs.varying).astype(np.int64)
 
 
 def _screened(inputs: Inputs, runs: Runs, limits: Array) -> Array:
@@ -59,7 +58,7 @@ class PolynomialPrior:
         self._table = self.families.table(runs.X)
         degrees = self.families.degrees
         active = np.flatnonzero(degrees)
-        labelled = np.array([inputs.marginals[j].labels is not None for j in active], dtype=bool)
+        labelled = ~inputs.numeric[active]
         owners = np.repeat(np.arange(len(active)), degrees[active])
         steps = np.where(labelled[owners], 0, np.arange(1, len(self._table)) - self.families.offsets[active][owners])
         width = int(steps.max(initial=0)) + 1

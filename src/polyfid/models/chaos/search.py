@@ -67,10 +67,9 @@ def _fenced(task: Task, outcome: Outcome) -> Outcome:
     if not inputs.assumed and inputs.correlation is None:
         return outcome
     polynomial: Any = outcome.predictor
-    numeric = np.array([marginal.labels is None for marginal in inputs.marginals])
     supports = np.array([marginal.support for marginal in inputs.marginals]).T
     ranges = np.where(long_tailed(inputs), [X.min(axis=0), X.max(axis=0)], supports)
-    suspects = np.flatnonzero(numeric & (polynomial.expansion.basis.index_set.max_degrees > 1))
+    suspects = np.flatnonzero(inputs.numeric & (polynomial.expansion.basis.index_set.max_degrees > 1))
     return replace(outcome, predictor=fenced(polynomial, X, ranges, suspects, task.runs.spread))
 
 

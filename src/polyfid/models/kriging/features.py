@@ -60,12 +60,16 @@ class Features:
     def scaled(self, warps: Array, inverse_lengths: Array) -> "Features":
         return replace(self, warps=warps, inverse_lengths=inverse_lengths)
 
+    @property
+    def warp_table(self) -> Array:
+        """A row for each feature: shift, strength, growth and inverse length. A growth of 0 stands for no warp."""
+        warp = Warp(self.warps)
+        return np.column_stack([self.shifts, warp.strengths, warp.growth * self.warps.any(), self.inverse_lengths])
+
     @cached_property
     def _table(self) -> Array:
-        """What ``loops.features`` takes: a row for each feature. A growth of 0 stands for no warp."""
-        warp = Warp(self.warps)
-        others = self.shifts, warp.strengths, warp.growth * self.warps.any(), self.inverse_lengths
-        return np.column_stack([self.columns, self.maps, *others]).astype(float)
+        """What ``loops.features`` takes."""
+        return np.column_stack([self.columns, self.maps, self.warp_table]).astype(float)
 
     @cached_property
     def _width(self) -> int:

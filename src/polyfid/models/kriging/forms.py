@@ -28,11 +28,10 @@ def stationary(setting: Setting, *, kernel: str = "auto", warped: bool = False, 
     return StationaryPrior(setting.features, setting.X, kernel=kernel, warped=warped, length=length)
 
 
-def linked(setting: Setting, *, with_inputs: bool = True, kernel: str = "auto", length: float = 1.0) -> StationaryPrior:
+def linked(setting: Setting, *, kernel: str = "auto", length: float = 1.0) -> StationaryPrior:
     z, column = np.concatenate([setting.points[:, -1], setting.probes[:, -1]]), setting.X.shape[1]
     features = setting.features.with_column(column, z.min(), z.max())
-    seen = features if with_inputs else features.of_columns(np.array([column]))
-    return StationaryPrior(seen, setting.points, kernel=kernel, length=length)
+    return StationaryPrior(features, setting.points, kernel=kernel, length=length)
 
 
 def polynomial(setting: Setting) -> PolynomialPrior:

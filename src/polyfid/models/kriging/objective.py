@@ -226,6 +226,6 @@ class Objective:
 
 def _orders(basis: Basis, setting: Setting) -> Array:
     """Each term's degree, with a category's contrasts as 1."""
-    labelled = np.array([marginal.labels is not None for marginal in setting.space.inputs.marginals])
+    labelled = ~setting.space.inputs.numeric
     degrees = basis.index_set.factor_degrees
     return np.where(labelled[basis.index_set.factor_inputs], np.minimum(degrees, 1), degrees).sum(axis=1)

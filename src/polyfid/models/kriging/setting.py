@@ -51,9 +51,8 @@ class Space:
         steps = (ordered[generator.integers(len(X), size=_PROBES)] - starts) * generator.uniform(
             -0.15, 0.3, (_PROBES, 1)
         )
-        labelled = np.array([marginal.labels is not None for marginal in task.inputs.marginals])
-        probes = (starts + steps * ~labelled).clip(*corners)
-        probes[:_OUTER_PROBES] = _beyond(task.inputs, ordered, ~labelled, generator)
+        probes = (starts + steps * task.inputs.numeric).clip(*corners)
+        probes[:_OUTER_PROBES] = _beyond(task.inputs, ordered, generator)
         return cls(task.inputs, Features.spanning(task.inputs, X), probes, corners, ordered)
 
     @cached_property
@@ -62,7 +61,7 @@ class Space:
         return self.inputs.from_unit(np.random.default_rng(0).random((2 * _PROBES, len(self.inputs))))
 
 
-def _beyond(inputs: Inputs, X: Array, movable: Array, generator: np.random.Generator) -> Array:
+def _beyond(inputs: Inputs, X: Array, generator: np.random.Generator) -> Array:
     """New points also fall outside the runs' range: from the inputs' law, or as far as the outermost runs lie apart."""
     if not inputs.assumed:
         return inputs.from_unit(generator.random((_OUTER_PROBES, len(inputs))))
@@ -72,7 +71,7 @@ def _beyond(inputs: Inputs, X: Array, movable: Array, generator: np.random.Gener
         order = np.argsort(-side * X[:, column], kind="stable")
         point = X[order[min(place // (2 * X.shape[1]), len(X) - 1)]].copy()
         outermost, inner = X[order[[0, min(3, len(X) - 1)]], column]
-        step = (outermost - inner) * generator.uniform(0, 1) * movable[column]
+        step = (outermost - inner) * generator.uniform(0, 1) * inputs.numeric[column]
         # Much farther out, a model is fenced off where it goes wild.
         point[column] = outermost + side * min(abs(step), np.ptp(X[:, column]) * min(3 / len(X), 0.1))
         points.append(point)

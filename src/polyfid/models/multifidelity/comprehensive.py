@@ -44,8 +44,7 @@ def _choose_rho(step: Step, scale: str, guess: Projection) -> tuple[float, str, 
     if scale == "likelihood":
         return _likely_rho(step), "maximum likelihood", ()
     if scale == "bumpiness":
-        movable = np.array([marginal.labels is None for marginal in step.task.inputs.marginals])
-        measure = Bumpiness(np.vstack([step.task.runs.X, step.space.corners]), movable)
+        measure = Bumpiness(np.vstack([step.task.runs.X, step.space.corners]), step.task.inputs.numeric)
 
         def bumpiness(rho: float) -> float:
             return _size(step, measure.curvatures(_fit_discrepancy(step, rho).predictor.mean))

@@ -1,7 +1,6 @@
 """Light Gaussian processes for planning: one for what each level adds to those below it."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from polyfid.models.runs import Runs, Task
 
 _SMOOTH = Form("polynomial", (Part(PLAIN, polynomial),), degree=0, tolerance=0.3)
 _LOCAL = Form("kriging", (Part(PLAIN, stationary),), tolerance=0.2)
-_CURVED = Form("link", (Part(LINKED, partial(linked, with_inputs=True), 0.3),), tolerance=0.2)
+_CURVED = Form("link", (Part(LINKED, linked, 0.3),), tolerance=0.2)
 _MOST_RUNS = 1000
 _RUNS_TO_CHOOSE = 80
 _TERMS_FOR_SCALES = 40
