@@ -9,7 +9,6 @@ import pytest
 from scipy import stats
 
 import polyfid as pf
-from polyfid.study.budget import functions
 
 
 def test_cheap_runs_beat_the_top_level_alone(pair, built):
@@ -98,7 +97,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    monkeypatch.setattr(functions.time, "perf_counter", clock)
+    monkeypatch.setattr(time, "perf_counter", clock)
     monkeypatch.setattr(time, "monotonic", clock)
     return clock
 

@@ -155,10 +155,10 @@ class DaskWorkers(Workers):
     def _executor(self) -> Any:  # type: ignore[override]
         return self._client.get_executor(pure=False)
 
-    def stop(self, futures: list[Future[Record]], home: Path) -> None:
+    def stop(self, futures: list[Future[Record]], home: Path | None) -> None:
         for future in futures:
             future.cancel()
-        if futures:
+        if futures and home:
             with suppress(OSError):
                 self._client.run(end_runs, home, on_error="ignore")
 

@@ -7,20 +7,23 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.runner.fingerprints import fingerprint
-from polyfid.runner.job import was_killed
-from polyfid.runner.ledger import Ledger, adopt_finished_runs, describe_failure
+from polyfid.runner.job import Job, was_killed
+from polyfid.runner.ledger import BaseLedger, adopt_finished_runs
 from polyfid.runner.record import Point, Record
 from polyfid.runner.store import RunStore
-from polyfid.runner.workers import Workers
+from polyfid.runner.workers import WorkerLost, Workers
 
 # How often a wait ends, to notice workers that have joined.
 _WAKE_SECONDS = 1.0
 # Very short runs share a commit, which waits for the disk. Their receipts keep them safe meanwhile.
 _COMMIT_SECONDS = 0.1
+_KILLED_ITS_WORKER = "its worker died each time that it was made: from a crash, for lack of memory, or at a wall time"
 
 
 @dataclass(frozen=True)
@@ -36,23 +39,34 @@ class Progress:
 class Dispatcher:
     """Runs batches of points. A point that has failed is tried again, once, if ``retry_failed`` is set or if its
     level has no good run at all, since the cause then most likely lay in the set-up.
+
+    A run whose worker dies is made again, and fails only if that happens with no other run to blame. ``folders`` is
+    where the runs have their folders, if they have any.
     """
 
     def __init__(
-        self, store: RunStore, workers: Workers, *, retry_failed: bool, progress: Callable[[Progress], None] | None
+        self,
+        store: RunStore,
+        workers: Workers,
+        folders: Path | None = None,
+        *,
+        retry_failed: bool = False,
+        progress: Callable[[Progress], None] | None = None,
     ) -> None:
         self._store = store
         self._workers = workers
+        self._folders = folders
         self._retry_failed = retry_failed
         self._progress = progress
-        self._tried: set[tuple[Ledger, str]] = set()
-        self._killed_once: set[tuple[Ledger, str]] = set()
-        self._failures: dict[Ledger, list[Record]] = {}
+        self._tried: set[tuple[BaseLedger, str]] = set()
+        self._killed_once: set[tuple[BaseLedger, str]] = set()
+        self._lost_once: set[tuple[BaseLedger, str]] = set()
+        self._failures: dict[BaseLedger, list[Record]] = {}
 
     def capacity(self) -> int:
         return self._workers.capacity()
 
-    def run(self, batch: Sequence[tuple[Ledger, Point]]) -> list[Record]:
+    def run(self, batch: Sequence[tuple[BaseLedger, Point]]) -> list[Record]:
         """The record of each point, from the store or from a new run."""
         keys = [(ledger, fingerprint(point)) for ledger, point in batch]
         needed = {key: point for key, (_, point) in zip(keys, batch, strict=True) if self._needs_run(*key)}
@@ -60,15 +74,17 @@ class Dispatcher:
             self._make([(ledger, point) for (ledger, _), point in needed.items()])
         return [ledger.runs[key] for ledger, key in keys]
 
-    def _needs_run(self, ledger: Ledger, key: str) -> bool:
+    def _needs_run(self, ledger: BaseLedger, key: str) -> bool:
         if (record := ledger.runs.get(key)) is None:
             return True
         return not record.done and (ledger, key) not in self._tried and (self._retry_failed or not ledger.has_good_run)
 
-    def _make(self, runs: list[tuple[Ledger, Point]]) -> None:
+    def _make(self, runs: list[tuple[BaseLedger, Point]]) -> None:
         self._waiting = deque(runs)
         self._left = Counter(ledger for ledger, _ in runs)
-        self._running: dict[Future[Record], tuple[Ledger, Point]] = {}
+        self._running: dict[Future[Record], tuple[BaseLedger, Point, Job]] = {}
+        self._suspects: list[tuple[BaseLedger, Point]] = []
+        self._alone: Future[Record] | None = None
         self._finished: SimpleQueue[Future[Record]] = SimpleQueue()
         self._counts: Counter[bool] = Counter()
         self._trouble: PolyfidError | None = None
@@ -86,13 +102,16 @@ class Dispatcher:
                     self._commit()
                 self._report(len(runs))
         except BaseException:
-            self._workers.stop(list(self._running), self._store.home)
+            self._workers.stop(list(self._running), self._folders)
             with suppress(PolyfidError):
                 self._commit()
-                adopt_finished_runs(self._store)
+                if self._folders:
+                    adopt_finished_runs(self._store)
             raise
         if self._trouble:
             raise self._trouble
+        for ledger in self._left:
+            ledger.all_recorded()
 
     def _commit(self) -> None:
         # Emptied first, so that an interruption cannot record a run twice.
@@ -102,25 +121,34 @@ class Dispatcher:
             self._store.revise(revised)
             self._committed = time.monotonic()
 
-    def _in_doubt(self) -> list[Ledger]:
+    def _in_doubt(self) -> list[BaseLedger]:
         """Levels whose first runs have all failed."""
         return [
             ledger
             for ledger, failures in self._failures.items()
-            if not ledger.has_good_run and len(failures) >= ledger.simulator.settings.give_up_after
+            if not ledger.has_good_run and len(failures) >= ledger.give_up_after
         ]
 
     def _submit(self) -> None:
         # Failures tend to come back sooner than results, so a level is given up only once none of its runs is out.
         for ledger in self._in_doubt():
-            if all(level is not ledger for level, _ in self._running.values()):
+            if all(level is not ledger for level, *_ in self._running.values()):
                 self._halt(all_failed(ledger, self._failures[ledger]))
         capacity = self._workers.capacity()
-        while self._waiting and len(self._running) < capacity and not (self._trouble or self._in_doubt()):
-            ledger, point = self._waiting.popleft()
-            future = self._workers.submit(ledger.job(point))
-            self._running[future] = ledger, point
-            future.add_done_callback(self._finished.put)
+        if self._trouble or self._in_doubt() or self._alone in self._running:
+            return
+        while self._waiting and len(self._running) < capacity and not self._suspects:
+            self._start(*self._waiting.popleft())
+        if self._suspects and not self._running:
+            self._alone = self._start(*self._suspects.pop())
+
+    def _start(self, ledger: BaseLedger, point: Point) -> Future[Record]:
+        job = ledger.job(point)
+        future = self._workers.submit(job)
+        self._running[future] = ledger, point, job
+        future.add_done_callback(partial(ledger.ended, point))
+        future.add_done_callback(self._finished.put)
+        return future
 
     def _halt(self, trouble: PolyfidError) -> None:
         """Start no more runs, but let those in progress finish."""
@@ -138,8 +166,8 @@ class Dispatcher:
             while True:
                 futures.append(self._finished.get_nowait())
         for future in futures:
-            ledger, point = self._running.pop(future)
-            if (record := self._result(future)) is None:
+            ledger, point, job = self._running.pop(future)
+            if (record := self._result(future, ledger, point, job)) is None:
                 continue
             key = ledger, record.point
             if was_killed(record) and key not in self._killed_once:
@@ -155,16 +183,24 @@ class Dispatcher:
             self._left[ledger] -= 1
             self._counts[record.done] += 1
 
-    def _result(self, future: Future[Record]) -> Record | None:
+    def _result(self, future: Future[Record], ledger: BaseLedger, point: Point, job: Job) -> Record | None:
         try:
-            return future.result()
+            return self._workers.result(future)
+        except WorkerLost as loss:
+            if (key := (ledger, fingerprint(point))) not in self._lost_once:
+                self._lost_once.add(key)
+                self._waiting.appendleft((ledger, point))
+            elif loss.shared and future is not self._alone:
+                self._suspects.append((ledger, point))
+            else:
+                return job.failed(_KILLED_ITS_WORKER)
         except PolyfidError as error:
             self._halt(error)
-        except Exception as error:  # Each executor has its own errors for a lost worker.
+        except Exception as error:  # Each executor has its own errors.
             self._halt(
                 PolyfidError(
                     f"The executor lost a run ({type(error).__name__}: {error}). Recorded runs are safe. Check that "
-                    "the workers are alive and have this version of polyfid, and run again."
+                    "the workers can import polyfid and the simulator, and run again."
                 )
             )
         return None
@@ -180,9 +216,9 @@ class Dispatcher:
         self._progress(Progress(self._counts[True], self._counts[False], total, seconds))
 
 
-def all_failed(ledger: Ledger, failures: list[Record]) -> PolyfidError:
+def all_failed(ledger: BaseLedger, failures: list[Record]) -> PolyfidError:
     return PolyfidError(
-        f"Level {ledger.name}: the first {len(failures)} runs all failed, so the study has stopped. One of them:\n"
-        f"{describe_failure(failures[0], ledger.store.home)}\n"
+        f"Level {ledger.name}: the first {len(failures)} runs all failed, so the study has stopped. One of them:"
+        f"{ledger.describe_failure(failures[0])}\n"
         "Put the cause right and run again. If so many failures are to be expected, raise give_up_after."
     )

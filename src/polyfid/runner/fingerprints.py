@@ -8,7 +8,12 @@ from typing import Any
 
 from polyfid.errors import PolyfidError
 
-canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if getattr(value, "ndim", 0) else str(value)
+
+
+canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=_plain).encode
 
 
 def fingerprint(data: Any) -> str:

@@ -3,8 +3,11 @@
 import re
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from polyfid.errors import PolyfidError
 from polyfid.runner.reading import Reading
@@ -22,8 +25,22 @@ def was_killed(record: Record) -> bool:
     return not record.done and record.exit_status in _KILLED
 
 
+class Job(Protocol):
+    """A run to make. It can be pickled, if the user's own function can."""
+
+    def perform(self) -> Record:
+        """Make the run and judge it. Trouble that is not the run's own is raised, so that it is never recorded."""
+
+    def failed(self, reason: str) -> Record:
+        """The record of a run that could not give its own."""
+
+
+def perform(job: Job) -> Record:
+    return job.perform()
+
+
 @dataclass(frozen=True)
-class Job:
+class SolverJob:
     """A run to make under ``home / level``."""
 
     simulator: Simulator
@@ -33,34 +50,47 @@ class Job:
     level: str
     number: int
 
+    def perform(self) -> Record:
+        if not self.home.is_dir():
+            raise PolyfidError(
+                f"{self.home} is not visible to a worker. Keep the study in a folder that all machines share."
+            )
+        started = time.perf_counter()
+        status: int | None
+        with self._in_folder() as folder:
+            try:
+                status, fault = self.simulator.run(self.point, folder), ""
+            except RunFailed as failure:
+                status, fault = failure.exit_status, str(failure)
+            return self._recorded(folder, time.perf_counter() - started, status, fault)
 
-def perform(job: Job) -> Record:
-    """Make the run and judge it. Trouble that is not the run's own is raised, so that it is never recorded."""
-    if not job.home.is_dir():
-        raise PolyfidError(
-            f"{job.home} is not visible to a worker. Keep the study in a folder that all machines share."
-        )
-    # Each attempt has a new folder, even when a scheduler repeats the job, so no stale file can pass for a result.
-    name = f"{job.level}/{job.number:05d}-{secrets.token_hex(3)}"
-    folder = job.home / name
-    started = time.perf_counter()
-    status: int | None
-    try:
-        folder.mkdir(parents=True)
+    def failed(self, reason: str) -> Record:
+        with self._in_folder(next(self.home.glob(f"{self._prefix}*"), None)) as folder:
+            return self._recorded(folder, None, None, reason)
+
+    @property
+    def _prefix(self) -> str:
+        return f"{self.level}/{self.number:05d}-"
+
+    @contextmanager
+    def _in_folder(self, existing: Path | None = None) -> Iterator[Path]:
+        # Each attempt has a new folder, even when a scheduler repeats the job, so no stale file can pass for a result.
+        folder = existing or self.home / f"{self._prefix}{secrets.token_hex(3)}"
         try:
-            status, fault = job.simulator.run(job.point, folder), ""
-        except RunFailed as failure:
-            status, fault = failure.exit_status, str(failure)
-        seconds = time.perf_counter() - started
-        record = Record(job.simulator.recipe, job.point, name, time.time(), seconds, status, fault)
-        record, _ = job.reading.judged(record, folder)
+            folder.mkdir(parents=True, exist_ok=bool(existing))
+            yield folder
+        except OSError as error:
+            place = error.filename or folder
+            raise PolyfidError(
+                f"{place}: {error.strerror}. Recorded runs are safe: put this right, and run again."
+            ) from None
+
+    def _recorded(self, folder: Path, seconds: float | None, status: int | None, fault: str) -> Record:
+        name = f"{self.level}/{folder.name}"
+        record = Record(self.simulator.recipe, self.point, name, time.time(), seconds, status, fault)
+        record, _ = self.reading.judged(record, folder)
         if status in _FILE_TOO_LARGE or _NO_SPACE.search(record.log):
             raise OSError(0, "the solver ran out of disk space")
         if not was_killed(record):
             write_receipt(record, folder)
-    except OSError as error:
-        place = error.filename or folder
-        raise PolyfidError(
-            f"{place}: {error.strerror}. Recorded runs are safe: put this right, and run again."
-        ) from None
-    return record
+        return record

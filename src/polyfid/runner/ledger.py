@@ -1,13 +1,16 @@
 """The runs of one level, kept true to the level's present checks and outputs."""
 
+import math
 import re
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.runner.job import Job
+from polyfid.runner.job import Job, SolverJob
 from polyfid.runner.reading import Reading, Unreadable
 from polyfid.runner.record import Point, Record, read_receipt
 from polyfid.runner.simulator import Simulator
@@ -34,17 +37,59 @@ def describe_failure(record: Record, home: Path) -> str:
     return "\n".join(f"  {line}" for line in lines)
 
 
-class Ledger:
+class BaseLedger(ABC):
     """The latest attempt at each point, in ``runs`` by the point's fingerprint."""
 
-    def __init__(self, name: str, simulator: Simulator, reading: Reading, store: RunStore) -> None:
+    give_up_after = math.inf
+
+    def __init__(self, name: str, recipe: str, store: RunStore) -> None:
         self.name = name
-        self.simulator = simulator
-        self.reading = reading
+        self.recipe = recipe
         self.store = store
         self.runs: dict[str, Record] = {}
         self.has_good_run = False
         self._timed, self._seconds = 0, 0.0
+
+    @abstractmethod
+    def job(self, point: Point) -> Job:
+        """The run to hand to a worker now."""
+
+    def ended(self, point: Point, future: Future[Record]) -> None:  # noqa: B027
+        """Called, in any thread, as soon as a job has ended."""
+
+    def all_recorded(self) -> None:  # noqa: B027
+        """Called when a batch is in the store."""
+
+    def note(self, records: Iterable[Record]) -> list[Record]:
+        """Take in runs, and return any run, new or old, on which they change the verdict."""
+        for record in records:
+            self.runs[record.point] = record
+            self.has_good_run |= record.done
+            if record.seconds is not None:
+                self._timed, self._seconds = self._timed + 1, self._seconds + record.seconds
+        return []
+
+    @property
+    def mean_seconds(self) -> float | None:
+        return self._seconds / self._timed if self._timed else None
+
+    def made(self) -> list[Record]:
+        """The runs that were not imported."""
+        return list(self.runs.values())
+
+    def describe_failure(self, record: Record) -> str:
+        """Words to follow a colon."""
+        return record.reason
+
+
+class Ledger(BaseLedger):
+    """The runs of a study's level, each with its folder."""
+
+    def __init__(self, name: str, simulator: Simulator, reading: Reading, store: RunStore) -> None:
+        super().__init__(name, simulator.recipe, store)
+        self.simulator = simulator
+        self.reading = reading
+        self.give_up_after = simulator.settings.give_up_after
         self._next_number = 0
         # Files that some run ended with a whole line, and the good runs in which a file does not.
         self._whole_lines: set[str] = set()
@@ -52,7 +97,7 @@ class Ledger:
 
     def load(self, *, accept_unreadable: bool = False) -> None:
         """Take in the store's runs, reading kept files again where the rules have changed."""
-        stored = self.store.records(self.simulator.recipe)
+        stored = self.store.records(self.recipe)
         self._next_number = len(stored)
         current = [record for record in stored if record.reading == self.reading.key]
         revised, unreadable, lost = [], [], 0
@@ -85,13 +130,10 @@ class Ledger:
 
     def note(self, records: Iterable[Record]) -> list[Record]:
         """Take in runs, and return any run, new or old, that they show to have been cut short."""
-        whole_before, suspects = len(self._whole_lines), []
+        whole_before, suspects, records = len(self._whole_lines), [], list(records)
+        super().note(records)
         for record in records:
-            self.runs[record.point] = record
-            if record.seconds is not None:
-                self._timed, self._seconds = self._timed + 1, self._seconds + record.seconds
             if record.done:
-                self.has_good_run = True
                 self._whole_lines.update(name for name, whole in record.line_ends.items() if whole)
                 if not all(record.line_ends.values()):
                     suspects.append(record)
@@ -108,11 +150,13 @@ class Ledger:
                 self._open_ended.append(record)
         return failed
 
-    @property
-    def mean_seconds(self) -> float | None:
-        return self._seconds / self._timed if self._timed else None
+    def made(self) -> list[Record]:
+        return [record for record in self.runs.values() if record.folder]
+
+    def describe_failure(self, record: Record) -> str:
+        return "\n" + describe_failure(record, self.store.home)
 
     def job(self, point: Point) -> Job:
         self._next_number += 1
         folder = re.sub(r"[^\w-]", "_", self.name)[:60]
-        return Job(self.simulator, self.reading, point, self.store.home, folder, self._next_number)
+        return SolverJob(self.simulator, self.reading, point, self.store.home, folder, self._next_number)

@@ -80,16 +80,21 @@ class RunStore:
     """The store in the folder ``home``. One process at a time may ``write``; reading a missing store finds no runs.
 
     It uses SQLite's rollback journal, since a write-ahead log does not work on a cluster's network file system.
+    Without a ``home``, it keeps plans and recipes in memory, and leaves the runs to the ledgers.
     """
 
-    def __init__(self, home: Path, *, write: bool = False) -> None:
-        self.home = home
-        self.path = home / STORE_NAME
+    def __init__(self, home: Path | None, *, write: bool = False) -> None:
+        self.on_disk = home is not None
+        self.home = home or Path()
+        self.path = self.home / STORE_NAME
         self._lock: sqlite3.Connection | None = None
         self._connection = sqlite3.connect(":memory:")
         try:
             with self._explained():
-                self._open(write)
+                if self.on_disk:
+                    self._open(write)
+                else:
+                    self._connection.executescript(_SCHEMA)
         except BaseException:
             self.close()
             raise
@@ -166,7 +171,7 @@ class RunStore:
     def add(self, records: Iterable[Record]) -> None:
         """Record runs, in one transaction. An earlier attempt at the same point stays, but is no longer the latest."""
         with self._explained(), self._connection as connection:
-            for row in map(_row, records):
+            for row in map(_row, records if self.on_disk else ()):
                 connection.execute(f"UPDATE runs SET latest = 0 WHERE {_LATEST}", row)
                 connection.execute(_INSERT, row)
 

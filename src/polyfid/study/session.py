@@ -123,7 +123,7 @@ def open_session(
             _register(store, level)
             ledgers[name] = Ledger(name, level.simulator, level.reading, store)
             ledgers[name].load(accept_unreadable=retry_failed)
-        dispatcher = Dispatcher(store, workers, retry_failed=retry_failed, progress=progress)
+        dispatcher = Dispatcher(store, workers, definition.home, retry_failed=retry_failed, progress=progress)
         try:
             yield Session(definition, inputs, ledgers, dispatcher)
         finally:

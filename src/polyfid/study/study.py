@@ -103,7 +103,7 @@ class Study:
         if self.definition.file.budget is None:
             session.run_plan()
             return None
-        from polyfid.study.budget.stored import spend_through_store
+        from polyfid.study.budget.study_bench import spend_through_store
 
         return spend_through_store(session, self.definition.file.budget)
 

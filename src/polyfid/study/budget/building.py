@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,11 @@ from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.multilevel.estimator import MultilevelSurrogate
 from polyfid.regression.inner_product import InnerProduct
+from polyfid.runner.executors import InPlace
 from polyfid.runner.level import Level
 from polyfid.runner.store import RunStore
-from polyfid.study.budget.functions import Functions
-from polyfid.study.budget.kept_functions import KeptFunctions
+from polyfid.runner.workers import Workers
+from polyfid.study.budget.function_bench import FunctionBench
 from polyfid.study.budget.loop import Spender
 from polyfid.study.budget.terms import Budget, Goal
 
@@ -44,9 +45,9 @@ def build(
     "minimum", "maximum", or "limit" for the probability that ``output`` passes ``limit``. ``method`` is "sequential"
     or "multilevel" to insist on a planner.
 
-    A function is called with one row at a time, in this process or on ``executor``. A run that raises, or returns NaN,
-    has failed; it is charged all the same. ``store`` names a folder that keeps the runs, so that the same call resumes.
-    It cannot see a change in a function: give the level another name then.
+    A function is called with one row at a time, in this process or on ``executor``. A run that raises, returns NaN or
+    kills its worker has failed; it is charged all the same. ``store`` names a folder that keeps each run as it ends, so
+    that the same call resumes. It cannot see a change in a function: give the level another name then.
     """
     levels = _checked_levels(levels)
     inputs = Inputs(inputs) if isinstance(inputs, Mapping) else inputs
@@ -59,12 +60,9 @@ def build(
     aim = Goal(goal, limit, output)
     aim.require_fit_with(terms, method)
     norm = inner_product if isinstance(inner_product, InnerProduct | None) else InnerProduct(inner_product)
-    with ExitStack() as stack:
-        if store is None:
-            bench = Functions(levels, inputs, executor, norm)
-        else:
-            kept = stack.enter_context(RunStore(_checked_folder(store), write=True))
-            bench = KeptFunctions(levels, inputs, executor, norm, kept, [terms, aim, method, seed])
+    home = None if store is None else _checked_folder(store)
+    with closing(Workers(InPlace() if executor is None else executor)) as workers, RunStore(home, write=True) as kept:
+        bench = FunctionBench(levels, inputs, norm, kept, workers, [terms, aim, method, seed])
         spender = Spender(bench, inputs, terms, aim, seed=seed, method=method, inner_product=norm)
         spender.spend()
         return spender.model()

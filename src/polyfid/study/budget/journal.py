@@ -34,9 +34,12 @@ class Journal(BaseModel):
         return cls.read(definition.home, subject, [budget and budget.model_dump(), costs])
 
     @classmethod
-    def read(cls, home: Path, subject: Any, terms: Any) -> "Journal":
+    def read(cls, home: Path | None, subject: Any, terms: Any) -> "Journal":
         """Other simulators or inputs start a new journal. Other terms only set its batch aside."""
-        path, fresh = home / _NAME, cls(subject=fingerprint(subject), terms=fingerprint(terms))
+        fresh = cls(subject=fingerprint(subject), terms=fingerprint(terms))
+        if home is None:
+            return fresh
+        path = home / _NAME
         try:
             kept = cls.model_validate_json(path.read_bytes())
         except FileNotFoundError:

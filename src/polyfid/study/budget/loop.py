@@ -58,8 +58,12 @@ class Bench(Protocol):
     names: list[str]
     costs: list[float | None]
     progress: Progress
-    output_names: list[str]
-    flat: bool
+
+    @property
+    def output_names(self) -> list[str]: ...
+
+    @property
+    def flat(self) -> bool: ...
 
     def workers(self) -> int: ...
 
@@ -67,7 +71,7 @@ class Bench(Protocol):
         """Make what is left of an interrupted batch."""
 
     def run(self, points: list[Array]) -> None:
-        """Make these runs. A bench that can resume first notes them, with ``progress``."""
+        """Note these runs, with ``progress``, and make them."""
 
     def remember(self) -> None:
         """Keep ``progress`` as it is now."""

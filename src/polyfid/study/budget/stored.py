@@ -1,80 +1,76 @@
-"""A campaign on a study's simulators, through its run store."""
+"""A campaign's runs, made by the runner and kept in its store."""
 
+from abc import ABC, abstractmethod
 from dataclasses import asdict
+from pathlib import Path
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from polyfid.arrays import Array
-from polyfid.models.runs import Runs
-from polyfid.runner.ledger import Ledger, describe_failure
+from polyfid.runner.dispatch import Dispatcher
+from polyfid.runner.ledger import BaseLedger
 from polyfid.runner.record import Point
 from polyfid.study.budget.journal import Journal
-from polyfid.study.budget.loop import Progress, Spender
-from polyfid.study.file import BudgetSettings
-from polyfid.study.session import Session
+from polyfid.study.budget.loop import Progress
+
+AnyLedger = TypeVar("AnyLedger", bound=BaseLedger)
 
 
-def spend_through_store(session: Session, budget: BudgetSettings) -> Spender:
-    """Finish any batch that was interrupted, and carry on."""
-    bench = _Stored(session)
-    spender = Spender(
-        bench, session.inputs, budget.terms, budget.aim, seed=session.definition.file.seed, method=budget.method
-    )
-    spender.spend()
-    bench.journal.finished = True
-    bench.remember()
-    return spender
+class StoredBench(ABC, Generic[AnyLedger]):
+    """The part of a ``Bench`` that a study and ``build`` share. Without a ``home``, the journal is not saved."""
 
+    def __init__(
+        self,
+        ledgers: list[AnyLedger],
+        costs: list[float | None],
+        dispatcher: Dispatcher,
+        journal: Journal,
+        home: Path | None,
+    ) -> None:
+        self._ledgers, self._dispatcher, self._home = ledgers, dispatcher, home
+        self.names = [ledger.name for ledger in ledgers]
+        self.costs = costs
+        self.journal = journal
+        self.progress = Progress.of(journal)
 
-class _Stored:
-    """A ``Bench`` whose runs are all those recorded for the present decks. Imported ones are free."""
-
-    def __init__(self, session: Session) -> None:
-        self._session, self._ledgers = session, list(session.ledgers.values())
-        self.journal = Journal.of(session.definition)
-        self.names = list(session.ledgers)
-        self.costs = [ledger.simulator.settings.cost for ledger in self._ledgers]
-        self.output_names = list(session.columns)
-        self.flat = len(self.output_names) == 1
-        self.progress = Progress.of(self.journal)
+    @abstractmethod
+    def _points(self, name: str, X: Array) -> list[Point]:
+        """Coded rows as the level's simulator gets them."""
 
     def workers(self) -> int:
-        return self._session.dispatcher.capacity()
+        return self._dispatcher.capacity()
 
     def resume(self) -> None:
         # The dispatcher knows which failed runs deserve another try.
-        failed = [
-            (ledger, run.inputs)
-            for ledger in self._ledgers
-            for run in ledger.runs.values()
-            if run.folder and not run.done
-        ]
-        self._send(failed)
+        self._send(self._batch() + self._failed())
 
     def run(self, points: list[Array]) -> None:
-        pairs = zip(self.names, points, strict=True)
-        self.journal.batch = {name: self._session.as_written(name, X) for name, X in pairs}
+        self.journal.batch = {name: self._points(name, X) for name, X in zip(self.names, points, strict=True)}
         self.journal.finished = False
         self.remember()
-        self._send([])
+        self._send(self._batch())
 
-    def _send(self, others: list[tuple[Ledger, Point]]) -> None:
+    def _batch(self) -> list[tuple[AnyLedger, Point]]:
         """The longest runs start first, and the short ones fill the gaps."""
-        asked = [(ledger, point) for ledger in self._ledgers[::-1] for point in self.journal.batch.get(ledger.name, ())]
-        self._session.dispatcher.run(asked + others)
+        return [(ledger, point) for ledger in self._ledgers[::-1] for point in self.journal.batch.get(ledger.name, ())]
+
+    def _failed(self) -> list[tuple[AnyLedger, Point]]:
+        return [(ledger, run.inputs) for ledger in self._ledgers for run in ledger.made() if not run.done]
+
+    def _send(self, runs: list[tuple[AnyLedger, Point]]) -> None:
+        self._dispatcher.run(runs)
 
     def remember(self) -> None:
-        self.journal = self.journal.model_copy(update=asdict(self.progress))
-        self.journal.save(self._session.definition.home)
-
-    def tables(self) -> list[Runs]:
-        return [Runs(runs.X, runs.y) for runs in map(self._session.recorded, self.names)]
+        if self._home:
+            self.journal = self.journal.model_copy(update=asdict(self.progress))
+            self.journal.save(self._home)
 
     def seconds(self) -> list[Array]:
-        return [np.sort([run.seconds or 0.0 for run in ledger.runs.values() if run.folder]) for ledger in self._ledgers]
+        return [np.sort([run.seconds or 0.0 for run in ledger.made()]) for ledger in self._ledgers]
 
     def failure(self, level: int) -> str:
-        failed = next((run for run in self._ledgers[level].runs.values() if not run.done), None)
-        return (
-            "none could be made" if failed is None else "\n" + describe_failure(failed, self._session.definition.home)
-        )
+        ledger = self._ledgers[level]
+        if failed := next((run for run in ledger.runs.values() if not run.done), None):
+            return ledger.describe_failure(failed)
+        return "it lacks some of the outputs" if ledger.runs else "none could be made"

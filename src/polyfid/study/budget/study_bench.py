@@ -1,0 +1,41 @@
+"""A study's simulators as those of a campaign."""
+
+from polyfid.arrays import Array
+from polyfid.models.runs import Runs
+from polyfid.runner.ledger import Ledger
+from polyfid.runner.record import Point
+from polyfid.study.budget.journal import Journal
+from polyfid.study.budget.loop import Spender
+from polyfid.study.budget.stored import StoredBench
+from polyfid.study.file import BudgetSettings
+from polyfid.study.session import Session
+
+
+def spend_through_store(session: Session, budget: BudgetSettings) -> Spender:
+    """Finish any batch that was interrupted, and carry on."""
+    bench = StudyBench(session)
+    spender = Spender(
+        bench, session.inputs, budget.terms, budget.aim, seed=session.definition.file.seed, method=budget.method
+    )
+    spender.spend()
+    bench.journal.finished = True
+    bench.remember()
+    return spender
+
+
+class StudyBench(StoredBench[Ledger]):
+    """Its runs are all those recorded for the present decks. Imported ones are free."""
+
+    def __init__(self, session: Session) -> None:
+        ledgers, definition = list(session.ledgers.values()), session.definition
+        costs = [ledger.simulator.settings.cost for ledger in ledgers]
+        super().__init__(ledgers, costs, session.dispatcher, Journal.of(definition), definition.home)
+        self._session = session
+        self.output_names = list(session.columns)
+        self.flat = len(self.output_names) == 1
+
+    def _points(self, name: str, X: Array) -> list[Point]:
+        return self._session.as_written(name, X)
+
+    def tables(self) -> list[Runs]:
+        return [Runs(runs.X, runs.y) for runs in map(self._session.recorded, self.names)]
