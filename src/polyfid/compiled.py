@@ -2,9 +2,10 @@
 
 import logging
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -16,6 +17,7 @@ from threadpoolctl import ThreadpoolController
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _WORK_PER_THREAD = 2_000_000
 _THREADED_MATRIX_SIZE = 700
+_limiting_blas = threading.RLock()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -76,9 +78,18 @@ def _blas_pools() -> tuple[ThreadpoolController, ThreadpoolController]:
     return pools, pools.select(filepath=[pool["filepath"] for pool in pools.info() if "numpy" in pool["filepath"]])
 
 
-def blas_threads_for(size: int) -> AbstractContextManager[Any]:
+@contextmanager
+def blas_threads_for(size: int) -> Iterator[None]:
     """One BLAS thread for matrices so small that more would only wait for each other.
 
     Larger ones get SciPy's threads alone: idle threads spin, and two pools that take turns are slower than one thread.
     """
-    return _blas_pools()[size >= _THREADED_MATRIX_SIZE].limit(limits=1)
+    # The limit may hold for the whole process. A second thread would take it for the usual one, and restore it.
+    if not _limiting_blas.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas_pools()[size >= _THREADED_MATRIX_SIZE].limit(limits=1):
+            yield
+    finally:
+        _limiting_blas.release()

@@ -1,5 +1,12 @@
 """What polyfid raises and warns."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_quiet = ContextVar("quiet", default=False)
+
 
 class PolyfidError(ValueError):
     """Bad input. The message names the file, line or argument, and the remedy; the command line exits 2 with it."""
@@ -7,3 +14,19 @@ class PolyfidError(ValueError):
 
 class PolyfidWarning(UserWarning):
     """The result stands, but there is a reason to trust it less."""
+
+
+def warn(message: str, stacklevel: int = 1) -> None:
+    """Give a ``PolyfidWarning``, unless this thread works ``quietly``."""
+    if not _quiet.get():
+        warnings.warn(message, PolyfidWarning, stacklevel=stacklevel + 1)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence ``warn`` in this thread. Python's own filters belong to the whole process, and leak between threads."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)

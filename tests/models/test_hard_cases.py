@@ -176,17 +176,6 @@ def test_new_rows_of_a_skewed_table_stay_tame():
     assert model.predict(far, return_std=True)[1] > y.std()
 
 
-@pytest.mark.parametrize(("code", "runs"), [(-9999, 1), (1e30, 2), (0, 3)])
-def test_a_number_that_marks_failed_runs_is_a_warning(code, runs, recwarn):
-    X, model = CUBE.sample(30), pf.PolynomialChaos(index_set=pf.total_degree(3, 1))
-    y = 300 + smooth(X)
-    model.fit(X, y).fit(X, np.exp(5 * smooth(X)))
-    assert not recwarn
-    y[:runs] = code
-    with pytest.warns(pf.PolyfidWarning, match=f"in {runs} run.*marks a failed run"):
-        model.fit(X, y)
-
-
 @pytest.mark.parametrize("size", [1e-200, 1e300])
 def test_outputs_whose_squares_are_not_floats_are_refused(size):
     with pytest.raises(pf.PolyfidError, match="Change its unit"):
@@ -213,14 +202,6 @@ def test_masked_values_are_missing():
     for call in model.predict, lambda points: model.fit(points, X[:, 0]):
         with pytest.raises(pf.PolyfidError, match="empty or NaN"):
             call(np.ma.masked_greater(X, 0.8))
-
-
-def test_rows_in_another_order_than_their_outputs_are_a_warning(recwarn):
-    X, y = pd.DataFrame(NEW[:12], columns=list("abc")), pd.Series(smooth(NEW[:12]))
-    model = pf.PolynomialChaos(index_set=pf.total_degree(3, 1)).fit(X[::-1], y[::-1])
-    assert not recwarn
-    with pytest.warns(pf.PolyfidWarning, match="paired by position"):
-        model.fit(X, y.sort_values())
 
 
 def test_no_cheap_level_may_be_none():

@@ -1,6 +1,5 @@
 """What a statistic is asked of: some outputs of a fitted model, or a function of them, under a law of the inputs."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -248,7 +247,7 @@ class _OverRows:
         self._function, self.takes_blocks = function, False
         results = {}
         for takes_blocks in (False, True):
-            with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            with suppress(Exception), np.errstate(all="ignore"):
                 results[takes_blocks] = self._apply(probe.copy(), takes_blocks)
         if not results:
             self._apply(probe, takes_blocks=False)  # shows the function's own error

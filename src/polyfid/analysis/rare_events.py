@@ -4,13 +4,12 @@ An event is the set where a ``margin`` is positive. Subset simulation climbs to 
 normal samples find the regions that no slope leads to.
 """
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
+from scipy.cluster.vq import kmeans, kmeans2, vq
 from scipy.special import logsumexp, ndtr
 
 from polyfid.arrays import Array
@@ -163,8 +162,10 @@ def _mixture_for(points: Array, generator: np.random.Generator) -> Mixture:
 
 
 def _clustered(points: Array, count: int, generator: np.random.Generator) -> Mixture:
-    with warnings.catch_warnings(action="ignore"):  # an empty cluster is simply left out
-        labels = kmeans2(points, count, minit="++" if points.shape[1] < 30 else "points", rng=generator)[1]
+    # Distinct starts leave no cluster empty in the first step, and kmeans drops those that empty later.
+    distinct, start = np.unique(points, axis=0), "++" if points.shape[1] < 30 else "points"
+    starts = kmeans2(distinct, min(count, len(distinct)), iter=1, minit=start, rng=generator)[0]
+    labels = vq(points, kmeans(points, starts, thresh=1e-3)[0])[0] if count > 1 else np.zeros(len(points))
     components, sizes = [], []
     for label in np.unique(labels):
         members = points[labels == label]

@@ -1,6 +1,5 @@
 """Sobol indices and Shapley effects."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,7 @@ from polyfid.analysis.question import OutputFunction, Outputs, Question
 from polyfid.analysis.shares import Shares
 from polyfid.analysis.wording import MOST_PRINTED, printed, table
 from polyfid.arrays import Array
-from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.errors import PolyfidError, warn
 from polyfid.inputs.inputs import Inputs
 
 MAX_PAIRED = 300
@@ -219,7 +218,7 @@ def _announced(shares: Shares) -> Shares:
     """A field's fixed boundary values are no surprise, so they are only noted."""
     if len(shares.question) <= MOST_PRINTED or shares.undefined.all():
         for reason in shares.reasons:
-            warnings.warn(reason, PolyfidWarning, stacklevel=4)
+            warn(reason, stacklevel=4)
     return shares
 
 

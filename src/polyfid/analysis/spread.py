@@ -1,6 +1,5 @@
 """Means, standard deviations and covariances, of single outputs or of whole fields."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,7 +14,7 @@ from polyfid.analysis.spectrum import Spectrum, spectrum_of
 from polyfid.analysis.tails import Tails, inspect_tails
 from polyfid.analysis.wording import MOST_PRINTED, printed, table, with_interval
 from polyfid.arrays import Array, row_blocks
-from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.errors import PolyfidError, warn
 
 MAX_COVARIANCES = 50_000_000
 _TOLERANCE = 5e-5  # of the standard deviation
@@ -201,7 +200,7 @@ def moments_of(question: Question) -> Moments:
     spectrum = spectrum_of(question)
     estimate = _sampled(question) if spectrum is None else exactly(np.array([spectrum.mean, spectrum.variance]))
     for note in tails.missing:
-        warnings.warn(note, PolyfidWarning, stacklevel=3)
+        warn(note, stacklevel=3)
     mean = question.shaped(np.where(tails.no_mean, np.nan, estimate.value[0]))
     variance = question.shaped(np.where(tails.no_variance, np.inf, estimate.value[1]))
     return Moments(question.names, mean, variance, question, spectrum, estimate, tails)

@@ -1,6 +1,6 @@
 """How well a model predicts runs that it has not seen."""
 
-import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +10,9 @@ from sklearn.base import clone
 from polyfid.analysis.question import fit_of, output_positions, require_level
 from polyfid.analysis.wording import MOST_PRINTED, table
 from polyfid.arrays import Array
-from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.inputs.columns import as_numbers, column_names, is_frame, split_columns
+from polyfid.errors import PolyfidError, quietly, warn
+from polyfid.inputs.columns import as_numbers, as_pandas, column_names, is_frame, require_same_row_order, split_columns
+from polyfid.models.failure_codes import without_failure_codes
 from polyfid.models.outcome import Fit
 from polyfid.models.runs import Runs, point_keys
 from polyfid.models.summary import counted, percent
@@ -63,38 +64,50 @@ class Validation:
 
 
 def validate(
-    model: Any, X: Any = None, y: Any = None, *, folds: int = 10, level: float = 0.95, seed: int = 0
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    folds: int = 10,
+    level: float = 0.95,
+    seed: int = 0,
+    failure_codes: Sequence[float] | None = None,
 ) -> Validation:
     """Score a fitted model on the held-out runs ``X`` and ``y``, or on one frame that holds both.
 
     Without them, the model is fitted again ``folds`` times, each time without a part of its expensive runs.
+    ``failure_codes`` is as for ``fit``.
     """
     fit, level = fit_of(model), require_level(level)
     if X is None and y is None:
         return _cross_validated(model, fit, folds, level, seed)
+    X, y = as_pandas(X), as_pandas(y)
     if X is None or (y is None and not is_frame(X)):
         raise PolyfidError("Give the held-out runs as X and y, or as one data frame that holds inputs and outputs.")
     outputs, observed = _held_out_outputs(fit, X if y is None else y, named_only=y is None)
+    require_same_row_order("The held-out runs", X, y=y)
     predictions = _predictions(model, X, level)[:, :, outputs]
     if predictions.shape[1] != len(observed):
         raise PolyfidError(
             f"X has {predictions.shape[1]} rows and y has {len(observed)}. Give a row of each for a run."
         )
-    notes, failed = [], np.isnan(observed).all(axis=1)
+    points = fit.inputs.encode(X if fit.named else np.asarray(X))
+    names = [fit.output_names[j] for j in outputs]
+    observed, notes = without_failure_codes(points, observed, names, "The held-out runs", failure_codes)
+    failed = np.isnan(observed).all(axis=1)
     if failed.all():
         raise PolyfidError("Every held-out output is empty or NaN. There is nothing to validate on.")
     if absent := [fit.output_names[j] for j in np.setdiff1d(range(len(fit.output_names)), outputs)]:
         notes.append(f"Not scored, as the runs have no column for them: {quoted(absent)}.")
     if failed.any():
         notes.append(f"{counted(int(failed.sum()), 'failed run')} left out (no output).")
-    points = fit.inputs.encode(X if fit.named else np.asarray(X))
     seen = np.isin(point_keys(points, fit.runs.X), point_keys(fit.runs.X, fit.runs.X)) & ~failed
     if seen.any():
         notes.append(
             f"The model was fitted on {int(seen.sum()):,} of these {len(seen):,} points, which flatters its scores. "
             "Use new runs, or cross-validate."
         )
-        warnings.warn(notes[-1], PolyfidWarning, stacklevel=2)
+        warn(notes[-1], stacklevel=2)
     method = f"on {counted(int((~failed).sum()), 'held-out run')}"
     return _scored(fit, outputs, Runs(points, observed), predictions, method, level, notes)
 
@@ -118,7 +131,7 @@ def _held_out_outputs(fit: Fit, y: Any, named_only: bool) -> tuple[Array, Array]
 def _predictions(model: Any, X: Any, level: float) -> Array:
     """(3, n, q): the prediction and its two bounds."""
     predicted = model.predict(X)
-    with warnings.catch_warnings(action="ignore", category=PolyfidWarning):  # predict has given them
+    with quietly():  # predict has given them
         return np.reshape([predicted, *model.predict_interval(X, level)], (3, len(predicted), -1))
 
 
@@ -129,7 +142,8 @@ def _refitted(model: Any, fit: Fit, runs: Runs) -> Any:
     again = clone(model)
     if fit.named or fit.inputs.has_categories:
         again.set_params(inputs=fit.inputs)
-    return again.fit(fit.inputs.decode(runs.X), pd.DataFrame(runs.Y, columns=list(fit.output_names)), runs.weights)
+    Y = pd.DataFrame(runs.Y, columns=list(fit.output_names))
+    return again.fit(fit.inputs.decode(runs.X), Y, runs.weights, failure_codes=())
 
 
 def _cross_validated(model: Any, fit: Fit, folds: int, level: float, seed: int) -> Validation:
@@ -145,7 +159,7 @@ def _cross_validated(model: Any, fit: Fit, folds: int, level: float, seed: int) 
     for fold in range(folds):
         left_out = fold_of == fold
         try:
-            with warnings.catch_warnings(action="ignore", category=PolyfidWarning):
+            with quietly():
                 again = _refitted(model, fit, runs[~left_out])
                 predictions[:, left_out] = _predictions(again, fit.inputs.decode(runs.X[left_out]), level)
         except PolyfidError as error:
@@ -192,7 +206,7 @@ def learning_curve(model: Any, *, output: str | int | None = None, steps: int = 
         np.geomspace(min(max(3, len(order) / 8), len(order)), len(order), steps).round().astype(int)
     ):
         try:
-            with warnings.catch_warnings(action="ignore", category=PolyfidWarning):
+            with quietly():
                 part = fit if count == len(order) else _refitted(model, fit, fit.runs[order[:count]]).fit_
         except PolyfidError:  # too few runs for this model
             continue

@@ -22,25 +22,73 @@ def is_frame(table: Any) -> bool:
     return pandas is not None and isinstance(table, pandas.DataFrame)
 
 
+def as_pandas(table: Any) -> Any:
+    """A data frame or series of any library as one of pandas. Anything else comes back as it is."""
+    if type(table).__module__.partition(".")[0] in ("builtins", "numpy", "pandas", "scipy"):
+        return table
+    import narwhals as nw
+
+    found = nw.from_native(table, allow_series=True, pass_through=True)
+    if isinstance(found, nw.Series):
+        return found.to_pandas().rename(found.name or None)
+    if isinstance(found, nw.LazyFrame):
+        found = found.collect()
+    elif found is table and hasattr(table, "__arrow_c_stream__") and hasattr(table, "schema"):
+        found = nw.from_arrow(table, backend="pyarrow")
+    return found.to_pandas() if isinstance(found, nw.DataFrame) else table
+
+
+def require_same_row_order(role: str, X: Any, **others: Any) -> None:
+    """Rows are paired by position, which the same labels in another order contradict."""
+    for argument, other in others.items():
+        if not (hasattr(X, "iloc") and hasattr(other, "iloc")) or len(X) != len(other) or X.index.equals(other.index):
+            continue
+        if X.index.isin(other.index).all() and other.index.isin(X.index).all():
+            raise PolyfidError(
+                f"{role}: X and {argument} have the same row labels in different orders. To pair the rows by label, "
+                f"give {argument}.loc[X.index]; to pair them by position, give {argument}.set_axis(X.index)."
+            )
+
+
 def column_names(table: Any) -> list[str] | None:
     """A frame's names. Its default numbering is not names."""
+    table = as_pandas(table)
     if is_frame(table) and any(isinstance(name, str) for name in table.columns):
         return [str(name) for name in table.columns]
     return None
 
 
-def as_array(values: Any) -> Array:
+def as_array(values: Any, argument: str = "X") -> Array:
     """``np.asarray`` alone would lay bare what a masked array hides."""
-    return np.ma.filled(values.astype(float), np.nan) if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    if isinstance(values, np.ma.MaskedArray):
+        return np.ma.filled(values.astype(float), np.nan)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        _refuse_uneven_rows(values, argument)
+        raise
+    if array.dtype == object and array.ndim == 1 and len(array) and np.ndim(array[0]):
+        return as_array(list(array), argument)  # a column whose cells are whole curves
+    return array
+
+
+def _refuse_uneven_rows(rows: Any, argument: str) -> None:
+    sizes = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    if uneven := [row for row, size in enumerate(sizes) if size != sizes[0]]:
+        raise PolyfidError(
+            f"{argument} has {sizes[0]} values in row 1, but {sizes[uneven[0]]} in row {uneven[0] + 1}. Every row "
+            "needs as many. Interpolate curves onto one grid, as numpy.interp does, and give NaN where one has ended."
+        ) from None
 
 
 def split_columns(table: Any, argument: str = "X") -> list[Any]:
     """The columns of a frame or of anything like an (n, d) array."""
+    table = as_pandas(table)
     if is_frame(table) and set(table.dtypes) != {np.dtype(float)}:
         return [table.iloc[:, position] for position in range(table.shape[1])]
     if sparse.issparse(table):
         raise TypeError(f"{argument} is sparse, and dense data is required. Use {argument}.toarray().")
-    array = as_array(table)
+    array = as_array(table, argument)
     if array.ndim != 2:
         raise PolyfidError(
             f"{argument} has shape {array.shape}, but a 2D array with one row for each run is needed. Reshape your "

@@ -1,6 +1,5 @@
 """The joint law of the inputs."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -12,7 +11,15 @@ from scipy.stats import qmc
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
-from polyfid.inputs.columns import as_codes, as_numbers, column_names, marginal_from_data, require_finite, split_columns
+from polyfid.inputs.columns import (
+    as_codes,
+    as_numbers,
+    as_pandas,
+    column_names,
+    marginal_from_data,
+    require_finite,
+    split_columns,
+)
 from polyfid.inputs.marginals import LOGARITHMIC, Marginal, as_marginal
 from polyfid.names import locate_names, nearest_hint, quoted
 
@@ -109,8 +116,15 @@ class Inputs:
             [marginal.to_normal(column) for marginal, column in zip(self.marginals, X.T, strict=True)]
         )
 
+    def strays(self, X: Array) -> Array:
+        """(d,): whether over a quarter of these coded points lie where an input's distribution never does."""
+        low, high = self.from_scores(np.outer([-7.0, 7.0], np.ones(len(self))))
+        slack = 0.01 * (high - low) + 1e-6 * np.abs(high)
+        return ((low - slack > X) | (high + slack < X)).mean(axis=0) > 0.25
+
     def encode(self, X: Any) -> Array:
         """Coded points from an array in input order, or from a frame whose columns are matched by name."""
+        X = as_pandas(X)
         if len(self) == 1 and np.ndim(X) == 1:
             X = np.asarray(X)[:, None]
         columns, names = split_columns(X), column_names(X)
@@ -212,8 +226,11 @@ def unit_sample(n: int, dimension: int, *, method: str = "sobol", seed: int = 0)
         return qmc.LatinHypercube(dimension, rng=generator).random(n)
     if method != "sobol":
         raise PolyfidError(f'method="{method}" is unknown. Use "sobol", "lhs" or "random".')
-    with warnings.catch_warnings(action="ignore"):  # the balance at powers of two is welcome, not needed
-        return qmc.Sobol(dimension, rng=generator).random(n) + 2.0**-31
+    engine = qmc.Sobol(dimension, rng=generator)
+    # SciPy warns if the first draw is not a power of two. That balance is welcome here, not needed.
+    first = n if n & (n - 1) == 0 else 1
+    points = engine.random(first)
+    return (points if first == n else np.vstack([points, engine.random(n - 1)])) + 2.0**-31
 
 
 def _marginal(name: str, law: Any) -> Marginal:

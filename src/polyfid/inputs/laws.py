@@ -1,7 +1,6 @@
 """One face on SciPy's two distribution interfaces."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -58,7 +57,7 @@ class _ScipyLaw(Law):
         classic = hasattr(self.distribution, "ppf")
         lower, upper = (getattr(self.distribution, name) for name in (("ppf", "isf") if classic else ("icdf", "iccdf")))
         values, high = np.empty(scores.shape), scores > 0
-        with warnings.catch_warnings(action="ignore"):  # far tails overflow in some families
+        with np.errstate(all="ignore"):  # far tails overflow in some families
             values[~high] = lower(ndtr(scores[~high]))
             values[high] = upper(ndtr(-scores[high]))
         return values

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -35,14 +36,15 @@ class Surrogate(RegressorMixin, BaseEstimator):
         """Fit checked, coded data. It leaves the estimator unchanged, so models can use each other as parts."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, failure_codes: Sequence[float] | None = None) -> Self:
         """Fit the runs ``X``, (n, d), with outputs ``y``, (n,) or (n, q). Data frames give names.
 
-        An empty or NaN output marks a failed run. ``sample_weight`` holds the importance weights of a design; their
-        scale means nothing.
+        An empty or NaN output marks a failed run, as does a plain failure code such as -9999. ``failure_codes`` lists
+        the codes instead; with ``[]``, every number is a result. ``sample_weight`` holds the importance weights of a
+        design; their scale means nothing.
         """
         low, inner_product = getattr(self, "low", ()), getattr(self, "inner_product", None)
-        intake = take_in(X, y, sample_weight, self.inputs, low, inner_product)
+        intake = take_in(X, y, sample_weight, self.inputs, low, inner_product, failure_codes)
         task, notes = intake.task, notes_on_runs(intake)
         cheap = tuple(level if isinstance(level, Runs) else None for level in task.cheap)
         tables = [task.runs, *(level for level in cheap if level is not None)]

@@ -1,30 +1,27 @@
 """Reasons to distrust a fit or a prediction that lie in the data, whatever the model."""
 
-import warnings
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from polyfid.arrays import Array
 from polyfid.compiled import kernel
-from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.inputs.columns import as_array, is_frame
+from polyfid.errors import PolyfidError, warn
+from polyfid.inputs.columns import as_array, as_pandas, is_frame
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import LOGARITHMIC
+from polyfid.models.failure_codes import telling_inputs
 from polyfid.models.intake import Intake
 from polyfid.models.outcome import Fit
 from polyfid.models.runs import Runs
 from polyfid.models.summary import counted
 
-_FALSE_ALARMS = 0.005
 _PLAUSIBLE_SCORE = 4.5
-_MOST_INSPECTED_OUTPUTS = 12
 
 
 def notes_on_runs(intake: Intake) -> tuple[str, ...]:
     """Notes for the summary. Those that put the fit in doubt are warnings too."""
-    task, notes, doubts = intake.task, [], []
+    task, notes, doubts = intake.task, [], list(intake.notes)
     for place, (level, failed) in enumerate(zip((*task.cheap, task.runs), intake.failed, strict=True)):
         if not isinstance(level, Runs):
             continue
@@ -41,7 +38,7 @@ def notes_on_runs(intake: Intake) -> tuple[str, ...]:
                 doubts.append(f"The failed runs{where} fill a region, where the model is a guess: {region}.")
         if partial := int(np.isnan(level.Y).any(axis=1).sum()):
             notes.append(f"{counted(partial, 'run')}{where} with only some outputs: left out of the others.")
-        doubts += _strays(level, task.inputs, where) + _failure_codes(level, intake.output_names, where)
+        doubts += _strays(level, task.inputs, where)
         if level is not task.runs:
             doubts += _disjoint_ranges(level, task.runs, task.inputs, where)
             if len(level) + len(failed) < len(task.runs):
@@ -49,25 +46,14 @@ def notes_on_runs(intake: Intake) -> tuple[str, ...]:
                     f"Cheap level {place + 1} has fewer runs than the expensive one. Check that they are not swapped."
                 )
     for doubt in doubts:
-        warnings.warn(doubt, PolyfidWarning, stacklevel=3)
+        warn(doubt, stacklevel=3)
     return (*notes, *doubts)
 
 
 def _region_of(failed: Array, good: Array, inputs: Inputs) -> str:
-    """Where the failed runs gather, judged by how tightly their ranks do in each input."""
-    count = len(failed)
-    if count < 3:
-        return ""
-    ranks = stats.rankdata(np.vstack([failed, good]), axis=0)[:count] / (count + len(good) + 1)
-    share = np.maximum(np.ptp(ranks, axis=0), [np.mean(good[:, j] == failed[0, j]) for j in range(good.shape[1])])
-    at_edge = np.maximum(np.minimum(ranks.max(axis=0), 1 - ranks.min(axis=0)), share)
-    tight = np.minimum(stats.beta.cdf(share, count - 1, 2), 2 * at_edge**count)
-    shifted = 2 * stats.norm.sf(np.abs(ranks.mean(axis=0) - 0.5) * np.sqrt(12 * count))
-    chances = np.clip(2 * np.minimum(tight, shifted), 1e-300, 1)
-    if min(chances.min() * len(chances), stats.combine_pvalues(chances).pvalue) > _FALSE_ALARMS:
-        return ""
+    """Where the failed runs gather, in words."""
     parts = []
-    for j in np.flatnonzero(chances <= max(0.01, chances.min())):
+    for j in telling_inputs(failed, good):
         labels = inputs.marginals[j].labels
         values = [str(labels[int(code)]) for code in np.unique(failed[:, j])] if labels else []
         span = " or ".join(values) or f"from {failed[:, j].min():.6g} to {failed[:, j].max():.6g}"
@@ -78,28 +64,11 @@ def _region_of(failed: Array, good: Array, inputs: Inputs) -> str:
 def _strays(runs: Runs, inputs: Inputs, where: str) -> list[str]:
     if inputs.assumed:
         return []
-    low, high = inputs.from_scores(np.outer([-7.0, 7.0], np.ones(len(inputs))))
-    slack = 0.01 * (high - low) + 1e-6 * np.abs(high)
-    outside = ((low - slack > runs.X) | (high + slack < runs.X)).mean(axis=0) > 0.25
     return [
         f'Input "{inputs.names[j]}"{where} runs from {runs.X[:, j].min():.6g} to {runs.X[:, j].max():.6g}, '
         f"but is declared {inputs.marginals[j]}. Check its unit and its distribution."
-        for j in np.flatnonzero(outside)
+        for j in np.flatnonzero(inputs.strays(runs.X))
     ]
-
-
-def _failure_codes(runs: Runs, names: tuple[str, ...], where: str) -> list[str]:
-    """Scripts mark a failed run with -9999, 0 or 1e30: one value, far from all the others."""
-    for name, column in zip(names[:_MOST_INSPECTED_OUTPUTS], runs.Y.T, strict=False):
-        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-        for end, rest in ((0, values[1:]), (-1, values[:-1])) if len(values) > 8 else ():
-            gap, count = np.abs(rest - values[end]).min(), int(counts[end])
-            if count < len(runs) / 2 and gap > (3 if count > 1 else 30) * np.ptp(rest):
-                return [
-                    f'Output "{name}"{where} is {values[end]:.6g} in {counted(count, "run")}, and from {rest[0]:.6g} '
-                    f"to {rest[-1]:.6g} in the others. If that value marks a failed run, leave it empty or NaN."
-                ]
-    return []
 
 
 def _disjoint_ranges(cheap: Runs, expensive: Runs, inputs: Inputs, where: str) -> list[str]:
@@ -151,6 +120,7 @@ class Gate:
 
     def admit(self, X: Any, model: str) -> Array:
         """Users' points as coded ones."""
+        X = X if type(X) is np.ndarray else as_pandas(X)
         if self._numeric:
             values = X if type(X) is np.ndarray else self._in_input_order(X)
             plain = values is not None and values.dtype == float and values.shape[1:] == self._width
@@ -171,18 +141,17 @@ class Gate:
         """A list or a frame as an array, unless its columns have to be matched."""
         if is_frame(X) and tuple(X.columns.tolist()) == self._inputs.names:
             return X.to_numpy()
-        return np.asarray(X) if type(X) is list else None
+        return as_array(X) if type(X) is list else None
 
     def _warn(self, X: Array) -> None:
         outside = (self.low > X) | (self.high < X)
         for j in np.flatnonzero(outside.any(axis=0))[:5]:
             row = int(np.argmax(outside[:, j]))
             others = f" and {counted(int(outside[:, j].sum()) - 1, 'other')}" if outside[:, j].sum() > 1 else ""
-            warnings.warn(
+            warn(
                 f'Input "{self._inputs.names[j]}" is {X[row, j]:.6g} in row {row + 1}, far outside the fitted range '
                 f"{self._fitted[0][j]:.6g} to {self._fitted[1][j]:.6g}. Check its unit: the prediction for that "
                 f"row{others} is an extrapolation.",
-                PolyfidWarning,
                 stacklevel=5,
             )
 

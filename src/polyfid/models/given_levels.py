@@ -113,13 +113,7 @@ def fitted_level(fit: Fit, inputs: Inputs, named: bool, output_names: tuple[str,
         predictor = Columns(predictor, columns)
     if fit.inputs.marginals == inputs.marginals and fit.inputs.names == inputs.names:
         return predictor
-    found = locate_names(fit.inputs.names, inputs.names) if named and fit.named else list(range(len(inputs)))
-    positions = [position for position in found if position is not None]
-    if len(positions) != len(fit.inputs):
-        raise PolyfidError(
-            f"{role} has the inputs {quoted(fit.inputs.names)}, which are not all among {quoted(inputs.names)}. "
-            "Fit both on data frames with the same column names."
-        )
+    positions = input_positions(fit, inputs, named, role)
     codes = []
     for own, position in zip(fit.inputs.marginals, positions, strict=True):
         labels, name = inputs.marginals[position].labels, inputs.names[position]
@@ -127,6 +121,18 @@ def fitted_level(fit: Fit, inputs: Inputs, named: bool, output_names: tuple[str,
             raise PolyfidError(f'{role}: "{name}" is a category at one level and a number at another.')
         codes.append(None if own.labels is None else as_codes(labels, own.labels, name))
     return Rewired(predictor, np.array(positions), tuple(codes))
+
+
+def input_positions(fit: Fit, inputs: Inputs, named: bool, role: str) -> list[int]:
+    """Where each input of a fitted model is among ``inputs``."""
+    found = locate_names(fit.inputs.names, inputs.names) if named and fit.named else list(range(len(inputs)))
+    positions = [position for position in found if position is not None]
+    if len(positions) != len(fit.inputs):
+        raise PolyfidError(
+            f"{role} has the inputs {quoted(fit.inputs.names)}, which are not all among {quoted(inputs.names)}. "
+            "Fit both on data frames with the same column names."
+        )
+    return positions
 
 
 def matching_outputs(wanted: tuple[str, ...], available: tuple[str, ...], role: str) -> Array:

@@ -1,7 +1,6 @@
 """From what users pass to ``fit``, to a checked ``Task``."""
 
-import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,10 +11,21 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from polyfid.arrays import Array
-from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.inputs.columns import as_array, as_numbers, column_names, is_frame, marginal_from_data, split_columns
+from polyfid.errors import PolyfidError, warn
+from polyfid.inputs.columns import (
+    as_array,
+    as_numbers,
+    as_pandas,
+    column_names,
+    is_frame,
+    marginal_from_data,
+    require_same_row_order,
+    split_columns,
+)
 from polyfid.inputs.inputs import Inputs, default_names
-from polyfid.models.given_levels import Called, fitted_level, matching_outputs
+from polyfid.models.failure_codes import without_failure_codes
+from polyfid.models.given_levels import Called, fitted_level, input_positions, matching_outputs
+from polyfid.models.level_match import require_matching_levels, require_unscaled
 from polyfid.models.outcome import Fit
 from polyfid.models.predictor import Predictor
 from polyfid.models.runs import Runs, Task
@@ -35,6 +45,8 @@ class Intake:
     named: bool
     flat: bool
     failed: tuple[Array, ...]
+    notes: tuple[str, ...] = ()
+    """On the failure codes that were found."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +59,11 @@ class _Table:
     weights: Array | None
 
 
-def take_in(X: Any, y: Any, weights: Any, inputs: Any, low: Any, inner_product: Any) -> Intake:
+def take_in(
+    X: Any, y: Any, weights: Any, inputs: Any, low: Any, inner_product: Any, failure_codes: Sequence[float] | None = ()
+) -> Intake:
+    """``failure_codes`` are the outputs that mark a failed run; None has them found."""
+    X, y, weights = as_pandas(X), as_pandas(y), as_pandas(weights)
     inputs = Inputs(inputs) if isinstance(inputs, Mapping) else inputs
     if inputs is not None and not isinstance(inputs, Inputs):
         raise PolyfidError(f"inputs must be a pf.Inputs or None, not {type(inputs).__name__}. Runs go to fit(X, y).")
@@ -62,38 +78,47 @@ def take_in(X: Any, y: Any, weights: Any, inputs: Any, low: Any, inner_product: 
         )
     given = levels_in(low)
     top = _table("The expensive runs" if given else "The runs", X, Y, weights, names, named, whole=True)
-    _check_row_labels(top.role, X, y)
+    require_same_row_order(top.role, X, y=y, sample_weight=weights)
     tables = {}
     for place, level in enumerate(given):
         if isinstance(level, tuple | list):
             role = f"Cheap level {place + 1}"
-            cheap_Y, cheap_names, _ = _outputs(level[1], f"{role}: y")
+            cheap_X, cheap_y, cheap_weights = map(as_pandas, (*level, None)[:3])
+            cheap_Y, cheap_names, _ = _outputs(cheap_y, f"{role}: y")
             if cheap_names != output_names:
                 cheap_Y = cheap_Y[:, matching_outputs(output_names, cheap_names, role)]
-            tables[place] = _table(role, level[0], cheap_Y, level[2] if len(level) > 2 else None, names, named)
-            _check_row_labels(role, *level[:2])
+            tables[place] = _table(role, cheap_X, cheap_Y, cheap_weights, names, named)
+            require_same_row_order(role, cheap_X, y=cheap_y, weights=cheap_weights)
     inputs = inputs or _inputs_from(names, [*tables.values(), top])
 
-    runs, failed = _runs(top, inputs)
+    codes = _failure_codes(failure_codes)
+    runs, failed, notes = _runs(top, inputs, output_names, codes)
+    tried = np.vstack([runs.X, failed])
+    if not inputs.assumed:
+        require_unscaled(tried, inputs.strays(tried), inputs)
     cheap: list[Runs | Predictor] = []
     failures = []
     for place, level in enumerate(given):
         if place in tables:
-            ready, lost = _runs(tables[place], inputs)
+            ready, lost, more = _runs(tables[place], inputs, output_names, codes)
+            require_matching_levels(ready, runs, tried, inputs, tables[place].role)
+            notes += more
             cheap.append(ready)
         else:
             lost = failed[:0]
             cheap.append(_predictor(level, f"Cheap level {place + 1}", inputs, named, output_names))
+            if isinstance(fit := getattr(level, "fit_", None), Fit):
+                _require_matching_model(fit, runs, tried, inputs, named, f"Cheap level {place + 1}")
         failures.append(lost)
     task = Task(inputs, runs, tuple(cheap), _inner_product(inner_product, len(output_names)))
-    return Intake(task, output_names, named, flat, (*failures, failed))
+    return Intake(task, output_names, named, flat, (*failures, failed), tuple(notes))
 
 
 def levels_in(low: Any) -> list[Any]:
     """``low`` as a list of levels. One level alone needs no list."""
 
     def is_level(item: Any) -> bool:
-        is_data = isinstance(item, tuple | list) and len(item) in (2, 3) and np.ndim(item[0]) > 0
+        is_data = isinstance(item, tuple | list) and len(item) in (2, 3) and _is_table(item[0])
         return is_data or callable(item) or hasattr(item, "predict")
 
     if isinstance(low, tuple | list) and all(map(is_level, low)):
@@ -105,14 +130,29 @@ def levels_in(low: Any) -> list[Any]:
     raise PolyfidError("low must list the cheap levels, cheapest first: each (X, y), a function or a fitted model.")
 
 
+def _is_table(item: Any) -> bool:
+    return (hasattr(item, "__len__") and not isinstance(item, str)) or is_frame(as_pandas(item))
+
+
+def _failure_codes(given: Any) -> list[float] | None:
+    if given is not None and np.asarray(given).dtype.kind not in "iuf":
+        raise PolyfidError(f"failure_codes={given!r} must list numbers, such as [-9999].")
+    return None if given is None else np.ravel(given).tolist()
+
+
 def _outputs(y: Any, argument: str) -> tuple[Array, tuple[str, ...], bool]:
     if y is None:
         raise PolyfidError("fit requires y to be passed, but the target y is None. Give the runs' outputs.")
     names = column_names(y) or ([y.name] if isinstance(getattr(y, "name", None), str) else None)
+    if is_frame(y) and y.shape[1] == 1 and len(y) and np.ndim(y.iloc[0, 0]):
+        y = y.iloc[:, 0]
+    if not is_frame(y) and hasattr(y, "iloc") and len(y) and np.ndim(y.iloc[0]):
+        y = as_array(y, argument)
+        names = [f"{names[0]}{column}" for column in range(y.shape[1])] if names else None
     if is_frame(y) and not all(dtype.kind == "f" for dtype in set(y.dtypes)):
         Y = np.column_stack([as_numbers(column, str(column.name)) for column in split_columns(y)])
     else:
-        Y = as_numbers(y if hasattr(y, "to_numpy") else as_array(y), names[0] if names else argument)
+        Y = as_numbers(y if hasattr(y, "to_numpy") else as_array(y, argument), names[0] if names else argument)
     if Y.ndim not in (1, 2) or not 0 < np.prod(Y.shape[1:]) <= MAX_OUTPUTS:
         raise PolyfidError(f"{argument} has shape {Y.shape}. Give (n,), or (n, q) with q from 1 to {MAX_OUTPUTS:,}.")
     if Y.ndim == 1:
@@ -121,7 +161,7 @@ def _outputs(y: Any, argument: str) -> tuple[Array, tuple[str, ...], bool]:
 
 
 def _table(role: str, X: Any, Y: Array, weights: Any, names: list[str], named: bool, whole: bool = False) -> _Table:
-    columns = split_columns(np.asarray(X)[:, None] if len(names) == 1 and np.ndim(X) == 1 else X)
+    columns = split_columns(np.asarray(X)[:, None] if len(names) == 1 and as_array(X).ndim == 1 else X)
     own_names = column_names(X)
     if own_names is not None and named:
         positions = locate_names(names, own_names)
@@ -133,7 +173,7 @@ def _table(role: str, X: Any, Y: Array, weights: Any, names: list[str], named: b
                 f"The columns are {quoted(own_names)}. Add or rename the column."
             )
         if unused and not whole:
-            warnings.warn(f"{role}: {quoted(unused)} is not an input, and is ignored.", PolyfidWarning, stacklevel=4)
+            warn(f"{role}: {quoted(unused)} is not an input, and is ignored.", stacklevel=4)
         columns = [None if position is None else columns[position] for position in positions]
     elif len(columns) != len(names):
         raise PolyfidError(
@@ -146,18 +186,6 @@ def _table(role: str, X: Any, Y: Array, weights: Any, names: list[str], named: b
             f"{role}: X has {rows} rows and y has {len(Y)}. Give one or more runs, a row of each for a run."
         )
     return _Table(role, columns, Y, None if weights is None else _weights(weights, rows))
-
-
-def _check_row_labels(role: str, X: Any, y: Any) -> None:
-    if not (is_frame(X) and hasattr(y, "iloc")) or X.index.equals(y.index):
-        return
-    if X.index.isin(y.index).all():
-        warnings.warn(
-            f"{role}: X and y have the same row labels in different orders, and rows are paired by position. "
-            "To pair them by label, give y.loc[X.index].",
-            PolyfidWarning,
-            stacklevel=4,
-        )
 
 
 def _weights(given: Any, rows: int) -> Array:
@@ -183,21 +211,24 @@ def _inputs_from(names: list[str], tables: list[_Table]) -> Inputs:
     return Inputs(laws, assumed=True)
 
 
-def _runs(table: _Table, inputs: Inputs) -> tuple[Runs, Array]:
-    """The runs that count, and the points of those that failed."""
+def _runs(
+    table: _Table, inputs: Inputs, output_names: Sequence[str], codes: list[float] | None
+) -> tuple[Runs, Array, list[str]]:
+    """The runs that count, the points of those that failed, and notes on failure codes."""
     X = np.tile(inputs.from_scores(np.zeros((1, len(inputs)))), (len(table.Y), 1))
     for position, column in enumerate(table.columns):
         if column is not None:
             X[:, position] = inputs.encode_column(position, column)
-    known = np.isfinite(table.Y)
+    Y, notes = without_failure_codes(X, table.Y, output_names, table.role, codes)
+    known = np.isfinite(Y)
     if not known.any(axis=0).all():
         raise PolyfidError(
-            f"{table.role}: every value of an output is empty, NaN or infinity. There is nothing to fit."
+            f"{table.role}: every value of an output is empty, NaN, inf or a failure code. There is nothing to fit."
         )
     failed = ~known.any(axis=1)
     kept: Any = ~failed if table.weights is None else ~failed & (table.weights > 0)
     # Always a copy: diagnostics come later, and must not see the caller change the array.
-    Y = np.array(table.Y, order="C") if known.all() else np.where(known, table.Y, np.nan)
+    Y = np.array(Y, order="C") if known.all() else np.where(known, Y, np.nan)
     largest = max(np.nanmax(Y), -np.nanmin(Y))
     if largest and not 1 / _LARGEST_OUTPUT <= largest <= _LARGEST_OUTPUT:
         raise PolyfidError(
@@ -205,7 +236,7 @@ def _runs(table: _Table, inputs: Inputs) -> tuple[Runs, Array]:
             f"and {_LARGEST_OUTPUT:g}. Change its unit or, if it marks a failed run, leave it empty or NaN."
         )
     runs = Runs(X, Y, table.weights)
-    return runs if kept.all() else runs[kept], X[failed]
+    return runs if kept.all() else runs[kept], X[failed], notes
 
 
 def _predictor(level: Any, role: str, inputs: Inputs, named: bool, output_names: tuple[str, ...]) -> Predictor:
@@ -223,6 +254,13 @@ def _predictor(level: Any, role: str, inputs: Inputs, named: bool, output_names:
     own_names = getattr(level, "feature_names_in_", None)
     predict = level.predict if own_names is None else partial(_predict_frame, level, inputs, named)
     return Called(predict, inputs, len(output_names), f"{role}, a {type(level).__name__},")
+
+
+def _require_matching_model(fit: Fit, runs: Runs, tried: Array, inputs: Inputs, named: bool, role: str) -> None:
+    """A fitted model's own runs show its units."""
+    X = np.zeros((len(fit.runs), len(inputs)))
+    X[:, input_positions(fit, inputs, named, role)] = fit.runs.X
+    require_matching_levels(Runs(X, fit.runs.Y), runs, tried, inputs, role)
 
 
 def _predict_frame(regressor: Any, inputs: Inputs, named: bool, X: Array) -> Any:

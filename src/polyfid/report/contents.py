@@ -2,7 +2,6 @@
 
 import os
 import textwrap
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -14,7 +13,7 @@ from polyfid.analysis.law import AskedLaw
 from polyfid.analysis.question import Question, fit_of, require_effort
 from polyfid.analysis.spread import moments_of
 from polyfid.archive.atomic import atomic_write
-from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.errors import PolyfidError, quietly
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.outcome import Fit
 from polyfid.models.summary import counted
@@ -73,7 +72,7 @@ class Report:
         single = [place for place, subject in enumerate(self.others) if subject.grid is None][:_MOST_LISTED_OUTPUTS]
         if single:
             columns = [int(self.others[place].columns[0]) for place in single]
-            with warnings.catch_warnings(action="ignore", category=PolyfidWarning):
+            with quietly():
                 found = moments_of(Question(self.model, output=columns, **self._options))
             figures = {
                 key: np.transpose(getattr(found, key)) for key in ("mean", "mean_interval", "std", "std_interval")
@@ -166,7 +165,7 @@ def make_report(
         limit = dict.fromkeys(chosen, limit)
     limits = {chosen.setdefault(named(name).name, named(name)).name: value for name, value in (limit or {}).items()}
     options = {"inputs": inputs, "effort": require_effort(effort) * _SHARE_OF_EFFORT / len(chosen), "seed": seed}
-    with warnings.catch_warnings(action="ignore", category=PolyfidWarning):  # they become the report's notes
+    with quietly():  # they become the report's notes
         answers = tuple(Answers.of(model, each, limits.get(name), below, options) for name, each in chosen.items())
     others = () if asked else tuple(subject for subject in subjects if subject.name not in chosen)
     return Report(title or ", ".join(list(chosen)[:3]), model, answers, others, options)

@@ -1,0 +1,117 @@
+"""Whether the levels' inputs are in the same units. A transformer before the model in a Pipeline breaks that."""
+
+import numpy as np
+from scipy import stats
+from scipy.spatial import KDTree
+
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.inputs.inputs import Inputs
+from polyfid.models.runs import Runs
+
+_FEWEST_RUNS = 4
+_MOST_COMPARED_RUNS = 2000
+_EXACT = 1e-6
+_PIPELINE = "A transformer before the model in a Pipeline does not reach"
+
+
+def require_matching_levels(cheap: Runs, expensive: Runs, tried: Array, inputs: Inputs, role: str) -> None:
+    """``tried`` holds the expensive points as they were given, failed ones too."""
+    shared = np.flatnonzero(cheap.varying & expensive.varying & inputs.numeric)
+    if not len(shared) or len(cheap) + len(tried) < 3 * _FEWEST_RUNS:
+        return
+    low, top = cheap.X[:, shared], tried[:, shared]
+    wrong = _are_far_apart(low, top)
+    if min(len(low), len(top)) >= _FEWEST_RUNS:
+        wrong |= _only_one_is_scaled(low, top)
+        if not wrong.any():
+            wrong = _agree_once_aligned(low, cheap.Y[:, 0], expensive.X[:, shared], expensive.Y[:, 0])
+    if wrong.any():
+        j = int(np.argmax(wrong))
+        raise PolyfidError(
+            f'{role}: the levels\' inputs do not match. "{inputs.names[shared[j]]}" runs from {low[:, j].min():.6g} to '
+            f"{low[:, j].max():.6g} there, but from {top[:, j].min():.6g} to {top[:, j].max():.6g} in the expensive "
+            f"runs. Give every level the same units and order of columns. {_PIPELINE} low: remove it, as the model "
+            "scales its own inputs. If the input really differs by level, leave it out of the cheap data frame."
+        )
+
+
+def require_unscaled(tried: Array, strays: Array, inputs: Inputs) -> None:
+    """Refuses points that a scaler has moved out of their declared distributions, which ``strays`` marks."""
+    if len(tried) >= _FEWEST_RUNS and (wrong := strays & (_is_standardised(tried) | _fills_unit_range(tried))).any():
+        j = int(np.argmax(wrong))
+        raise PolyfidError(
+            f'Input "{inputs.names[j]}" is declared {inputs.marginals[j]}, but its runs have been scaled. '
+            f"{_PIPELINE} inputs or low: remove it, as the model scales its own inputs."
+        )
+
+
+def _are_far_apart(low: Array, top: Array) -> Array:
+    """(d,): a gap between the ranges that is wider than the narrower of them. Adjoining ranges are a design."""
+    gaps = np.maximum(low.min(axis=0) - top.max(axis=0), top.min(axis=0) - low.max(axis=0))
+    narrow, wide = np.sort([np.ptp(low, axis=0), np.ptp(top, axis=0)], axis=0)
+    fewest = min(len(low), len(top))
+    return gaps > (np.where(wide > 10 * narrow, 0, narrow) if fewest >= _FEWEST_RUNS else 2 * wide)
+
+
+def _is_standardised(X: Array) -> Array:
+    """(d,): centred and scaled exactly, by moments or by quartiles, as no design is."""
+    lower, middle, upper = np.quantile(X, [0.25, 0.5, 0.75], axis=0)
+    by_moments = np.hypot(X.mean(axis=0), X.std(axis=0) - 1) < _EXACT
+    by_quartiles = np.hypot(middle, upper - lower - 1) < _EXACT
+    return (by_moments | by_quartiles) & _is_irregular(X)
+
+
+def _fills_unit_range(X: Array) -> Array:
+    low, high = X.min(axis=0), X.max(axis=0)
+    return (np.abs(high - 1) < _EXACT) & (np.minimum(np.abs(low), np.abs(low + 1)) < _EXACT) & _is_irregular(X)
+
+
+def _is_irregular(X: Array) -> Array:
+    """(d,): whether the values are neither round nor simple fractions, as chosen ones are."""
+    multiples = X * 25200
+    return (np.abs(multiples - np.rint(multiples)) > 1e-4).sum(axis=0) >= 2
+
+
+def _only_one_is_scaled(low: Array, top: Array) -> Array:
+    """(d,): the expensive runs bear a scaler's mark, and the cheap ones lie elsewhere by more than chance."""
+    chance = np.sqrt(1 / len(top) + 1 / len(low))
+    shift = np.abs(low.mean(axis=0) - top.mean(axis=0)) / np.maximum(low.std(axis=0), top.std(axis=0))
+    differs = (shift > 3.5 * chance) | (np.abs(np.log(low.std(axis=0) / top.std(axis=0))) > 0.2 + 2.2 * chance)
+    all_centred = (np.abs(top.mean(axis=0)) < _EXACT * top.std(axis=0)).all() and not _is_symmetric(top)
+    all_peak_at_one = top.shape[1] > 1 and (np.abs(np.abs(top).max(axis=0) - 1) < _EXACT).all()
+    marked = _is_standardised(top) | _fills_unit_range(top) | ((all_centred or all_peak_at_one) & _is_irregular(top))
+    return marked & differs
+
+
+def _is_symmetric(X: Array) -> bool:
+    ordered = np.sort(X, axis=0)
+    return bool((np.abs(ordered + ordered[::-1]) <= _EXACT * X.std(axis=0)).all())
+
+
+def _agree_once_aligned(low: Array, low_y: Array, top: Array, top_y: Array) -> Array:
+    """(d,): inputs that are spread differently, if the outputs agree only after matching the levels by rank."""
+    low, low_y, top, top_y = (
+        values[np.isfinite(y)][:: 1 + len(y) // _MOST_COMPARED_RUNS]
+        for values, y in ((low, low_y), (low_y, low_y), (top, top_y), (top_y, top_y))
+    )
+    if len(top) < 2 * _FEWEST_RUNS or len(low) < len(top):
+        return np.zeros(top.shape[1], dtype=bool)
+    ordered = np.sort(low, axis=0)
+    as_given = np.column_stack([np.searchsorted(own, other) for own, other in zip(ordered.T, top.T, strict=True)])
+    as_given, aligned = as_given / len(low), (stats.rankdata(top, axis=0, method="min") - 0.5) / len(top)
+    # Kolmogorov and Smirnov's distance, at a false alarm in a thousand.
+    differs = np.abs(as_given - aligned).max(axis=0) > np.sqrt((1 / len(top) + 1 / len(low)) * np.log(2000) / 2)
+    if not differs.any():
+        return differs
+    tree = KDTree((stats.rankdata(low, axis=0, method="min") - 0.5) / len(low))
+    slopes = np.linalg.lstsq(tree.data - tree.data.mean(axis=0), low_y - low_y.mean())[0]
+
+    def unexplained(ranks: Array) -> float:
+        nearest = tree.query(ranks)[1]
+        guesses = low_y[nearest] + (ranks - tree.data[nearest]) @ slopes
+        return 1 - np.corrcoef(guesses, top_y)[0, 1] ** 2 if np.ptp(guesses) and np.ptp(top_y) else 1.0
+
+    # Runs in a small part of the cheap range have few neighbours there, so only those outside it can tell.
+    outside = ((top < ordered[0]) | (top > ordered[-1])).mean(axis=0) > 0.6
+    return differs & outside & (unexplained(np.where(differs, aligned, as_given)) < unexplained(as_given) / 3)
