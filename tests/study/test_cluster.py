@@ -1,6 +1,7 @@
 """Real Dask schedulers and workers, all on the loopback interface."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -11,9 +12,12 @@ from contextlib import suppress
 import pandas as pd
 import psutil
 import pytest
+from scipy import stats
 
+import polyfid as pf
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.runner import cluster
+from polyfid.runner import batch_jobs, batch_systems, cluster
+from polyfid.runner.settings import ClusterSettings
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 
@@ -87,47 +91,116 @@ def test_the_job_scripts(bench):
     assert {"#PBS -q short", "#PBS -l select=1:ncpus=8:mem=15259MB", "#PBS -l walltime=02:00:00"} < set(pbs)
 
 
+def test_the_job_scripts_of_lsf_and_sge(bench):
+    lsf = bench.study(outputs=CLUSTER.replace("slurm", "lsf")).job_script().splitlines()
+    assert {f"#BSUB {line}" for line in ("-q short", '-P "wing"', "-n 8", '-R "span[hosts=1]"', "-W 02:00")} < set(lsf)
+    sge = bench.study(outputs=CLUSTER.replace("slurm", "sge")).job_script().splitlines()
+    assert {f"#$ {line}" for line in ("-P wing", "-pe smp 8", "-l h_rt=02:00:00", "-l mem_free=1908M")} < set(sge)
+
+
+def test_an_mpi_solver_gets_a_slot_for_each_core_or_task(bench):
+    def script(before, table):
+        return bench.study(before=before, outputs=table.replace("runs_per_job = 2", "")).job_script()
+
+    slurm = script("mpirun -np 8 solver", CLUSTER)
+    assert all(text in slurm for text in ("-N 1\n", "-n 8\n", "--cpus-per-task=1\n", "OMP_NUM_THREADS=1"))
+    assert "#SBATCH -n 1\n" not in slurm and "#SBATCH -n 1\n" in script("# no mpirun; srun solver", CLUSTER)
+    hybrid = script("", CLUSTER + "tasks = 2")
+    assert all(text in hybrid for text in ("-n 2\n", "--cpus-per-task=4\n", "OMP_NUM_THREADS=4"))
+    assert "ncpus=8:mpiprocs=8:" in script("srun -n 8 solver", CLUSTER.replace("slurm", "pbs"))
+    with pytest.raises(PolyfidError, match="multiple of tasks"):
+        script("", CLUSTER + "tasks = 3")
+
+
+@pytest.mark.parametrize(
+    ("kind", "walltime", "seconds"),
+    [
+        ("slurm", "90", 5400),
+        ("slurm", "10:30", 630),
+        ("slurm", "1-02", 93600),
+        ("lsf", "2:30", 9000),
+        ("pbs", "90", 90),
+    ],
+)
+def test_a_wall_time_means_what_it_does_to_the_batch_system(kind, walltime, seconds):
+    assert batch_systems.wall_seconds(ClusterSettings(kind=kind, jobs=1, memory="1G", walltime=walltime)) == seconds
+
+
+def test_finished_and_stuck_jobs_do_not_count_as_listed():
+    listing = (
+        "Job ID  Name\n------\n11.head me batch polyfid R 00:01\n12.head me batch polyfid C --\n  13 0.5 me Eqw\n14\n"
+    )
+    assert batch_systems.listed_jobs(listing) == {"11", "14"}
+
+
 @pytest.fixture
 def queue(tmp_path, monkeypatch):
-    """A stand-in for SLURM that starts each job on this machine, unless it asks for the account "nobody"."""
-    scripts = {
-        "sbatch": f"""
-            grep -q nobody "$1" && echo "invalid account" >&2 && exit 1
-            cp "$1" {tmp_path}/job.sh
-            setsid bash {tmp_path}/job.sh > {tmp_path}/job.log 2>&1 &
-            echo $! | tee -a {tmp_path}/jobs
-        """,
-        "scancel": f'grep -qx "$1" {tmp_path}/jobs && kill -9 -"$1" && touch {tmp_path}/cancelled',
-    }
-    for name, script in scripts.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / name).chmod(0o755)
+    """Stand-ins that start each job on this machine. The nth line of `faults` is run before the nth submission."""
+    submit = f"""
+        cd {tmp_path}
+        cat "$@" > job.sh
+        grep -q nobody job.sh && echo "invalid account" >&2 && exit 1
+        echo >> submissions
+        eval "$(sed -n "$(wc -l < submissions)p" faults)"
+        tasks=$(sed -n 's/^#SBATCH -n //p' job.sh)
+        export SLURM_JOBID=1 SLURM_NODELIST=localhost SLURM_TASKS_PER_NODE=$tasks
+        setsid bash -c "$(cat job.sh)" > job.log 2>&1 &
+        echo $! >> jobs
+        echo "Job <$!> is submitted"
+    """
+    cancel = f'grep -qx "$1" {tmp_path}/jobs && kill -9 -"$1" && touch {tmp_path}/cancelled'
+    listing = f"cat {tmp_path}/jobs"
+    (tmp_path / "faults").touch()
+    (tmp_path / "jobs").touch()
+    for names, script in [
+        ("sbatch bsub qsub", submit),
+        ("scancel bkill qdel", cancel),
+        ("squeue bjobs qstat", listing),
+    ]:
+        for name in names.split():
+            (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+            (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    for module, name in [(cluster, "_CENSUS_SECONDS"), (batch_jobs, "_FIRST_PAUSE"), (batch_jobs, "_SHORTEST_POLL")]:
+        monkeypatch.setattr(module, name, 0.001)
+    monkeypatch.setattr("polyfid.runner.dispatch._WAKE_SECONDS", 0.05)
     yield tmp_path
-    if (tmp_path / "jobs").exists() and not (tmp_path / "cancelled").exists():
-        for job in (tmp_path / "jobs").read_text().split():
-            with suppress(ProcessLookupError):
-                os.killpg(int(job), 9)
+    for job in (tmp_path / "jobs").read_text().split():
+        with suppress(ProcessLookupError):
+            os.killpg(int(job), 9)
+
+
+def simulated(study):
+    deadline = time.monotonic() + 90
+    return study.simulate(progress=lambda _: time.monotonic() < deadline or pytest.fail("no worker came"))
 
 
 def test_a_study_starts_an_encrypted_cluster_replaces_an_ended_job_and_gives_it_back(bench, queue, monkeypatch):
     before = f"""
-        [ "$SOLVER_HOME" = /opt/solver ] || exit 1
+        [ "$SOLVER_HOME $OMP_NUM_THREADS $MKL_NUM_THREADS $OPENBLAS_NUM_THREADS" = "/opt/solver 4 4 4" ] || exit 1
         [ "$large" = 1 ] && mkdir "$study/once" && kill -9 -$(cat {queue}/jobs)
     """
     study = bench.study(4, before=before, outputs=CLUSTER)
-    monkeypatch.setattr(cluster, "_CENSUS_SECONDS", 0.1)
     monkeypatch.setattr(cluster, "_PATIENCE_SECONDS", 0)
-    deadline = time.monotonic() + 90
-    with (
-        pytest.importorskip("dask").config.set({"distributed.deploy.lost-worker-timeout": "0.1s"}),
-        pytest.warns(PolyfidWarning, match="no workers; still waiting"),
-    ):
-        assert study.simulate(progress=lambda _: time.monotonic() < deadline or pytest.fail("no worker came")).done == 4
+    with pytest.warns(PolyfidWarning, match="no workers; still waiting"):
+        assert simulated(study).done == 4
     script = (queue / "job.sh").read_text()
     assert "tls://127.0.0.1:" in script and "--tls-key" in script and (queue / "cancelled").exists()
     study.simulate()
     assert len((queue / "jobs").read_text().split()) == 2
+
+
+@pytest.mark.parametrize("kind", ["lsf", "sge"])
+def test_jobs_that_are_refused_vanish_or_die_before_they_connect_are_replaced(bench, queue, kind):
+    faults = ["echo busy >&2; exit 1", "echo 99999999; exit", "sed -i 's/^export SOLVER.*/exit 1/' job.sh"]
+    (queue / "faults").write_text("\n".join(faults) + "\n")
+    assert simulated(bench.study(2, outputs=CLUSTER.replace("slurm", kind))).done == 2
+    assert (queue / "submissions").read_text().count("\n") == 4
+
+
+def test_jobs_that_always_die_stop_the_study(bench, queue):
+    with pytest.raises(PolyfidError, match=r"(?s)4 jobs in a row failed.*before its worker connected"):
+        simulated(bench.study(outputs=CLUSTER.replace("export SOLVER_HOME=/opt/solver", "exit 1")))
 
 
 def test_a_refusal_from_the_queue_is_shown(bench, queue):
@@ -135,3 +208,53 @@ def test_a_refusal_from_the_queue_is_shown(bench, queue):
     with pytest.raises(PolyfidError, match="invalid account"):
         study.simulate()
     assert study.simulate(local=True).done == 4
+
+
+@pytest.mark.skipif(not shutil.which("orterun"), reason="needs Open MPI")
+def test_mpirun_finds_its_slots(bench, queue):
+    before = (
+        "[ $(mpirun --allow-run-as-root --bind-to none --mca oob_tcp_if_include lo -np 3 echo | wc -l) = 3 ] || exit 1"
+    )
+    assert simulated(bench.study(1, before=before, outputs=CLUSTER)).done == 1
+
+
+def test_a_run_longer_than_the_wall_time_fails_once_and_one_begun_too_late_gets_a_new_job(bench, queue):
+    # Jobs are told to end a few seconds after their worker is ready, however long that took.
+    (queue / "short.py").write_text(
+        "import os, time, polyfid.runner.dask_task\nos.environ['POLYFID_JOB_CLOCK'] = f'{time.time()} 5'"
+    )
+    (queue / "faults").write_text(f"sed -i 's|--preload|--preload {queue}/short.py &|' job.sh\n" * 3)
+    before = 'case $(wc -l < "$study/calls") in 1) sleep 2.1;; *) sleep 300;; esac'
+    status = simulated(bench.study(2, before=before, outputs=CLUSTER.replace("runs_per_job = 2", "")))
+    assert (status.done, status.failed) == (1, 1) and "longer than the wall time" in str(status)
+    assert len(bench.calls) == 3 and len((queue / "jobs").read_text().split()) == 2
+
+
+@pytest.fixture(scope="module")
+def nannied():
+    """A client of one worker with two threads, which its nanny restarts."""
+    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with pytest.MonkeyPatch.context() as patch:
+        # The nanny changes these in this process too.
+        for name in batch_systems.THREAD_VARIABLES:
+            patch.setenv(name, os.environ.get(name, "1"))
+        with (
+            distributed.LocalCluster(n_workers=1, threads_per_worker=2, scheduler_port=0, **local) as dask,
+            distributed.Client(dask, set_as_default=False) as client,
+        ):
+            yield client
+
+
+def test_the_nanny_does_not_take_the_solvers_threads(bench, nannied):
+    original = psutil.Process().environ().get("MKL_NUM_THREADS", "")
+    study = bench.study(1, before=f'[ "$MKL_NUM_THREADS" = "{original}" ] || exit 1')
+    assert study.simulate(scheduler=nannied.scheduler.address).done == 1
+
+
+@pytest.mark.filterwarnings("ignore::polyfid.PolyfidWarning")
+def test_a_run_that_kills_its_dask_worker_costs_only_itself(nannied):
+    inputs = pf.Inputs({"x": stats.uniform()})
+    fatal = inputs.sample(2)[1, 0]
+    level = pf.Level(lambda X: os._exit(1) if X[0, 0] == fatal else X[:, 0], cost=1)
+    campaign = pf.build([level], inputs, budget=5, executor=nannied.get_executor()).campaign_
+    assert (campaign.runs, campaign.failed) == ((5,), (1,))

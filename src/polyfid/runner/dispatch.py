@@ -17,7 +17,7 @@ from polyfid.runner.job import Job, was_killed
 from polyfid.runner.ledger import BaseLedger, adopt_finished_runs
 from polyfid.runner.record import Point, Record
 from polyfid.runner.store import RunStore
-from polyfid.runner.workers import WorkerLost, Workers
+from polyfid.runner.workers import Postponed, WorkerLost, Workers
 
 # How often a wait ends, to notice workers that have joined.
 _WAKE_SECONDS = 1.0
@@ -137,13 +137,17 @@ class Dispatcher:
         capacity = self._workers.capacity()
         if self._trouble or self._in_doubt() or self._alone in self._running:
             return
-        while self._waiting and len(self._running) < capacity and not self._suspects:
+        while self._waiting and len(self._running) < capacity and not (self._suspects or self._trouble):
             self._start(*self._waiting.popleft())
         if self._suspects and not self._running:
             self._alone = self._start(*self._suspects.pop())
 
-    def _start(self, ledger: BaseLedger, point: Point) -> Future[Record]:
-        job = ledger.job(point)
+    def _start(self, ledger: BaseLedger, point: Point) -> Future[Record] | None:
+        try:
+            job = ledger.job(point)
+        except PolyfidError as error:
+            self._halt(error)
+            return None
         future = self._workers.submit(job)
         self._running[future] = ledger, point, job
         future.add_done_callback(partial(ledger.ended, point))
@@ -186,6 +190,8 @@ class Dispatcher:
     def _result(self, future: Future[Record], ledger: BaseLedger, point: Point, job: Job) -> Record | None:
         try:
             return self._workers.result(future)
+        except Postponed:
+            self._waiting.appendleft((ledger, point))
         except WorkerLost as loss:
             if (key := (ledger, fingerprint(point))) not in self._lost_once:
                 self._lost_once.add(key)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +39,26 @@ class WatchedFiles:
         self._stamps = {name: (path, _stamp(path)) for name, path in paths.items()}
         self.fingerprints = {name: file_fingerprint(path) for name, path in paths.items()}
 
-    def confirm_unchanged(self) -> None:
+    def changed(self) -> list[str]:
+        """The names of those that are gone, or no longer hold what they did."""
+        return [
+            name
+            for name, (path, stamp) in self._stamps.items()
+            if not path.exists() or (_stamp(path) != stamp and file_fingerprint(path) != self.fingerprints[name])
+        ]
+
+    def written(self) -> list[str]:
+        """The same for any write, even of the same content."""
+        return [name for name, (path, stamp) in self._stamps.items() if not path.exists() or _stamp(path) != stamp]
+
+    def forget(self, names: Iterable[str]) -> None:
+        for name in names:
+            del self._stamps[name], self.fingerprints[name]
+
+    def confirm_unchanged(self, remedy: str = "") -> None:
         """Refuse to go on if a file was edited, since runs of two versions would be stored as one."""
-        for name, (path, stamp) in self._stamps.items():
-            if _stamp(path) != stamp and file_fingerprint(path) != self.fingerprints[name]:
-                raise PolyfidError(
-                    f"{path} changed while the study was running. Undo the change to go on with the recorded runs, "
-                    "or keep it to start afresh; then run again."
-                )
+        for name in self.changed():
+            raise PolyfidError(
+                f"{self._stamps[name][0]} changed while the study was running. Undo the change to go on with the "
+                f"recorded runs, or keep it to start afresh; then run again.{remedy}"
+            )

@@ -19,13 +19,11 @@ import psutil
 MARKER = "POLYFID_RUN"
 
 
-def _solvers_in(folder: Path) -> list[psutil.Process]:
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if Path(process.cwd()).is_relative_to(folder) and MARKER in process.environ():
-                found.append(process)
-    return found
+def is_solver_in(process: psutil.Process, folder: Path) -> bool:
+    try:
+        return Path(process.cwd()).is_relative_to(folder) and MARKER in process.environ()
+    except (psutil.Error, OSError):
+        return False
 
 
 def signal_group(leader: int, number: int) -> None:
@@ -39,7 +37,7 @@ def end_processes(folder: Path, leaders: Iterable[int] = (), *, grace: float = 0
     With ``grace``, they get that many seconds to return licences and tidy up.
     """
     leaders = list(leaders)
-    tree = set(_solvers_in(folder))
+    tree = {process for process in psutil.process_iter() if is_solver_in(process, folder)}
     for leader in leaders:
         with suppress(psutil.Error):
             tree.add(psutil.Process(leader))

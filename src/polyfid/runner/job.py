@@ -1,23 +1,22 @@
 """One run, as it is handed to a thread, a process or another machine."""
 
-import re
+import math
 import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from polyfid.errors import PolyfidError
+from polyfid.runner.disk import ran_out_of_space
 from polyfid.runner.reading import Reading
 from polyfid.runner.record import Point, Record, RunFailed, write_receipt
 from polyfid.runner.simulator import Simulator
 
-# Exit statuses for SIGHUP, SIGINT, SIGKILL and SIGTERM, and for SIGXFSZ, directly and as a shell reports them.
+# Exit statuses for SIGHUP, SIGINT, SIGKILL and SIGTERM, directly and as a shell reports them.
 _KILLED = {status for number in (1, 2, 9, 15) for status in (-number, 128 + number)}
-_FILE_TOO_LARGE = (-25, 128 + 25)
-_NO_SPACE = re.compile("No space left on device|Disk quota exceeded|File too large|File size limit exceeded")
 
 
 def was_killed(record: Record) -> bool:
@@ -27,6 +26,12 @@ def was_killed(record: Record) -> bool:
 
 class Job(Protocol):
     """A run to make. It can be pickled, if the user's own function can."""
+
+    @property
+    def point(self) -> Point: ...
+
+    @property
+    def recipe(self) -> str: ...
 
     def perform(self) -> Record:
         """Make the run and judge it. Trouble that is not the run's own is raised, so that it is never recorded."""
@@ -49,6 +54,12 @@ class SolverJob:
     home: Path
     level: str
     number: int
+    env: dict[str, str | None] = field(default_factory=dict)
+    deadline: float = math.inf
+
+    @property
+    def recipe(self) -> str:
+        return self.simulator.recipe
 
     def perform(self) -> Record:
         if not self.home.is_dir():
@@ -59,14 +70,14 @@ class SolverJob:
         status: int | None
         with self._in_folder() as folder:
             try:
-                status, fault = self.simulator.run(self.point, folder), ""
+                status, fault = self.simulator.run(self.point, folder, self.env, self.deadline), ""
             except RunFailed as failure:
                 status, fault = failure.exit_status, str(failure)
             return self._recorded(folder, time.perf_counter() - started, status, fault)
 
-    def failed(self, reason: str) -> Record:
+    def failed(self, reason: str, seconds: float | None = None) -> Record:
         with self._in_folder(next(self.home.glob(f"{self._prefix}*"), None)) as folder:
-            return self._recorded(folder, None, None, reason)
+            return self._recorded(folder, seconds, None, reason)
 
     @property
     def _prefix(self) -> str:
@@ -87,9 +98,9 @@ class SolverJob:
 
     def _recorded(self, folder: Path, seconds: float | None, status: int | None, fault: str) -> Record:
         name = f"{self.level}/{folder.name}"
-        record = Record(self.simulator.recipe, self.point, name, time.time(), seconds, status, fault)
+        record = Record(self.recipe, self.point, name, time.time(), seconds, status, fault)
         record, _ = self.reading.judged(record, folder)
-        if status in _FILE_TOO_LARGE or _NO_SPACE.search(record.log):
+        if ran_out_of_space(record, folder):
             raise OSError(0, "the solver ran out of disk space")
         if not was_killed(record):
             write_receipt(record, folder)

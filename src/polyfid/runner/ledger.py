@@ -91,6 +91,7 @@ class Ledger(BaseLedger):
         self.reading = reading
         self.give_up_after = simulator.settings.give_up_after
         self._next_number = 0
+        self._has_run_well = False
         # Files that some run ended with a whole line, and the good runs in which a file does not.
         self._whole_lines: set[str] = set()
         self._open_ended: list[Record] = []
@@ -150,6 +151,21 @@ class Ledger(BaseLedger):
                 self._open_ended.append(record)
         return failed
 
+    def ended(self, point: Point, future: Future[Record]) -> None:
+        self._has_run_well |= not future.cancelled() and not future.exception() and future.result().done
+
+    def all_recorded(self) -> None:
+        self.note_named_files()
+        self.simulator.named.confirm_unchanged()
+
+    def note_named_files(self) -> None:
+        """Record which of the files that the commands name have turned out to be logs or results."""
+        named = self.simulator.named
+        settles = self._has_run_well and not named.settled
+        if named.drop_outputs() or settles:
+            named.settled |= settles
+            self.store.describe(self.recipe, self.name, self.simulator.description)
+
     def made(self) -> list[Record]:
         return [record for record in self.runs.values() if record.folder]
 
@@ -157,6 +173,9 @@ class Ledger(BaseLedger):
         return "\n" + describe_failure(record, self.store.home)
 
     def job(self, point: Point) -> Job:
+        self.note_named_files()
+        if self.simulator.named.settled:
+            self.simulator.named.confirm_unchanged()
         self._next_number += 1
         folder = re.sub(r"[^\w-]", "_", self.name)[:60]
         return SolverJob(self.simulator, self.reading, point, self.store.home, folder, self._next_number)

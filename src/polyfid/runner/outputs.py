@@ -9,10 +9,12 @@ import numpy as np
 
 from polyfid.errors import PolyfidError
 from polyfid.runner import extraction
+from polyfid.runner.divergence import refuse_passed_over
 from polyfid.runner.extraction import Series, as_series, to_number
 from polyfid.runner.fingerprints import file_fingerprint, fingerprint
 from polyfid.runner.record import RETURNED, STDOUT, RunFailed, Value
 from polyfid.runner.settings import OutputSettings
+from polyfid.runner.support_files import is_untouched_copy
 from polyfid.runner.user_code import load_function, source_files
 
 _SUMMARIES: dict[str, Callable[[list[float]], float]] = {
@@ -27,7 +29,7 @@ _END_TOLERANCE = 1e-5
 
 
 class RunFiles:
-    """The files in a run's folder, each read once."""
+    """The files that a run has in its folder, each read once. A copy that it has not written is not among them."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -35,9 +37,8 @@ class RunFiles:
 
     def path(self, name: str) -> Path:
         """The file called ``name``, which may be a pattern that one file matches."""
-        if (self.folder / name).is_file():
-            return self.folder / name
-        found = [path for path in self.folder.glob(name) if path.is_file()]
+        paths = [self.folder / name] if (self.folder / name).is_file() else self.folder.glob(name)
+        found = [path for path in paths if path.is_file() and not is_untouched_copy(path)]
         if len(found) != 1:
             raise RunFailed(f"{len(found)} files match {name}" if found else f"{name} was not written")
         return found[0]
@@ -103,7 +104,9 @@ class Output:
         if settings.after:
             text = extraction.text_after(settings.after, text)
         if settings.regex is not None:
-            return extraction.by_pattern(settings.regex, text)
+            positions, cells = extraction.by_pattern(settings.regex, text)
+            refuse_passed_over(settings.regex, text, cells, self._used)
+            return positions, cells
         if settings.column is not None:
             return extraction.by_column_number(settings.column, int(along or 0), text, one_block=bool(settings.after))
         return extraction.by_json_key(str(self._json_key), str(along) if along else None, text, bare=self._bare)
@@ -117,15 +120,23 @@ class Output:
             return as_series(result[0]), as_series(result[1])
         return None, as_series(result)
 
+    @property
+    def _used(self) -> slice:
+        """The values that the output is made of."""
+        settings = self.settings
+        if settings.grid or settings.take in _SUMMARIES:
+            return slice(None)
+        # Later matches may belong to whatever follows the block under the heading.
+        first = settings.take == "first" or (settings.take is None and settings.after and settings.regex)
+        return slice(1) if first else slice(-1, None)
+
     def _scalar(self, cells: Sequence[object]) -> float:
         take = self.settings.take
         if not cells or (take is None and len(cells) > 1 and not self.reads_lines):
             raise RunFailed(f"there are {len(cells)} values. Give a grid for a curve, or choose one with take")
         if take in _SUMMARIES:
             return _SUMMARIES[take]([to_number(cell) for cell in cells])
-        # Later matches may belong to whatever follows the block under the heading.
-        first = take == "first" or (take is None and self.settings.after and self.settings.regex)
-        return to_number(cells[0 if first else -1])
+        return to_number(cells[self._used][0])
 
 
 def _curve(grid: list[float], positions: Sequence[object] | None, cells: Sequence[object]) -> list[float]:

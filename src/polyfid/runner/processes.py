@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import math
 import os
 import signal
 import subprocess
@@ -14,9 +15,14 @@ from pathlib import Path
 from typing import Any
 
 from polyfid.runner import guardian
+from polyfid.runner.leftovers import Leftovers
 from polyfid.runner.record import STDERR, STDOUT, RunFailed
 
 _GRACE_SECONDS = 2.0
+
+
+class OutOfTime(Exception):
+    """The run was ended because its batch job is about to end."""
 
 
 class _Register:
@@ -59,7 +65,9 @@ def send(helper: "subprocess.Popen[bytes]", message: Any) -> None:
 
 
 def solver_environment(extra: Mapping[str, Any]) -> dict[str, str]:
-    return {**os.environ, **{name: str(value) for name, value in extra.items()}, guardian.MARKER: "1"}
+    """This process's with ``extra``, in which None removes a variable."""
+    variables = {**os.environ, **extra, guardian.MARKER: 1}
+    return {name: str(value) for name, value in variables.items() if value is not None}
 
 
 def end_runs(folder: Path) -> int:
@@ -69,11 +77,12 @@ def end_runs(folder: Path) -> int:
 
 
 class Supervisor:
-    """The processes of one run, which share its time limit."""
+    """The processes of one run, which share its time limit. ``deadline`` is when its batch job ends, in Unix time."""
 
-    def __init__(self, folder: Path, timeout: float | None) -> None:
+    def __init__(self, folder: Path, timeout: float | None, deadline: float = math.inf) -> None:
         self.folder = folder
-        self._timeout = timeout
+        self._timeout = timeout or math.inf
+        self._seconds = min(self._timeout, deadline - time.time())
         self._started = time.monotonic()
 
     @contextmanager
@@ -85,25 +94,29 @@ class Supervisor:
             expired.set()
             guardian.end_processes(self.folder, [leader], grace=_GRACE_SECONDS)
 
-        timer = threading.Timer((self._timeout or 0) - (time.monotonic() - self._started), expire)
+        timer = threading.Timer(self._seconds - (time.monotonic() - self._started), expire)
         _register.note(self.folder, leader)
         try:
-            if self._timeout:
+            if self._seconds < math.inf:
                 timer.start()
             yield
-        except BaseException:
-            guardian.end_processes(self.folder, [leader])
-            raise
+        except BaseException as error:
+            if not (expired.is_set() and isinstance(error, RunFailed)):
+                guardian.end_processes(self.folder, [leader])
+                raise
         finally:
             timer.cancel()
             if expired.is_set():
                 timer.join()
             _register.note(self.folder)
+        if expired.is_set() and self._seconds < self._timeout:
+            raise OutOfTime
         if expired.is_set():
             raise RunFailed(f"timed out after {self._timeout:g} s")
 
-    def run(self, arguments: list[str], env: Mapping[str, Any], *, stdout: str = STDOUT) -> int:
-        """Run a program in the folder, and return its exit status."""
+    def run(self, arguments: list[str], env: Mapping[str, Any], *, stdout: str = STDOUT, wait: bool = True) -> int:
+        """Run a program in the folder, and return its exit status. ``wait`` includes what it leaves running."""
+        leftovers = Leftovers(self.folder) if wait else None
         with (self.folder / stdout).open("ab", 0) as out, (self.folder / STDERR).open("ab", 0) as errors:
             try:
                 process = subprocess.Popen(
@@ -122,6 +135,8 @@ class Supervisor:
                 ) from None
         with self.watching(process.pid):
             status = process.wait()
-            # What it left in the background could still change the files as they are read.
+            if leftovers and status >= 0:
+                leftovers.wait(process.pid)
+            # Whatever is left could still change the files as they are read.
             guardian.signal_group(process.pid, signal.SIGKILL)
         return status

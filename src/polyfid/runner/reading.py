@@ -12,6 +12,7 @@ from polyfid.runner.outputs import Output, RunFiles
 from polyfid.runner.record import STDERR, STDOUT, Record, RunFailed, Value
 from polyfid.runner.settings import OutputSettings, Sign
 from polyfid.runner.simulator import Simulator
+from polyfid.runner.stale import refuse_if_stale
 
 # The entry of a record's read_by for the required and forbidden text. No output can have this name.
 _SIGNS = ""
@@ -26,6 +27,8 @@ class Reading:
     """The checks and outputs of one level. A record whose ``reading`` is not ``key`` was judged by other rules."""
 
     def __init__(self, simulator: Simulator, outputs: Mapping[str, OutputSettings]) -> None:
+        self._copies = {name: path for name, path in simulator.copies.items() if path.is_file()}
+        self._recipe = simulator.core
         self._settings = settings = simulator.settings
         self.outputs = [
             Output(name, output, simulator.root, returned=bool(settings.function), alone=len(outputs) == 1)
@@ -92,6 +95,7 @@ class Reading:
             if output.name not in values and files:
                 try:
                     values[output.name] = output.read(files)
+                    refuse_if_stale(output, values[output.name], files, self._copies, self._recipe)
                 except RunFailed as failure:
                     raise Unreadable(str(failure)) from None
             if output.settings.range:

@@ -55,12 +55,12 @@ def names_used(trees: Iterable[nodes.Template]) -> set[str]:
     return {name for name in _uses(trees) if name}
 
 
-def own_formats(trees: list[nodes.Template]) -> dict[str, list[str]]:
+def own_formats(trees: list[nodes.Template], default: str) -> dict[str, list[str]]:
     """The formats of those inputs that the templates never write in full."""
     formats: dict[str | None, list[str]] = {}
     for tree in trees:
         for node, spec in _formatted(tree):
-            formats.setdefault(_input_name(node), []).append(spec)
+            formats.setdefault(_input_name(node), []).append(default if spec in ("", "s", "r") else spec)
     uses = _uses(trees)
     return {name: specs for name, specs in formats.items() if name and len(specs) == uses[name]}
 

@@ -94,10 +94,12 @@ class SimulatorSettings(Settings):
     templates: Paths = []
     copied: Paths = Field(default=[], alias="copy")
     watch: Paths = []
+    unwatched: Paths = []
     vars: dict[str, Any] = {}
     env: dict[str, str | int | float] = {}
     number_format: NumberFormat = DEFAULT_NUMBER_FORMAT
     timeout: Duration | None = None
+    background: Literal["wait", "end"] = "wait"
     exit_status: Annotated[list[int], BeforeValidator(_one_or_many), Field(min_length=1)] = [0]
     require: Annotated[list[Sign], BeforeValidator(_one_or_many)] = []
     forbid: Annotated[list[Sign], BeforeValidator(_one_or_many)] = []
@@ -170,9 +172,10 @@ class OutputSettings(Settings):
 class ClusterSettings(Settings):
     """The ``[cluster]`` table."""
 
-    kind: Literal["slurm", "pbs"]
+    kind: Literal["slurm", "pbs", "lsf", "sge"]
     jobs: int = Field(ge=1)
     cores: int = Field(default=1, ge=1)
+    tasks: int | None = Field(default=None, ge=1)
     runs_per_job: int = Field(default=1, ge=1)
     memory: str = Field(pattern=r"(?i)^[\d.]+ ?[kmgt]i?b?$")
     walltime: str = Field(pattern=r"^(\d+-)?\d+(:\d\d){0,2}$")
@@ -181,3 +184,9 @@ class ClusterSettings(Settings):
     interface: str | None = None
     directives: Annotated[list[str], BeforeValidator(_one_or_many)] = []
     prologue: Annotated[list[str], BeforeValidator(_one_or_many)] = []
+
+    @model_validator(mode="after")
+    def _tasks_share_the_cores(self) -> "ClusterSettings":
+        if self.tasks and self.cores % self.tasks:
+            raise PolyfidError(f"{self.tasks} tasks cannot share {self.cores} cores. Make cores a multiple of tasks.")
+        return self

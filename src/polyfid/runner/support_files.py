@@ -2,7 +2,9 @@
 
 import codecs
 import os
+import re
 import shutil
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +13,17 @@ from polyfid.names import suggestion
 from polyfid.runner.user_code import with_local_imports
 
 _SCRIPT_SUFFIXES = {".py", ".sh", ".bash", ".m", ".jl", ".r", ".pl", ".rb", ".tcl", ".lua", ".js", ".awk"}
+# Every copy gets this time, 1 January 2000, which any write replaces.
+_COPIED_AT = 946_684_800
+
+
+def is_untouched_copy(path: Path) -> bool:
+    """Whether this is a file that was copied into a run's folder, and has not been written since."""
+    return path.stat().st_mtime == _COPIED_AT
+
+
+def is_shell_script(name: str, text: str) -> bool:
+    return name.endswith((".sh", ".bash")) or bool(re.match(r"#!.*\b(ba|da|k|z)?sh\b", text))
 
 
 def name_in_run(name: str) -> str:
@@ -59,6 +72,7 @@ def copy_file(source: Path, target: Path) -> None:
     if mend_lines or first_line.startswith(codecs.BOM_UTF8):
         content = source.read_bytes().removeprefix(codecs.BOM_UTF8)
         target.write_bytes(content.replace(b"\r\n", b"\n") if mend_lines else content)
+    os.utime(target, (time.time(), _COPIED_AT))
 
 
 def scripts_named(words: list[str], root: Path) -> tuple[dict[str, Path], dict[str, Path]]:

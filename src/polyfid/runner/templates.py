@@ -13,19 +13,25 @@ from jinja2 import nodes
 from polyfid.errors import PolyfidError
 from polyfid.files.text import read_text
 from polyfid.names import suggestion
+from polyfid.runner.shell_text import slot
+from polyfid.runner.template_numbers import NumberEnvironment
 
 _REFERENCES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
+# Around what an expression gives, to tell it from the template's own text.
+_OPEN, _CLOSE = "\ufdd0", "\ufdd1"
+_VALUE = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
 
 
 @lru_cache(maxsize=64)
-def _environment(sources: tuple[tuple[str, str], ...], number_format: str) -> jinja2.Environment:
+def _environment(sources: tuple[tuple[str, str], ...], number_format: str, marked: bool) -> NumberEnvironment:
     named = dict(sources)
-    return jinja2.Environment(
+    return NumberEnvironment(
+        number_format,
         # The file name is what lets an error be traced to its line.
         loader=jinja2.FunctionLoader(lambda name: (named[name], name, None) if name in named else None),
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
-        finalize=lambda value: format(value, number_format) if isinstance(value, float) else value,
+        finalize=(lambda value: f"{_OPEN}{value}{_CLOSE}" if isinstance(value, str) else value) if marked else None,
     )
 
 
@@ -56,9 +62,21 @@ class Templates:
     def trees(self) -> list[nodes.Template]:
         return [self._tree(name) for name in self.sources]
 
-    def render(self, names: Iterable[str], values: Mapping[str, Any]) -> list[str]:
-        environment = _environment(tuple(self.sources.items()), self.number_format)
-        texts = []
+    def render_apart(self, names: Iterable[str], values: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+        """The texts with a slot wherever an expression gives text, and what belongs in each slot."""
+        parts: list[str] = []
+
+        def set_apart(found: re.Match[str]) -> str:
+            parts.append(found[1])
+            return slot(len(parts) - 1)
+
+        # The marks that remain are around a macro's output, which is the template's own text.
+        texts = (_VALUE.sub(set_apart, text) for text in self.render(names, values, marked=True))
+        return [re.sub(f"[{_OPEN}{_CLOSE}]", "", text) for text in texts], parts
+
+    def render(self, names: Iterable[str], values: Mapping[str, Any], *, marked: bool = False) -> list[str]:
+        environment = _environment(tuple(self.sources.items()), self.number_format, marked)
+        texts, values = [], environment.formatted(dict(values))
         for name in names:
             try:
                 texts.append(environment.get_template(name).render(values))

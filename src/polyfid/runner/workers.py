@@ -22,6 +22,10 @@ class WorkerLost(Exception):
         self.shared = shared
 
 
+class Postponed(Exception):
+    """The run was ended, through no fault of its own, with the batch job in the slot that this names."""
+
+
 def checked_jobs(jobs: int) -> int:
     if not isinstance(jobs, int) or jobs < 1:
         raise PolyfidError(f"jobs={jobs!r} is not a count. Give the number of runs to make at once, from 1.")

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.files.toml_file import read_toml
 from polyfid.names import quoted, suggestion
 from polyfid.runner.fingerprints import fingerprint
 from polyfid.runner.reading import Reading
+from polyfid.runner.settings import ClusterSettings
 from polyfid.runner.simulator import Simulator
+from polyfid.study.earlier_runs import choose_recipe, find_home, move_home
 from polyfid.study.file import LevelSettings, StudyFile
 
 DEFAULT_NAME = "study.toml"
@@ -30,6 +33,14 @@ class StudyLevel:
     design: str
 
 
+def _listed_values(table: Any) -> Iterator[str]:
+    """The entries of every list in a table, as the categories of its inputs are."""
+    if isinstance(table, list):
+        yield from map(str, table)
+    for entry in table.values() if isinstance(table, dict) else ():
+        yield from _listed_values(entry)
+
+
 class Definition:
     """What a study is, with its ``levels`` cheapest first. It loads neither SciPy nor pandas."""
 
@@ -37,12 +48,19 @@ class Definition:
         self.path = Path(path, DEFAULT_NAME) if Path(path).is_dir() else Path(path)
         self.file = read_toml(self.path, StudyFile)
         self.root = self.path.parent.resolve()
-        self.home = (self.root / f"{self.path.stem}.runs").resolve()
         self.model_path = self.path.with_suffix(".polyfid")
-        self.levels: dict[str, StudyLevel] = {}
-        for name, settings in (self.file.levels or {_ONLY_LEVEL: LevelSettings()}).items():
+        self._own_home = (self.root / f"{self.path.stem}.runs").resolve()
+        tables = self.file.levels or {_ONLY_LEVEL: LevelSettings()}
+        simulators: dict[str, Simulator] = {}
+        for name, table in tables.items():
             with self.naming(name):
-                self.levels[name] = self._level(name, settings)
+                simulators[name] = self._simulator(name, table, list(simulators.values()))
+        self.home = find_home(self.path, self._own_home, simulators.values())
+        self.levels: dict[str, StudyLevel] = {}
+        for name, simulator in simulators.items():
+            choose_recipe(simulator, self.home)
+            with self.naming(name):
+                self.levels[name] = self._level(name, tables[name], simulator)
         if self.file.budget is not None:
             with self.naming(None):
                 self.file.budget.aim.columns(next(iter(self.levels.values())).reading.columns)
@@ -56,25 +74,42 @@ class Definition:
             place = "budget" if level is None else f"levels.{level}" if self.file.levels else "simulator"
             raise PolyfidError(f"{self.path}, {place}: {error}") from None
 
-    def _level(self, name: str, own: LevelSettings) -> StudyLevel:
+    def claim_home(self) -> None:
+        """Before runs are made: if the file has been renamed, the folder of its runs follows."""
+        if self.home != self._own_home:
+            move_home(self.home, self._own_home)
+            self.home = self._own_home
+
+    def _simulator(self, name: str, own: LevelSettings, cheaper: list[Simulator]) -> Simulator:
         file, settings = self.file, own.over(self.file.simulator)
         if settings.runs is None and file.budget is None:
             raise PolyfidError("runs is missing. Add a line such as runs = 20, or budget = 20 above the first table.")
         if settings.runs is not None and file.budget is not None:
             raise PolyfidError("the study has a budget, which chooses the runs. Remove runs, or the budget.")
-        if settings.cost and any(
-            settings.cost < (level.simulator.settings.cost or 0) for level in self.levels.values()
-        ):
+        if settings.cost and any(settings.cost < (other.settings.cost or 0) for other in cheaper):
             raise PolyfidError("cost is less than an earlier level's. Levels go from the cheapest to the best.")
-        simulator = Simulator(settings, self.root, list(file.inputs))
-        if any(level.simulator.recipe == simulator.recipe for level in self.levels.values()):
-            simulator = Simulator(settings, self.root, list(file.inputs), label=name)
+        labels = list(_listed_values(file.inputs))
+        simulator = Simulator(settings, self.root, list(file.inputs), labels=labels)
+        if any(other.core == simulator.core for other in cheaper):
+            return Simulator(settings, self.root, list(file.inputs), label=name, labels=labels)
+        return simulator
+
+    def _level(self, name: str, own: LevelSettings, simulator: Simulator) -> StudyLevel:
+        file, settings = self.file, simulator.settings
         laws = [
             (input_name, {key: value for key, value in law.items() if key != "unit"} if isinstance(law, dict) else law)
             for input_name, law in file.inputs.items()
         ]
         design = fingerprint([simulator.recipe, laws, file.correlation, file.seed])
         return StudyLevel(name, simulator, Reading(simulator, file.outputs | own.outputs), settings.runs or 0, design)
+
+    @property
+    def cluster(self) -> ClusterSettings | None:
+        """The ``[cluster]`` table. For a solver that is started through MPI, each core is a task by default."""
+        cluster = self.file.cluster
+        if cluster and cluster.tasks is None and any(level.simulator.uses_mpi for level in self.levels.values()):
+            return cluster.model_copy(update={"tasks": cluster.cores})
+        return cluster
 
     def level(self, name: str) -> StudyLevel:
         if name not in self.levels:

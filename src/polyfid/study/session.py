@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from polyfid.arrays import Array
-from polyfid.errors import PolyfidWarning
+from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.inputs import Inputs
 from polyfid.runner.dispatch import Dispatcher, Progress
 from polyfid.runner.fingerprints import canonical, fingerprint
@@ -16,6 +16,7 @@ from polyfid.runner.function_pool import release_hosts
 from polyfid.runner.ledger import Ledger, adopt_finished_runs
 from polyfid.runner.processes import end_runs
 from polyfid.runner.record import Point, Record
+from polyfid.runner.simulator import NAMED, SETTLED
 from polyfid.runner.store import RunStore
 from polyfid.runner.workers import Workers
 from polyfid.study.definition import Definition, StudyLevel
@@ -128,6 +129,9 @@ def open_session(
             yield Session(definition, inputs, ledgers, dispatcher)
         finally:
             release_hosts(definition.root)
+            with suppress(PolyfidError):
+                for ledger in ledgers.values():
+                    ledger.note_named_files()
 
 
 def _register(store: RunStore, level: StudyLevel) -> None:
@@ -137,10 +141,12 @@ def _register(store: RunStore, level: StudyLevel) -> None:
     earlier = [(key, description) for key, (name, description) in recipes.items() if name == level.name]
     if earlier and recipe not in recipes and (count := store.tally().get(earlier[-1][0], (0,))[0]):
         before, changed = earlier[-1][1], []
-        for key, value in now.items():
-            if key in ("templates", "files"):
-                changed += sorted(name for name in value | before[key] if value.get(name) != before[key].get(name))
-            elif canonical(value) != canonical(before[key]):
+        for key, value in before.items():
+            if key == NAMED:
+                changed += sorted(name for name in value if value[name] != now[key].get(name, value[name]))
+            elif key in ("templates", "files"):
+                changed += sorted(name for name in value | now[key] if value.get(name) != now[key].get(name))
+            elif key != SETTLED and canonical(value) != canonical(now[key]):
                 changed.append(key)
         warnings.warn(
             f"Level {level.name} has changed ({', '.join(changed[:5])}), so it starts afresh. Its {count} earlier runs "

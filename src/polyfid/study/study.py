@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from polyfid.errors import PolyfidError
 from polyfid.files.inputs_file import read_inputs
-from polyfid.runner.cluster import DaskWorkers, job_script
+from polyfid.runner.batch_systems import job_script
+from polyfid.runner.cluster import BatchWorkers, DaskWorkers, workers_on
 from polyfid.runner.dispatch import Progress
 from polyfid.runner.workers import Workers
 from polyfid.study.definition import DEFAULT_NAME, Definition
@@ -62,12 +63,16 @@ class Study:
         definition = self.definition
         if (executor is not None) + (scheduler is not None) + local > 1:
             raise PolyfidError("executor, scheduler and local each say where to run. Give only one.")
-        cluster = None if local or executor is not None else scheduler or definition.file.cluster
+        definition.claim_home()
         workers: Workers
-        if cluster:
-            workers = DaskWorkers(cluster, definition.home, jobs)
+        if scheduler:
+            workers = DaskWorkers(scheduler, jobs)
+        elif executor is not None:
+            workers = workers_on(executor, jobs)
+        elif not local and (cluster := definition.cluster):
+            workers = BatchWorkers(cluster, definition.home, jobs)
         else:
-            workers = Workers(executor, definition.file.jobs if jobs is None and executor is None else jobs)
+            workers = Workers(jobs=definition.file.jobs if jobs is None else jobs)
         return open_session(definition, self.inputs, workers, retry_failed=retry_failed, progress=progress)
 
     def check(self, **options: Any) -> StudyCheck:
@@ -131,6 +136,6 @@ class Study:
 
     def job_script(self) -> str:
         """The batch script that the ``[cluster]`` table gives."""
-        if self.definition.file.cluster is None:
+        if (cluster := self.definition.cluster) is None:
             raise PolyfidError(f"{self.definition.path} has no [cluster] table, so there is no job script.")
-        return job_script(self.definition.file.cluster)
+        return job_script(cluster)

@@ -14,10 +14,10 @@ from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.multilevel.estimator import MultilevelSurrogate
 from polyfid.regression.inner_product import InnerProduct
+from polyfid.runner.cluster import workers_on
 from polyfid.runner.executors import InPlace
 from polyfid.runner.level import Level
 from polyfid.runner.store import RunStore
-from polyfid.runner.workers import Workers
 from polyfid.study.budget.function_bench import FunctionBench
 from polyfid.study.budget.loop import Spender
 from polyfid.study.budget.terms import Budget, Goal
@@ -61,7 +61,8 @@ def build(
     aim.require_fit_with(terms, method)
     norm = inner_product if isinstance(inner_product, InnerProduct | None) else InnerProduct(inner_product)
     home = None if store is None else _checked_folder(store)
-    with closing(Workers(InPlace() if executor is None else executor)) as workers, RunStore(home, write=True) as kept:
+    workers = workers_on(InPlace() if executor is None else executor)
+    with closing(workers), RunStore(home, write=True) as kept:
         bench = FunctionBench(levels, inputs, norm, kept, workers, [terms, aim, method, seed])
         spender = Spender(bench, inputs, terms, aim, seed=seed, method=method, inner_product=norm)
         spender.spend()
