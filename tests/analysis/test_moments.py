@@ -126,6 +126,15 @@ def test_a_variance_that_exists_under_a_heavy_tail_is_found(function):
     assert np.ptp(found.variance_interval) < truth
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bend_near_the_middle_is_no_proof_of_an_infinite_variance(seed):
+    inputs = pf.Inputs({"x": stats.t(3), "u": stats.uniform()})
+    X = inputs.sample(16, method="lhs", seed=seed)
+    found = pf.moments(pf.Kriging(inputs).fit(X, np.hypot(2, X[:, 0]) + X[:, 1]), effort=0.05)
+    truth = 7 - stats.t(3).expect(lambda x: np.hypot(2, x)) ** 2 + 1 / 12
+    assert np.isfinite(found.variance) and holds(found.variance_interval, truth)
+
+
 def test_a_surrogate_that_levels_off_in_a_wide_lognormal_tail_is_doubted():
     inputs = pf.Inputs({"x": stats.lognorm(1), "u": stats.uniform()})
     X = inputs.sample(60, seed=1)
@@ -134,25 +143,12 @@ def test_a_surrogate_that_levels_off_in_a_wide_lognormal_tail_is_doubted():
     assert holds(found.variance_interval, np.e**2 - np.e + 1 / 12)
 
 
-def test_assumed_ranges_are_stated_and_doubted():
-    even = pf.Inputs({"a": stats.uniform(), "b": stats.uniform()}).sample(80, method="random")
-    designs = {
-        "": even,
-        "not spread evenly": even ** [1, 2],
-        "clustered": np.round(even) + 0.05 * even,
-    }
-    for doubt, X in designs.items():
-        notes = pf.moments(pf.PolynomialChaos(index_set=pf.total_degree(2, 1)).fit(X, X.sum(axis=1))).notes
-        assert "assumed independent, and uniform" in notes[0]
-        assert doubt in notes[1] if doubt else len(notes) == 1
-
-
 def test_correlated_runs_are_followed_where_no_distributions_are_given():
     X = pf.Inputs({"a": stats.norm(), "b": stats.norm()}, correlation={("a", "b"): -0.8}).sample(400)
     model = pf.PolynomialChaos(index_set=pf.total_degree(2, 1)).fit(X, X.sum(axis=1))
     found, uniform = pf.moments(model), pf.moments(model, inputs=model.inputs_)
     assert found.variance == pytest.approx(0.4, rel=0.05)
-    assert "assumed to be distributed and correlated as the runs are" in found.notes[0]
+    assert '"x0" and "x1" have correlation -0.8' in found.notes[0]
     assert uniform.variance == pytest.approx(np.sum(np.ptp(X, axis=0) ** 2) / 12)
     assert "doubtful" in uniform.notes[1]
 

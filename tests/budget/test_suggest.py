@@ -55,3 +55,33 @@ def test_the_command_writes_csv_and_keeps_results(built, tmp_path):
     (tmp_path / "next.csv").write_text("results")
     with pytest.raises(pf.PolyfidError, match="--force"):
         polyfid("-o", str(tmp_path / "next.csv"))
+
+
+def suggested(X, n=6, **options):
+    y = np.sin((X / X.std()).to_numpy(dtype=float) @ np.linspace(0.3, 0.8, X.shape[1]))
+    return pf.suggest(pf.Kriging().fit(X, y), n, **options).drop(columns="level")
+
+
+@pytest.mark.parametrize("options", [{}, {"goal": "maximum"}, {"limit": 0.5}, {"n": 210}])
+def test_sums_switches_and_whole_numbers_are_kept(options):
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame(generator.multinomial(100, generator.dirichlet([2, 2, 2], 24)), columns=["fe", "cr", "ni"]).assign(
+        on=np.arange(24) % 2 == 0,
+        turns=generator.integers(100, 900, 24),
+        gap=generator.choice([0.1, 0.2, 0.3], 24),
+    )
+    table = suggested(X, **options)
+    assert (
+        len(table) == options.get("n", 6) and (table.fe + table.cr + table.ni == 100).all() and table.min().min() >= 0
+    )
+    assert set(table.on) <= {0, 1} and table.turns.dtype.kind == "i" and table.turns.between(100, 900).all()
+    assert table.gap.between(0.1, 0.3).all() and ("goal" in options or not set(table.gap) <= {0.1, 0.2, 0.3})
+
+
+def test_they_follow_the_runs_and_keep_to_their_range():
+    generator = np.random.default_rng(0)
+    base = generator.normal(size=50)
+    X = pd.DataFrame({"a": base, "b": base + 0.1 * generator.normal(size=50), "k": 10 ** generator.uniform(-6, 0, 50)})
+    table = suggested(X, 12)
+    assert (table.a - table.b).abs().max() < 1 and table.k.min() < 1e-2
+    assert ((table >= X.min()) & (table <= X.max() + 1e-12)).all().all()

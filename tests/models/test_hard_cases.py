@@ -188,11 +188,11 @@ def test_levels_that_look_swapped_are_pointed_out():
     assert "swapped" not in model.fit(NEW[:5], 2 * smooth(NEW[:5])).summary()
 
 
-def test_a_count_that_was_not_declared_is_pointed_out():
+def test_a_count_that_was_not_declared_stays_whole():
     X = np.column_stack([1 + np.arange(30) % 3, NEW[:30, 0]])
     model = pf.PolynomialChaos(index_set=pf.total_degree(2, 1))
-    assert "whole numbers 1 to 3" in str(pf.moments(model.fit(X, X.sum(axis=1))))
-    assert "whole numbers" not in str(pf.moments(model.fit(X * 0.7, X.sum(axis=1))))
+    assert "one of 1, 2, 3" in str(pf.moments(model.fit(X, X.sum(axis=1))))
+    assert "one of" not in str(pf.moments(model.fit(X * 0.7, X.sum(axis=1))))
 
 
 def test_masked_values_are_missing():

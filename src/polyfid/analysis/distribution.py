@@ -11,7 +11,7 @@ from scipy.stats import iqr
 
 from polyfid.analysis.integration import Estimate, in_groups
 from polyfid.analysis.law import AskedLaw
-from polyfid.analysis.plausible import bounds, plausible_for, range_of
+from polyfid.analysis.plausible import bounds, plausible_for, points_for_alternatives, range_of, with_assumption
 from polyfid.analysis.question import OutputFunction, Outputs, Question
 from polyfid.analysis.wording import MOST_PRINTED, printed, table, with_interval
 from polyfid.arrays import Array, row_blocks
@@ -32,7 +32,7 @@ def _sampled(question: Question, least: int = _LEAST_POINTS) -> Array:
 
 
 def _ranges(question: Question, statistic: Any) -> Array:
-    """(2, k, m): how far plausible errors move a statistic that maps (n, c) values to (m, c)."""
+    """(2, k, m): how far plausible errors and distributions move a statistic that maps (n, c) values to (m, c)."""
 
     def outcomes() -> Iterator[tuple[Array, Array]]:
         plausible, generator = plausible_for(question), np.random.default_rng([question.seed, 3])
@@ -42,7 +42,9 @@ def _ranges(question: Question, statistic: Any) -> Array:
             yield values[:, None], values[:, None] + errors.with_rest(generator)
 
     pairs = question.shared("outcomes", lambda: list(outcomes())) if len(question) == 1 else outcomes()
-    return np.stack([range_of(statistic(drawn) - statistic(own), question.level) for own, drawn in pairs], axis=1)
+    ranges = np.stack([range_of(statistic(drawn) - statistic(own), question.level) for own, drawn in pairs], axis=1)
+    normals = question.normals(points_for_alternatives(question, least=1024 if len(question) == 1 else 256))
+    return with_assumption(ranges, question, lambda asked: statistic(asked(asked.from_normal(normals))).T)
 
 
 def _order_statistics(probabilities: Array, values: Array) -> Array:

@@ -1,14 +1,21 @@
 """The probability of passing a limit."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from polyfid.analysis.integration import Estimate, integrate
 from polyfid.analysis.law import AskedLaw
-from polyfid.analysis.plausible import Plausible, bounds, plausible_for, range_of
+from polyfid.analysis.plausible import (
+    Plausible,
+    bounds,
+    plausible_for,
+    points_for_alternatives,
+    range_of,
+    with_assumption,
+)
 from polyfid.analysis.question import OutputFunction, Outputs, Question
 from polyfid.analysis.rare_events import Margin, Mixture, locate
 from polyfid.analysis.wording import printed, with_interval
@@ -73,6 +80,15 @@ class Event:
     @cached_property
     def weighted_sample(self) -> tuple[Array, Array]:
         """Coded points wherever the true output may pass the limit, and weights that sum to about one."""
+        return self.question.from_normal(self._weighted_normals[0]), self._weighted_normals[1]
+
+    def _rough_probability(self, count: int, question: Question) -> Array:
+        normals, weights = self._weighted_normals
+        passed = self.sign * (question(question.from_normal(normals[:count]))[:, 0] - self.limit) > 0
+        return np.array([np.mean(weights[:count] * passed) * len(weights)])
+
+    @cached_property
+    def _weighted_normals(self) -> tuple[Array, Array]:
         question, plausible = self.question, plausible_for(self.question)
         ((process, _, (scale,)),) = plausible.sources
 
@@ -87,7 +103,7 @@ class Event:
             parts += [part for part in (proposal, wider) if part is not None]
         mixture = Mixture.of(parts)
         points = mixture.place(question.normals(2 * plausible.points(), self._dimension + 1, stream=2))
-        return question.from_normal(points), mixture.weights(points) / len(points)
+        return points, mixture.weights(points) / len(points)
 
     def interval(self) -> tuple[float, float]:
         question, (X, weights) = self.question, self.weighted_sample
@@ -106,7 +122,9 @@ class Event:
         reach = np.quantile(np.abs(errors.smooth[nearest[:count]]), question.level)
         density = weights[nearest[:count]].sum() / (2 * np.abs(excess[nearest[count]]) + 1e-300)
         unseen = min(reach * density, 3 * np.median(weights[nearest[:count]])) if 0 < probability < 1 else 0.0
-        lower, upper = bounds(self.estimate, np.maximum(np.abs(ranges), unseen)[:, None], question.level)
+        rough = partial(self._rough_probability, points_for_alternatives(question, least=1024))
+        ranges = with_assumption(np.maximum(np.abs(ranges), unseen)[:, None], question, rough)
+        lower, upper = bounds(self.estimate, ranges, question.level)
         return max(float(lower[0]), 0.0), min(float(upper[0]), 1.0) if upper[0] > 1e-300 else 0.0
 
 

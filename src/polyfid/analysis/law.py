@@ -5,33 +5,31 @@ from typing import Any, Literal
 
 import numpy as np
 
-from polyfid.analysis.assumptions import Design
+from polyfid.analysis.assumptions import notes_on_assumption
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
+from polyfid.inputs.assumption import Assumption
 from polyfid.inputs.columns import as_codes
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.laws import TabulatedLaw
 from polyfid.inputs.marginals import LOGARITHMIC, Continuous, Discrete, Marginal
+from polyfid.models.assumed import assumption_of
 from polyfid.models.outcome import Fit
 from polyfid.models.summary import percent
 from polyfid.names import locate_names, nearest_hint, quoted
 
-_CLOSED_FORM_QUANTILES = ("norm", "uniform", "lognorm")
+_CLOSED_FORM_QUANTILES = ("norm", "uniform", "lognorm", "loguniform")
 
 AskedLaw = Inputs | Mapping[str, Any] | Literal["runs"] | None
 
 
-def law_for(given: AskedLaw, fit: Fit) -> tuple[Inputs, str]:
-    """The law, and the note that says so if it follows the runs."""
-    if isinstance(given, str) and given == "runs":
-        return Design(fit).as_law(), "The inputs were taken to be distributed and correlated as the runs are."
-    if given is None and fit.inputs.assumed and (dependence := (design := Design(fit)).dependence()):
-        # Independent inputs would put most of the weight where there is no run.
-        return design.as_law(), (
-            f"No distributions were given, and {dependence}. So the inputs were assumed to be distributed and "
-            "correlated as the runs are. Give the real distributions if you know them."
-        )
-    return fit.inputs if given is None or given is fit.inputs else _aligned(given, fit), ""
+def law_for(given: AskedLaw, fit: Fit) -> tuple[Inputs, Assumption | None]:
+    """The law, and the assumption behind it if it comes from the runs."""
+    from_runs = isinstance(given, str) and given == "runs"
+    if from_runs or (given is None and fit.inputs.assumed):
+        assumption = assumption_of(fit, copy=from_runs)
+        return assumption.distribution, assumption
+    return fit.inputs if given is None or given is fit.inputs else _aligned(given, fit), None
 
 
 def _aligned(given: Any, fit: Fit) -> Inputs:
@@ -58,7 +56,7 @@ def _aligned(given: Any, fit: Fit) -> Inputs:
         correlation=None if law.correlation is None else law.correlation[np.ix_(order, order)],
         units=law.units,
         assumed=law.assumed,
-    )
+    ).keeping([group._replace(columns=np.argsort(order)[group.columns]) for group in law.sums])
 
 
 def _recoded(marginal: Marginal, fitted: Marginal, name: str) -> Marginal:
@@ -79,32 +77,26 @@ def _recoded(marginal: Marginal, fitted: Marginal, name: str) -> Marginal:
 
 def quick_to_sample(law: Inputs) -> Inputs:
     """The same law with tables for the quantile functions that SciPy inverts numerically."""
-    scores, marginals = np.linspace(-8, 8, 2049), dict(zip(law.names, law.marginals, strict=True))
-    for name, marginal in marginals.items():
-        if isinstance(marginal, Continuous) and marginal.law.family not in _CLOSED_FORM_QUANTILES:
+    scores, marginals = np.linspace(-8, 8, 2049), list(law.marginals)
+    for j, marginal in enumerate(law.marginals):
+        if (
+            isinstance(marginal, Continuous)
+            and marginal.law.family not in _CLOSED_FORM_QUANTILES
+            and not isinstance(marginal.law, TabulatedLaw)
+        ):
             quantiles = marginal.from_normal(scores)
             finite = np.isfinite(quantiles)
-            marginals[name] = Continuous(TabulatedLaw(scores[finite], quantiles[finite], str(marginal)))
-    return Inputs(marginals, correlation=law.correlation)
+            marginals[j] = Continuous(TabulatedLaw(scores[finite], quantiles[finite], str(marginal)))
+    return law.with_marginals(marginals)
 
 
-def notes_on_law(law: Inputs, fit: Fit, sample: Array) -> list[str]:
+def notes_on_law(given: AskedLaw, law: Inputs, assumption: Assumption | None, fit: Fit, sample: Array) -> list[str]:
     """What was assumed, and where the runs disagree with it. ``sample`` holds coded points of the law."""
-    if not law.assumed:
-        return [] if law is fit.inputs else _beyond_the_runs(law, fit, sample)
-    notes = [
-        "No distributions were given, so the inputs were assumed independent, and uniform over the range of the runs. "
-        "Give the real distributions if you know them."
-    ]
-    design = Design(fit)
-    if doubt := design.dependence() or design.clustering(sample) or design.unevenness():
-        notes.append(
-            f"That assumption is doubtful: {doubt}. If they are a sample of the real inputs, follow them instead, "
-            'with inputs="runs" or --like-runs.'
-        )
-    if steps := design.steps():
-        notes.append(f"In the runs, {steps}, but the values between were counted too. If it is a count, declare it so.")
-    return notes
+    if isinstance(given, str):
+        return ["The inputs were taken to be distributed and correlated as the runs are."]
+    if assumption is not None or (law is fit.inputs and law.assumed):
+        return notes_on_assumption(assumption or assumption_of(fit), law)
+    return [] if law is fit.inputs else _beyond_the_runs(law, fit, sample)
 
 
 def _beyond_the_runs(law: Inputs, fit: Fit, sample: Array) -> list[str]:

@@ -1,6 +1,6 @@
 """Errors that the runs leave plausible. A statistic's interval is its range over the surrogate plus these errors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ _MOST_OWN_PROCESSES = 12
 _MISFIT = 1.0
 _LEAST_FREEDOM = 3.0
 _RUNS_FOR_A_FREEDOM = 4
+_FREEDOM_OF_ALTERNATIVES = 6  # they are few, and the true family may be none of theirs
 
 
 class Errors(NamedTuple):
@@ -180,6 +181,25 @@ def range_of(changes: Array, level: float) -> Array:
     """(2, ...): the central range of changes, whose last axis is the draws, stretched to hold no change."""
     lower, upper = np.quantile(changes, [0.5 - level / 2, 0.5 + level / 2], axis=-1)
     return np.array([np.minimum(lower, 0), np.maximum(upper, 0)])
+
+
+def with_assumption(ranges: Array, question: Question, statistic: Callable[[Question], Array]) -> Array:
+    """(2, ...): the sizes of ``ranges``, widened by how far a statistic moves under other plausible distributions.
+
+    ``statistic`` must use the same normal points for each question, so that its own error cancels.
+    """
+    if not question.alternatives:
+        return np.abs(ranges)
+    own = statistic(question)
+    changes = np.array([statistic(other) - own for other in question.alternatives])
+    sides = np.maximum([-changes, changes], 0)
+    # Each side has its own deviation, as the changes are skewed, and too few to give quantiles.
+    reach = stats.t.ppf(0.5 + question.level / 2, _FREEDOM_OF_ALTERNATIVES) * np.sqrt(2 * np.mean(sides**2, axis=1))
+    return np.hypot(ranges, np.minimum(reach, 1.5 * sides.max(axis=1)))
+
+
+def points_for_alternatives(question: Question, evaluations: int = 1, least: int = 256) -> int:
+    return min(question.affordable(4 * evaluations * len(question.alternatives) + 1, least), max(least, 2048))
 
 
 def bounds(estimate: Estimate, ranges: Array, level: float) -> tuple[Array, Array]:

@@ -1,11 +1,14 @@
 """What a statistic is asked of: some outputs of a fitted model, or a function of them, under a law of the inputs."""
 
+import copy
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from joblib import wrap_non_picklable_objects
 from scipy.special import ndtri
 
 from polyfid.analysis.cost import nanoseconds_for
@@ -15,6 +18,7 @@ from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs, unit_sample
 from polyfid.inputs.marginals import LOGARITHMIC, Discrete
+from polyfid.models.continued import fenced
 from polyfid.models.outcome import Fit
 from polyfid.models.predictor import Columns
 from polyfid.names import locate_names, nearest_hint, quoted
@@ -27,6 +31,7 @@ OutputFunction = Callable[[Array], Any] | None
 _NANOSECONDS_FOR_A_STATISTIC = 1e9
 _MOST_EFFORT = 256
 _TAIL_STRETCH = 2.5
+_ALTERNATIVES = 32
 
 
 def fit_of(model: Any) -> Fit:
@@ -80,7 +85,12 @@ class Question:
         seed: int = 0,
     ) -> None:
         self.fit = fit_of(model)
-        self.law, self._law_note = law_for(inputs, self.fit)
+        self._asked = inputs
+        self.law, self._assumption = law_for(inputs, self.fit)
+        self.held: list[tuple[int, float, float]] = []
+        """An input, and the bounds beyond which the output is held at its last value."""
+        if self._assumption is not None:
+            self._fence([self.law])
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise PolyfidError(f"seed={seed!r} must be a whole number, 0 or more.")
         self.level, self.effort, self.seed = require_level(level), require_effort(effort), seed
@@ -92,8 +102,6 @@ class Question:
         self.is_scalar = function is not None or (self.fit.flat if output is None else np.isscalar(output))
         self.function = None
         self._shared: dict[object, Any] = {}
-        self.held: list[tuple[int, float, float]] = []
-        """An input, and the bounds beyond which the output is held at its last value."""
         self.names = self.fit.output_names if output is None else tuple(self.fit.output_names[j] for j in self.outputs)
         if function is not None:
             # A block that is not square cannot pass for its transpose.
@@ -104,6 +112,40 @@ class Question:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def _fence(self, distributions: Sequence[Inputs]) -> None:
+        """Assumed tails reach beyond the runs, where nothing in the fit has kept the model from going wild."""
+        fit, ranges = self.fit, np.array(self.fit.fitted_range)
+        supports = np.array([[marginal.support for marginal in each.marginals] for each in distributions]).T
+        slack = 0.02 * (ranges[1] - ranges[0]) + 1e-9 * np.abs(ranges[1])
+        beyond = (supports[0].min(axis=1) < ranges[0] - slack) | (supports[1].max(axis=1) > ranges[1] + slack)
+        if not len(suspects := np.flatnonzero(beyond & fit.inputs.numeric)):
+            return
+        try:
+            with np.errstate(all="ignore"):
+                predictor = fenced(fit.predictor, fit.runs.X, ranges, suspects, fit.runs.spread)
+        except (ValueError, ArithmeticError):  # a cheap function need not exist out there
+            self.held = [*self.held, *((int(j), ranges[0, j], ranges[1, j]) for j in suspects)]
+        else:
+            if predictor is not fit.predictor:
+                self.fit = replace(fit, outcome=replace(fit.outcome, predictor=predictor))
+
+    @cached_property
+    def alternatives(self) -> tuple["Question", ...]:
+        """The same question under other distributions that the runs leave plausible, if this one was assumed."""
+        distributions = list(self._assumption.alternatives(_ALTERNATIVES, self.seed)) if self._assumption else []
+        if all(each is self.law or each.marginals == self.law.marginals for each in distributions) and (
+            self.law.correlation is None or not distributions
+        ):
+            return ()
+        guarded = copy.copy(self)
+        guarded._fence(distributions)
+        guarded.predictor = narrowed(guarded.fit.predictor, self.outputs, len(self.fit.output_names))
+        questions = tuple(copy.copy(guarded) for _ in distributions)
+        for question, distribution in zip(questions, distributions, strict=True):
+            question.law = question._sampler = distribution
+            question.expansion, question._shared = None, {}
+        return questions
 
     def require_one_output(self, purpose: str) -> None:
         if len(self) > 1:
@@ -219,7 +261,8 @@ class Question:
         """Nanoseconds for a point."""
         inputs, outputs = len(self.law), len(self.outputs) if self.expansion else self.width
         row_by_row = self.function is not None and not self.function.takes_blocks
-        return nanoseconds_for(self.expansion or self.predictor, inputs) + 30 * inputs + 4 * outputs + 3000 * row_by_row
+        sampling = 30 * inputs + 300 * sum(len(group.columns) for group in self.law.sums)
+        return nanoseconds_for(self.expansion or self.predictor, inputs) + sampling + 4 * outputs + 3000 * row_by_row
 
     def affordable(self, evaluations_per_point: int = 1, least: int = 1 << 10, most: int = 1 << 20) -> int:
         """How many points, a power of two, one statistic may spend."""
@@ -232,7 +275,7 @@ class Question:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What holds for every statistic of this model under this law."""
-        notes = [self._law_note] if self._law_note else notes_on_law(self.law, self.fit, self.sample(1024))
+        notes = notes_on_law(self._asked, self.law, self._assumption, self.fit, self.sample(1024))
         if np.isnan(self.fit.rmse[self.outputs]).any():
             notes.append("The runs are too few to validate the model, so the intervals are themselves a guess.")
         return tuple(notes)
@@ -253,6 +296,9 @@ class _OverRows:
             self._apply(probe, takes_blocks=False)  # shows the function's own error
         # Where both forms run and disagree, the function reduces over everything it gets: it is meant for one vector.
         self.takes_blocks = True in results and np.allclose(results[True], results.get(False, results[True]), 1e-12, 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_function": wrap_non_picklable_objects(self._function, keep_wrapper=False)}
 
     def _apply(self, Y: Array, takes_blocks: bool) -> Array:
         values = np.asarray(self._function(Y) if takes_blocks else [self._function(row) for row in Y], dtype=float)

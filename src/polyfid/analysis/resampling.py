@@ -10,8 +10,8 @@ from polyfid.arrays import Array
 
 Centred = Callable[[Array], Array]
 """From coded points to (n, c) values whose mean is near zero."""
-Measure = Callable[[Centred, Array], Array]
-"""From a function and (n, 2d) normal points to (m + 2, c) means: m parts, then the mean square and the mean."""
+Measure = Callable[[Question, Centred, Array], Array]
+"""From a question, a function and (n, 2d) normal points to (m + 2, c) means: m parts, the mean square, the mean."""
 
 MOST_INPUTS_FOR_ALL_SUBSETS = 7
 _POINTS_FOR_AN_ORDER = 256
@@ -59,50 +59,40 @@ class _Pair:
         return [np.einsum("ij,ij->j", both, both) / len(both), both.mean(axis=0)]
 
 
-def first_and_total(question: Question, subsets: Array) -> Measure:
-    def measure(function: Centred, normals: Array) -> Array:
-        pair = _Pair(question, function, normals)
-        closed, total = zip(*map(pair.closed_and_total, subsets), strict=True)
-        return np.array([*closed, *total, *pair.spread()])
-
-    return measure
+def first_and_total(subsets: Array, question: Question, function: Centred, normals: Array) -> Array:
+    pair = _Pair(question, function, normals)
+    closed, total = zip(*map(pair.closed_and_total, subsets), strict=True)
+    return np.array([*closed, *total, *pair.spread()])
 
 
-def interactions(question: Question, subsets: Array) -> Measure:
+def interactions(subsets: Array, question: Question, function: Centred, normals: Array) -> Array:
     """For each two subsets, in the order of ``triu_indices``: what they explain together but not apart."""
-
-    def measure(function: Centred, normals: Array) -> Array:
-        pair = _Pair(question, function, normals)
-        alone = [pair.closed(subset) for subset in subsets]
-        couples = zip(*np.triu_indices(len(subsets), 1), strict=True)
-        parts = [pair.closed(subsets[i] | subsets[j]) - alone[i] - alone[j] for i, j in couples]
-        return np.array([*parts, *pair.spread()])
-
-    return measure
+    pair = _Pair(question, function, normals)
+    alone = [pair.closed(subset) for subset in subsets]
+    couples = zip(*np.triu_indices(len(subsets), 1), strict=True)
+    parts = [pair.closed(subsets[i] | subsets[j]) - alone[i] - alone[j] for i, j in couples]
+    return np.array([*parts, *pair.spread()])
 
 
-def shapley_values(question: Question) -> Measure:
+def shapley_values(question: Question, function: Centred, normals: Array) -> Array:
     """What each input adds to those before it, averaged over all orders or over random ones and their reverses."""
-    dimension = len(question.law)
-
-    def over_subsets(function: Centred, normals: Array) -> Array:
-        pair = _Pair(question, function, normals)
-        subsets = np.arange(1 << dimension)[:, None] >> np.arange(dimension) & 1 > 0
-        weights = np.array([1 / (dimension * comb(dimension - 1, size)) for size in range(dimension)] + [0])
-        sizes = subsets.sum(axis=1, keepdims=True)
-        return np.where(subsets, weights[sizes - 1], -weights[sizes]).T @ [pair.closed(subset) for subset in subsets]
-
-    def gains(function: Centred, normals: Array) -> Iterator[Array]:
-        pair, places = _Pair(question, function, normals), normals[0, :dimension].argsort()
-        for ranks in (places, dimension - 1 - places):
-            yield np.diff([pair.closed(ranks < count) for count in range(dimension + 1)], axis=0)[ranks]
-
-    def over_orders(function: Centred, normals: Array) -> Array:
+    if len(question.law) <= MOST_INPUTS_FOR_ALL_SUBSETS:
+        values = _over_subsets(_Pair(question, function, normals), len(question.law))
+    else:
         parts = np.array_split(normals, max(1, len(normals) // _POINTS_FOR_AN_ORDER))
-        return np.mean([gain for part in parts for gain in gains(function, part)], axis=0)
+        values = np.mean([gain for part in parts for gain in _gains(question, function, part)], axis=0)
+    return np.array([*values, values.sum(axis=0), np.zeros(values.shape[1])])
 
-    def measure(function: Centred, normals: Array) -> Array:
-        values = (over_subsets if dimension <= MOST_INPUTS_FOR_ALL_SUBSETS else over_orders)(function, normals)
-        return np.array([*values, values.sum(axis=0), np.zeros(values.shape[1])])
 
-    return measure
+def _over_subsets(pair: _Pair, dimension: int) -> Array:
+    subsets = np.arange(1 << dimension)[:, None] >> np.arange(dimension) & 1 > 0
+    weights = np.array([1 / (dimension * comb(dimension - 1, size)) for size in range(dimension)] + [0])
+    sizes = subsets.sum(axis=1, keepdims=True)
+    return np.where(subsets, weights[sizes - 1], -weights[sizes]).T @ [pair.closed(subset) for subset in subsets]
+
+
+def _gains(question: Question, function: Centred, normals: Array) -> Iterator[Array]:
+    dimension = len(question.law)
+    pair, places = _Pair(question, function, normals), normals[0, :dimension].argsort()
+    for ranks in (places, dimension - 1 - places):
+        yield np.diff([pair.closed(ranks < count) for count in range(dimension + 1)], axis=0)[ranks]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -99,7 +99,7 @@ class Sobol:
             alone = _within(members, subsets)
             return _within(members, unions) - alone[:, rows] - alone[:, columns]
 
-        return Shares(question, weights, resampling.interactions(question, subsets), len(rows) + len(subsets) + 2)
+        return Shares(question, weights, partial(resampling.interactions, subsets), len(rows) + len(subsets) + 2)
 
     def __repr__(self) -> str:
         return _printed(self._shares, self.names, ("first-order", "total"), self.notes)
@@ -163,7 +163,7 @@ def sobol_of(question: Question, groups: Mapping[str, Sequence[str]] | None = No
         return sparse.hstack([_within(members, subsets), (members @ sparse.csr_array(subsets.T)) > 0], dtype=float)
 
     evaluations = 2 + len(subsets) * (1 if question.law.correlation is None else 2)
-    shares = _announced(Shares(question, weights, resampling.first_and_total(question, subsets), evaluations))
+    shares = _announced(Shares(question, weights, partial(resampling.first_and_total, subsets), evaluations))
     first, total = np.hsplit(shares.values.clip(0, 1), 2)
     return Sobol(names, question.shaped(first), question.shaped(total), shares, subsets)
 
@@ -188,7 +188,7 @@ def shapley_of(question: Question) -> Shapley:
 
     dimension = len(question.law)
     evaluations = 2**dimension if dimension <= resampling.MOST_INPUTS_FOR_ALL_SUBSETS else 2 * dimension
-    shares = _announced(Shares(question, weights, resampling.shapley_values(question), evaluations))
+    shares = _announced(Shares(question, weights, resampling.shapley_values, evaluations))
     effects = shares.values.clip(0)
     return Shapley(question.law.names, question.shaped(effects / effects.sum(axis=1, keepdims=True)), shares)
 

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from polyfid.analysis.integration import Estimate, exactly, integrate
-from polyfid.analysis.plausible import ErrorProcess, bounds, plausible_for, range_of
+from polyfid.analysis.plausible import (
+    ErrorProcess,
+    bounds,
+    plausible_for,
+    points_for_alternatives,
+    range_of,
+    with_assumption,
+)
 from polyfid.analysis.question import Question
 from polyfid.analysis.resampling import Measure
 from polyfid.analysis.spectrum import spectrum_of
@@ -53,6 +60,9 @@ class Shares:
         total = self.variance.sum()
         return self.variance @ np.nan_to_num(values) / total if total else np.full(values.shape[1], np.nan)
 
+    def _means(self, question: Question, normals: Array) -> Array:
+        return self._measure(question, lambda X: question(X) - self.question.centre, normals)
+
     def _sampled(self) -> Estimate:
         question = self.question
 
@@ -60,7 +70,7 @@ class Shares:
             return np.vstack([np.full_like(found[:-1], _TOLERANCE / question.effort), np.full_like(found[-1], np.inf)])
 
         return integrate(
-            partial(self._measure, lambda X: question(X) - question.centre),
+            partial(self._means, question),
             2 * len(question.law),
             finish=_from_means,
             tolerance=tolerance,
@@ -84,10 +94,12 @@ class Shares:
             features = process.features(X)
             for part in row_blocks(len(columns), 1, 16):
                 function = partial(self._with_errors, process, columns[part], scales[part], _Rows(values, features))
-                shares = _from_means(self._measure(function, normals))[:-1].reshape(
+                shares = _from_means(self._measure(question, function, normals))[:-1].reshape(
                     len(ranges[0]), len(scales[part]), -1
                 )
                 ranges[:, :, columns[part]] = range_of(shares[..., 1:] - shares[..., :1], question.level)
+        normals = normals[: points_for_alternatives(question, self._evaluations, 128 if self._evaluations < 40 else 32)]
+        ranges = with_assumption(ranges, question, lambda asked: _from_means(self._means(asked, normals))[:-1])
         lower, upper = bounds(self._estimate, ranges, question.level)
         # The error's own variance may belong to any input, also to one that the model has taken for idle.
         loose = unresolved / (unresolved + self.variance + 1e-300)
@@ -101,7 +113,7 @@ class Shares:
             samples.append(X)
             return np.zeros((len(X), 1))
 
-        self._measure(noting, normals)
+        self._measure(self.question, noting, normals)
         return np.vstack(samples)
 
     def _with_errors(self, process: ErrorProcess, columns: Array, scales: Array, rows: "_Rows", X: Array) -> Array:

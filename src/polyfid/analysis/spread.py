@@ -1,14 +1,14 @@
 """Means, standard deviations and covariances, of single outputs or of whole fields."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from polyfid.analysis.integration import Estimate, exactly, integrate
 from polyfid.analysis.law import AskedLaw
-from polyfid.analysis.plausible import DRAWS, bounds, plausible_for, range_of
+from polyfid.analysis.plausible import DRAWS, bounds, plausible_for, points_for_alternatives, range_of, with_assumption
 from polyfid.analysis.question import OutputFunction, Outputs, Question, output_positions
 from polyfid.analysis.spectrum import Spectrum, spectrum_of
 from polyfid.analysis.tails import Tails, inspect_tails
@@ -94,13 +94,15 @@ class Moments:
                 ranges[:, 1, columns[part]] = range_of(changes, question.level)
         ranges[:, 0] = np.abs(ranges[:, 0]) + tails.mean_beyond
         ranges[:, 1] = np.abs(ranges[:, 1]) + tails.variance_beyond
+        normals = question.normals(points_for_alternatives(question))
+        ranges = with_assumption(ranges, question, partial(_moments_at, normals))
         result = np.array(bounds(self._estimate, ranges, question.level))
         # However rough the surrogate, its error cannot take away more variance than there is.
         variance = self._estimate.value[1]
         lost = np.divide(variance - result[0, 1], variance, out=np.zeros_like(variance), where=variance > 0)
         result[0, 1] = variance * np.where(lost < 0.5, 1 - lost, 0.25 / lost.clip(0.5))
         result[:, 0, tails.no_mean] = [[-np.inf], [np.inf]]
-        result[:, 1, tails.no_variance] = np.inf
+        result[:, 1, tails.no_variance] = result[1, 1, tails.unbounded] = np.inf
         return result
 
     def covariance(self, first: Outputs = None, second: Outputs = None) -> Any:
@@ -204,6 +206,11 @@ def moments_of(question: Question) -> Moments:
     mean = question.shaped(np.where(tails.no_mean, np.nan, estimate.value[0]))
     variance = question.shaped(np.where(tails.no_variance, np.inf, estimate.value[1]))
     return Moments(question.names, mean, variance, question, spectrum, estimate, tails)
+
+
+def _moments_at(normals: Array, question: Question) -> Array:
+    values = question(question.from_normal(normals))
+    return np.array([values.mean(axis=0), values.var(axis=0)])
 
 
 def _sampled(question: Question) -> Estimate:

@@ -28,6 +28,8 @@ class Tails(NamedTuple):
 
     no_mean: Array
     no_variance: Array
+    unbounded: Array
+    """Whether the variance may be infinite, for all that the runs show."""
     mean_beyond: Array
     """What the tails beyond the runs may add to the mean."""
     variance_beyond: Array
@@ -100,8 +102,8 @@ class _Tail:
         clear = (heights[0] > high - low) & (high > low) & (np.diff(heights, axis=0) > 0).all(axis=0) & (span > _RUNG)
         return np.where(clear, np.log(heights[-1] / heights[0]) / np.log(span), 0.0)
 
-    def growth(self) -> tuple[Array, Array]:
-        """The exponent of each quantity's growth, and its height at the edge."""
+    def growth(self) -> tuple[Array, Array, Array]:
+        """The exponent of each quantity's growth as it will surely last, and as measured; and its height at the edge."""
         question, heights = self._question, self._ladder(self.reach * _RUNG ** np.arange(-3.0, 1))
         rises, observed = np.diff(heights, axis=0), question.observed
         error = np.nan_to_num(question.fit.rmse[question.outputs]) if question.function is None else 0.0
@@ -111,7 +113,11 @@ class _Tail:
         rate = np.minimum(np.log(rises[2] / rises[0]) / 2, np.log(heights[3] / heights[1]) / 2 + 0.25)
         exponent = np.where(steady & (heights[-1] < 1.2 * self._height_of_runs()), rate.clip(0) / np.log(_RUNG), 0.0)
         is_rough = error > _ROUGH * heights[-1]
-        return np.maximum(exponent, is_rough * self._growth_of_runs()), np.minimum(heights[-1], span)
+        # Any smooth function starts as a parabola, so growth that is faster than linear may not last.
+        local = np.diff(np.log(heights), axis=0) / np.log(_RUNG)
+        margin = np.nan_to_num(3 * error / heights[-1] + 4 * np.maximum(local[0] - local[-1], 0))
+        lasting, of_runs = np.minimum(exponent, np.maximum(exponent - margin, 1)), is_rough * self._growth_of_runs()
+        return np.maximum(lasting, of_runs), np.maximum(exponent, of_runs), np.minimum(heights[-1], span)
 
     def beyond(self, exponent: Array, height: Array) -> tuple[Array, Array]:
         """(2, k) means of the height and its square beyond the edge: by the growth so far, and by the surrogate."""
@@ -139,6 +145,7 @@ def inspect_tails(question: Question) -> Tails:
 def _inspected(question: Question) -> Tails:
     edges = np.outer([-np.inf, np.inf], np.ones(len(question.law)))
     lacking, beyond = np.zeros((2, len(question)), dtype=bool), np.zeros((2, len(question)))
+    unbounded = np.zeros(len(question), dtype=bool)
     missing, notes, tails = {}, {}, list(_long_tails(question))
     # A surrogate that matches its runs to many digits has found the formula, and is believed beyond them.
     distrust = np.fmin(np.max(question.fit.errors[question.outputs]) / _EXACT, 1) if tails else 0.0
@@ -147,7 +154,7 @@ def _inspected(question: Question) -> Tails:
         if not tail.reach > 0 or not tail.edge_score < 7:
             continue
         with np.errstate(all="ignore"):
-            index, (exponent, height) = tail.index(), tail.growth()
+            index, (exponent, measured, height) = tail.index(), tail.growth()
             continued, found = tail.beyond(exponent, height)
         # A surrogate may level off where the runs were still rising.
         shortfall = np.where(exponent < index / _POWERS, np.fmax(continued - found, 0), 0)
@@ -165,6 +172,12 @@ def _inspected(question: Question) -> Tails:
                 f'In the heavy tail of "{name}", beyond the runs, the surrogate grows faster than they support. '
                 "The output was held at its last value there."
             )
+        if (doubtful := (2 * measured / index >= _BORDERLINE) & (shares[1] < _BORDERLINE)).any():
+            unbounded |= doubtful
+            notes[f"{name} may"] = (
+                f'The runs do not reach far enough into the heavy tail of "{name}" to show that the variance is '
+                "finite, so its interval has no upper end. Add runs there, or bound that input."
+            )
         worst = int(exponent.argmax())
         if shares[1, worst] >= _BORDERLINE:
             missing[name] = (
@@ -172,4 +185,6 @@ def _inspected(question: Question) -> Tails:
                 f'runs reach, it grows about as the power {exponent[worst]:.2g} of "{name}", whose heavy tail only has '
                 f"moments below {index:.2g}. Use quantiles or exceedance probabilities, or bound that input."
             )
-    return Tails(lacking[0], lacking[1], beyond[0], beyond[1], edges, tuple(missing.values()), tuple(notes.values()))
+    return Tails(
+        lacking[0], lacking[1], unbounded, beyond[0], beyond[1], edges, tuple(missing.values()), tuple(notes.values())
+    )

@@ -1,5 +1,6 @@
 """The joint law of the inputs."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -21,6 +22,7 @@ from polyfid.inputs.columns import (
     split_columns,
 )
 from polyfid.inputs.marginals import LOGARITHMIC, Marginal, as_marginal
+from polyfid.inputs.sums import Sum
 from polyfid.names import locate_names, nearest_hint, quoted
 
 Correlation = Mapping[tuple[str, str], float] | Array | Sequence[Sequence[float]]
@@ -35,6 +37,9 @@ class Inputs:
 
     Inside polyfid, points are *coded*: a float array of shape (n, d) in which a category is its position in the list.
     """
+
+    sums: tuple[Sum, ...] = ()
+    """Those that an assumed distribution keeps to."""
 
     def __init__(
         self,
@@ -61,6 +66,18 @@ class Inputs:
         order = np.arange(len(columns[0]), dtype=float)
         pairs = zip(names, columns, strict=True)
         return cls({name: marginal_from_data([column], name, order) for name, column in pairs}, assumed=True)
+
+    def keeping(self, sums: Sequence[Sum]) -> Self:
+        """The same inputs, with every point moved onto these sums. Their parts must be correlated."""
+        kept = copy.copy(self)
+        kept.sums = tuple(sums)
+        return kept
+
+    def with_marginals(self, marginals: Sequence[Marginal]) -> Self:
+        """Other marginals for the same inputs, with the same dependence."""
+        changed = copy.copy(self)
+        changed.marginals = tuple(marginals)
+        return changed
 
     def __len__(self) -> int:
         return len(self.names)
@@ -108,6 +125,8 @@ class Inputs:
         X = np.empty(scores.shape)
         for position, marginal in enumerate(self.marginals):
             X[:, position] = marginal.from_normal(scores[:, position])
+        for group in self.sums:
+            group.place(X, scores, self.marginals)
         return X
 
     def to_scores(self, X: Array) -> Array:

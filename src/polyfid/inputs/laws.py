@@ -94,6 +94,9 @@ class NamedLaw(_ScipyLaw):
                 return ndtr(scores)
             case "lognorm":
                 return np.exp(self.shapes[0] * scores)
+            case "loguniform":
+                low, high = self.shapes
+                return np.minimum(low * (high / low) ** ndtr(scores), high)
         return super().standard_from_normal(scores)
 
     def __str__(self) -> str:

@@ -1,5 +1,6 @@
 """Reasons to distrust a fit or a prediction that lie in the data, whatever the model."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from polyfid.errors import PolyfidError, warn
 from polyfid.inputs.columns import as_array, as_pandas, is_frame
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import LOGARITHMIC
+from polyfid.models.assumed import assumption_of
 from polyfid.models.failure_codes import telling_inputs
 from polyfid.models.intake import Intake
 from polyfid.models.outcome import Fit
@@ -17,6 +19,7 @@ from polyfid.models.runs import Runs
 from polyfid.models.summary import counted
 
 _PLAUSIBLE_SCORE = 4.5
+_DECADES = 10  # a range this wide is judged by ratio, if the runs are spread that way
 
 
 def notes_on_runs(intake: Intake) -> tuple[str, ...]:
@@ -91,32 +94,41 @@ def _all_within(X: Array, low: Array, high: Array) -> bool:
 
 
 class Gate:
-    """Checks points for prediction: it refuses impossible ones, and warns of those outside ``low`` to ``high``."""
+    """Checks points for prediction: it refuses impossible ones, and warns of those outside ``limits``."""
 
     def __init__(self, fit: Fit) -> None:
-        self._inputs, self._fitted = fit.inputs, fit.fitted_range
-        low, high = self._fitted
+        self._fit, self._inputs, self._fitted = fit, fit.inputs, fit.fitted_range
+        self._named, self._numeric, self._width = fit.named, not fit.inputs.has_categories, (len(fit.inputs),)
+        # Judging how the runs are distributed can wait until a point falls outside their range.
+        self._quick = self._fitted if fit.inputs.assumed else self.limits
+
+    @cached_property
+    def limits(self) -> tuple[Array, Array]:
+        """The least and the greatest value of each input that draws no warning."""
+        fit, (low, high) = self._fit, self._fitted
         count = len(fit.runs) + sum(len(level) for level in fit.cheap if level is not None)
         margin = (high - low) * np.clip(6 / count, 0.1, 1.0) + 1e-6 * np.abs(high)
         # A value a thousand times too small is never far below a positive range, except by ratio.
         is_clear_of_zero = low > min(0.15, 8 / count) * high
-        self.low = np.where(is_clear_of_zero, np.maximum(low - margin, low / 20 * (count > 7)), low - margin)
-        self.high = high + margin
+        lower, upper = low - margin, high + margin
+        if fit.inputs.assumed:
+            for j, (least, most) in assumption_of(fit).reaches().items():
+                by_ratio = high[j] > _DECADES * low[j] and low[j] > least > 0
+                lower[j], upper[j] = least if by_ratio else min(lower[j], least), max(upper[j], most)
+        lower = np.where(is_clear_of_zero, np.maximum(lower, low / 20 * (count > 7)), lower)
         plausible = fit.inputs.from_scores(np.outer([-_PLAUSIBLE_SCORE, _PLAUSIBLE_SCORE], np.ones(len(low))))
         if not fit.inputs.assumed:
             slack = 1e-4 * (plausible[1] - plausible[0])
-            self.low = np.fmin(self.low, plausible[0] - slack * (plausible[0] < low))
-            self.high = np.fmax(self.high, plausible[1] + slack)
+            lower = np.fmin(lower, plausible[0] - slack * (plausible[0] < low))
+            upper = np.fmax(upper, plausible[1] + slack)
             least = np.fmin(low, plausible[0])
-            self.low = np.where(least > 1e-3 * np.abs(high), np.maximum(self.low, least / 2), self.low)
+            lower = np.where(least > 1e-3 * np.abs(high), np.maximum(lower, least / 2), lower)
         for j, marginal in enumerate(fit.inputs.marginals):
             if marginal.variable_map.kind == LOGARITHMIC:
-                self.low[j] = max(
-                    min(low[j], plausible[0, j]) / 1.5, np.nextafter(marginal.variable_map.origin, np.inf)
-                )
+                lower[j] = max(min(low[j], plausible[0, j]) / 1.5, np.nextafter(marginal.variable_map.origin, np.inf))
             if marginal.labels is not None:
-                self.low[j], self.high[j] = marginal.support
-        self._named, self._numeric, self._width = fit.named, not fit.inputs.has_categories, (len(low),)
+                lower[j], upper[j] = marginal.support
+        return lower, upper
 
     def admit(self, X: Any, model: str) -> Array:
         """Users' points as coded ones."""
@@ -124,7 +136,7 @@ class Gate:
         if self._numeric:
             values = X if type(X) is np.ndarray else self._in_input_order(X)
             plain = values is not None and values.dtype == float and values.shape[1:] == self._width
-            if plain and _all_within(coded := np.ascontiguousarray(values), self.low, self.high):
+            if plain and _all_within(coded := np.ascontiguousarray(values), *self._quick):
                 return coded
         points = X if (self._named and hasattr(X, "columns")) or hasattr(X, "toarray") else _array(X)
         if isinstance(points, np.ndarray) and points.ndim == 2 and points.shape[1:] != self._width:
@@ -133,7 +145,8 @@ class Gate:
                 f"{', '.join(self._inputs.names[:12])}."
             )
         coded = self._inputs.encode(points)
-        if not _all_within(coded, self.low, self.high):
+        if not _all_within(coded, *self._quick):
+            self._quick = self.limits
             self._warn(coded)
         return coded
 
@@ -144,7 +157,7 @@ class Gate:
         return as_array(X) if type(X) is list else None
 
     def _warn(self, X: Array) -> None:
-        outside = (self.low > X) | (self.high < X)
+        outside = (self.limits[0] > X) | (self.limits[1] < X)
         for j in np.flatnonzero(outside.any(axis=0))[:5]:
             row = int(np.argmax(outside[:, j]))
             others = f" and {counted(int(outside[:, j].sum()) - 1, 'other')}" if outside[:, j].sum() > 1 else ""

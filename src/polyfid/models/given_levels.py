@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
+from joblib import wrap_non_picklable_objects
 
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array
@@ -62,6 +63,10 @@ class Called(Predictor):
                 below[:, position] -= step * ((values - step >= low) | (values < low) | (low == high))
                 slopes[:, :, position] = (self.mean(above) - self.mean(below)) / (above - below)[:, position, None]
         return slopes
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Results hold their model, and must come back from a worker even if the function is a lambda."""
+        return self.__dict__ | {"function": wrap_non_picklable_objects(self.function, keep_wrapper=False)}
 
     def to_state(self) -> NoReturn:
         raise PolyfidError(

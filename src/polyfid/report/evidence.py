@@ -190,5 +190,8 @@ def input_section(report: "Report") -> Section:
         pairs = sorted(np.argwhere(np.triu(correlation, 1)), key=lambda pair: -abs(correlation[*pair]))
         shown = [f"{inputs.names[i]} and {inputs.names[j]}, {correlation[i, j]:.3g}" for i, j in pairs[:_MOST_PAIRS]]
         text = f"Correlations: {'; '.join(shown)}{'; and weaker ones' * (len(pairs) > _MOST_PAIRS)}."
+    for group in inputs.sums:
+        parts = " + ".join(inputs.names[j] for j in group.columns)
+        text += f" {parts} {'≤' if group.remainder else '='} {group.total:.6g}."
     caption = f"And {len(inputs) - len(rows):,} more." * (len(inputs) > len(rows))
     return Section("Inputs", text, [], [Table(heading, rows, caption)])

@@ -26,7 +26,7 @@ class Input:
 def inputs_of(fit: Fit) -> list[Input]:
     """Unbounded sides get the largest finite number, which every language can spell."""
     gate, described = Gate(fit), []
-    for name, marginal, low, high in zip(fit.inputs.names, fit.inputs.marginals, gate.low, gate.high, strict=True):
+    for name, marginal, low, high in zip(fit.inputs.names, fit.inputs.marginals, *gate.limits, strict=True):
         kind, origin, *_ = marginal.variable_map
         limits = np.nan_to_num([low, high, origin if kind == LOGARITHMIC else -np.inf]).tolist()
         labels = tuple(map(label_key, marginal.labels or ()))

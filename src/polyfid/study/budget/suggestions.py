@@ -10,12 +10,14 @@ import pandas as pd
 
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.inputs.inputs import Inputs
 from polyfid.models.base import Surrogate
 from polyfid.models.outcome import Fit
 from polyfid.models.runs import Runs
 from polyfid.names import name_key
 from polyfid.study.budget.pilot import pilot_points
-from polyfid.study.budget.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch
+from polyfid.study.budget.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch, untried
+from polyfid.study.budget.run_space import RunSpace
 from polyfid.study.budget.situation import Allowance, Situation
 from polyfid.study.budget.terms import Goal
 
@@ -54,13 +56,18 @@ def suggest(
         if runs is not None
     ]
     names, prices = _levels(fit, len(tables), costs)
-    points = _points(fit, tables, prices, aim, n, seed)
-    frame = fit.inputs.to_frame(np.vstack(points))
+    space = RunSpace(fit)
+    planned = _points(fit, space.inputs, tables, prices, aim, n, seed)
+    points = [untried(space.snapped(X), table.X) for X, table in zip(planned, tables, strict=True)]
+    frame = fit.inputs.to_frame(np.vstack(points)).astype({fit.inputs.names[j]: int for j in space.whole})
     heading = "polyfid_level" if "level" in map(name_key, fit.inputs.names) else "level"
     frame.insert(0, heading, np.repeat(names, list(map(len, points))))
     if len(frame) < n:
+        hint = " Whole numbers stay whole: declare the inputs to allow others." * (
+            fit.inputs.assumed and bool(space.whole)
+        )
         warnings.warn(
-            f"Only {len(frame)} of the {n} runs would tell the model anything new.", PolyfidWarning, stacklevel=2
+            f"Only {len(frame)} of the {n} runs would tell the model anything new.{hint}", PolyfidWarning, stacklevel=2
         )
     return frame
 
@@ -93,21 +100,21 @@ def _levels(fit: Fit, count: int, costs: Sequence[float] | None) -> tuple[list[s
     return names, np.array(costs, dtype=float)
 
 
-def _points(fit: Fit, tables: list[Runs], costs: Array, goal: Goal, n: int, seed: int) -> list[Array]:
+def _points(fit: Fit, inputs: Inputs, tables: list[Runs], costs: Array, goal: Goal, n: int, seed: int) -> list[Array]:
     good = np.array([len(table.complete()) for table in tables])
     if good.min() < FEWEST_RUNS:
         # Nothing can be planned yet: the levels that lack runs share the batch.
         sizes = np.bincount(np.resize(np.flatnonzero(good < FEWEST_RUNS)[::-1], n), minlength=len(tables))
-        return pilot_points(fit.inputs, tables, sizes, seed)
+        return pilot_points(inputs, tables, sizes, seed)
     active, norm = list(range(len(tables))), fit.inner_product if goal.output is None else None
     while True:
         generator = np.random.default_rng([seed, *map(len, tables)])
-        situation = Situation(fit.inputs, [tables[level] for level in active], costs[active], goal, generator, norm)
+        situation = Situation(inputs, [tables[level] for level in active], costs[active], goal, generator, norm)
         plan = plan_batch(
             situation, Allowance(math.inf, math.inf, n), "auto" if n <= _MOST_AIMED_RUNS else "multilevel"
         )
         if not any(map(len, plan.points)):
-            return pilot_points(fit.inputs, tables, np.r_[np.zeros(len(tables) - 1, dtype=int), n], seed)
+            return pilot_points(inputs, tables, np.r_[np.zeros(len(tables) - 1, dtype=int), n], seed)
         if not plan.unused or good[-1] < RUNS_TO_TRUST:
             return plan.by_level(active, len(tables))
         active = [level for place, level in enumerate(active) if place not in plan.unused]
