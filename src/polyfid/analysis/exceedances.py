@@ -82,10 +82,11 @@ class Event:
         """Coded points wherever the true output may pass the limit, and weights that sum to about one."""
         return self.question.from_normal(self._weighted_normals[0]), self._weighted_normals[1]
 
-    def _rough_probability(self, count: int, question: Question) -> Array:
+    def _rough_root(self, count: int, question: Question) -> Array:
+        """The square root of the probability, in which its changes are about as large up as down."""
         normals, weights = self._weighted_normals
         passed = self.sign * (question(question.from_normal(normals[:count]))[:, 0] - self.limit) > 0
-        return np.array([np.mean(weights[:count] * passed) * len(weights)])
+        return np.sqrt([np.mean(weights[:count] * passed) * len(weights)])
 
     @cached_property
     def _weighted_normals(self) -> tuple[Array, Array]:
@@ -122,8 +123,9 @@ class Event:
         reach = np.quantile(np.abs(errors.smooth[nearest[:count]]), question.level)
         density = weights[nearest[:count]].sum() / (2 * np.abs(excess[nearest[count]]) + 1e-300)
         unseen = min(reach * density, 3 * np.median(weights[nearest[:count]])) if 0 < probability < 1 else 0.0
-        rough = partial(self._rough_probability, points_for_alternatives(question, least=1024))
-        ranges = with_assumption(np.maximum(np.abs(ranges), unseen)[:, None], question, rough)
+        rough, root = partial(self._rough_root, points_for_alternatives(question, least=1024)), np.sqrt(probability)
+        moved = (root + [[-1], [1]] * with_assumption(np.zeros((2, 1)), question, rough)).clip(0) ** 2 - root**2
+        ranges = np.hypot(np.maximum(np.abs(ranges), unseen)[:, None], moved)
         lower, upper = bounds(self.estimate, ranges, question.level)
         return max(float(lower[0]), 0.0), min(float(upper[0]), 1.0) if upper[0] > 1e-300 else 0.0
 

@@ -32,6 +32,7 @@ _NANOSECONDS_FOR_A_STATISTIC = 1e9
 _MOST_EFFORT = 256
 _TAIL_STRETCH = 2.5
 _ALTERNATIVES = 32
+_FARTHEST_RANGES = 3
 
 
 def fit_of(model: Any) -> Fit:
@@ -140,6 +141,10 @@ class Question:
             return ()
         guarded = copy.copy(self)
         guarded._fence(distributions)
+        # One far point of one draw would otherwise decide an interval.
+        low, high = self.fit.fitted_range
+        reach = _FARTHEST_RANGES * (high - low)
+        guarded.held = [*guarded.held, *zip(range(len(low)), low - reach, high + reach, strict=True)]
         guarded.predictor = narrowed(guarded.fit.predictor, self.outputs, len(self.fit.output_names))
         questions = tuple(copy.copy(guarded) for _ in distributions)
         for question, distribution in zip(questions, distributions, strict=True):

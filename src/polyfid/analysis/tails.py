@@ -103,7 +103,7 @@ class _Tail:
         return np.where(clear, np.log(heights[-1] / heights[0]) / np.log(span), 0.0)
 
     def growth(self) -> tuple[Array, Array, Array]:
-        """The exponent of each quantity's growth as it will surely last, and as measured; and its height at the edge."""
+        """Each quantity's exponent of growth as it will surely last, and as measured; and its height at the edge."""
         question, heights = self._question, self._ladder(self.reach * _RUNG ** np.arange(-3.0, 1))
         rises, observed = np.diff(heights, axis=0), question.observed
         error = np.nan_to_num(question.fit.rmse[question.outputs]) if question.function is None else 0.0

@@ -7,22 +7,25 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
+from polyfid.archive.shapes import Pattern, ShapeCheck
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 
 T = TypeVar("T")
 _CLASSES: dict[str, Any] = {}
 _TAGS: dict[type, str] = {}
+_SHAPES: dict[str, dict[str, Pattern]] = {}
 
 
-def storable(tag: str) -> Callable[[type[T]], type[T]]:
+def storable(tag: str, /, **shapes: Pattern) -> Callable[[type[T]], type[T]]:
     """Let a class be saved under ``tag``, which is part of the file format.
 
     A dataclass is stored by its fields. A class may instead define ``to_state()`` and ``from_state(**state)``.
+    ``shapes`` are checked on loading, as the module ``shapes`` describes; so is a method ``check_loaded()``.
     """
 
     def register(cls: type[T]) -> type[T]:
-        _CLASSES[tag], _TAGS[cls] = cls, tag
+        _CLASSES[tag], _TAGS[cls], _SHAPES[tag] = cls, tag, shapes
         return cls
 
     return register
@@ -97,6 +100,7 @@ class Encoder:
 def decode(root: Any, objects: list[dict[str, Any]], arrays: list[Array]) -> Any:
     """Undo ``Encoder``. Sequences come back as tuples."""
     built: list[Any] = []
+    check = ShapeCheck(lambda value: value.value if isinstance(value, Deferred) else value)
 
     def resolve(value: Any) -> Any:
         match value:
@@ -115,5 +119,5 @@ def decode(root: Any, objects: list[dict[str, Any]], arrays: list[Array]) -> Any
     for entry in objects:
         cls = _CLASSES[entry["type"]]
         fields = {name: resolve(item) for name, item in entry["fields"].items()}
-        built.append(getattr(cls, "from_state", cls)(**fields))
+        built.append(check.build(entry["type"], getattr(cls, "from_state", cls), fields, _SHAPES[entry["type"]]))
     return resolve(root)

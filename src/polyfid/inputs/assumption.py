@@ -296,7 +296,9 @@ class Assumption:
     def alternatives(self, count: int, seed: int) -> Iterator[Inputs]:
         """Distributions that could as well have given these runs."""
         generator, n = np.random.default_rng([seed, 4]), len(self.points)
-        sampled = np.array([isinstance(each := self._columns[j], _Drawn) and not each.is_design for j in self.numeric])
+        sampled = np.array(
+            [isinstance(each := self._columns[int(j)], _Drawn) and not each.is_design for j in self.numeric]
+        )
         chances = np.zeros(self._links.shape)
         if 1 < sampled.sum() <= _MOST_LOOSELY_LINKED and n >= _FEWEST_RUNS_FOR_CORRELATION:
             # The posterior probability of a correlation, if each input has about half a partner.

@@ -19,6 +19,7 @@ _KNOTS = 17
 # How far a skewed family starts beyond the outermost run, in standard deviations.
 _SHIFTS = (0.25, 1.0, 3.0)
 _LEAST_LOGARITHMIC_RATIO = 5
+_WIDE = 1.4  # the deviation of a logarithm
 _RARE = 1e-5
 
 
@@ -114,7 +115,9 @@ class Sample:
     @cached_property
     def _log_posterior(self) -> Array:
         priors = np.array([family.prior for family in self.others])
-        return np.log(priors / priors.sum()) + [family.log_evidence for family in self.others]
+        # Runs over many decades are far more often log-uniform than lognormal, whose tail would decide every moment.
+        widths = np.array([each.estimate[1] if each.power == 0 and not each.flat else 0 for each in self.others])
+        return np.log(priors / priors.sum()) - (widths / _WIDE) ** 3 + [each.log_evidence for each in self.others]
 
     @cached_property
     def evidence(self) -> float:

@@ -28,7 +28,7 @@ from polyfid.names import locate_names, nearest_hint, quoted
 Correlation = Mapping[tuple[str, str], float] | Array | Sequence[Sequence[float]]
 
 
-@storable("inputs")
+@storable("inputs", laws="*d", correlation="d d ?")
 class Inputs:
     """Named random inputs.
 

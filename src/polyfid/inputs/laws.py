@@ -1,6 +1,10 @@
 """One face on SciPy's two distribution interfaces."""
 
 import math
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +19,16 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 
 _SCIPY_FAMILIES = (stats.rv_continuous, stats.rv_discrete)
+_REMOTE_SCORE = 6.0
+_changing_filters = threading.RLock()
+
+
+@contextmanager
+def _without_solver_warnings() -> Iterator[None]:
+    """Some families' far quantiles cannot be found. Only a filter quiets that, so threads take turns to set it."""
+    with _changing_filters, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Error in function boost::math", RuntimeWarning)
+        yield
 
 
 def lognormal(*, mean: float, sd: float) -> Any:
@@ -57,7 +71,8 @@ class _ScipyLaw(Law):
         classic = hasattr(self.distribution, "ppf")
         lower, upper = (getattr(self.distribution, name) for name in (("ppf", "isf") if classic else ("icdf", "iccdf")))
         values, high = np.empty(scores.shape), scores > 0
-        with np.errstate(all="ignore"):  # far tails overflow in some families
+        is_remote = np.abs(scores[np.isfinite(scores)]).max(initial=0) > _REMOTE_SCORE
+        with np.errstate(all="ignore"), _without_solver_warnings() if is_remote else nullcontext():
             values[~high] = lower(ndtr(scores[~high]))
             values[high] = upper(ndtr(-scores[high]))
         return values
@@ -114,7 +129,7 @@ class NamedLaw(_ScipyLaw):
         return f"{self.family}({', '.join([*(f'{shape:.6g}' for shape in self.shapes), *placed])})"
 
 
-@storable("tabulated_law")
+@storable("tabulated_law", scores="k", quantiles="k")
 @dataclass(frozen=True, eq=False)
 class TabulatedLaw(Law):
     """Quantiles against normal scores: how a distribution with no name comes back from a file."""
@@ -137,7 +152,7 @@ class TabulatedLaw(Law):
         return self.description
 
 
-@storable("unnamed_law")
+@storable("unnamed_law", scores="k", quantiles="k")
 @dataclass(frozen=True, eq=False)
 class UnnamedLaw(_ScipyLaw):
     """Any other distribution: a subclass, a histogram, a mixture, a truncated or transformed variable."""

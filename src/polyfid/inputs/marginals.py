@@ -101,7 +101,7 @@ class Continuous:
         return str(self.law)
 
 
-@storable("discrete")
+@storable("discrete", values="k", probabilities="k", labels="*k ?")
 @dataclass(frozen=True, eq=False)
 class Discrete:
     """An input with listed values. With ``labels`` it is a category, and its values are the codes 0, 1, ..."""
@@ -109,6 +109,10 @@ class Discrete:
     values: Array
     probabilities: Array
     labels: tuple[Any, ...] | None = None
+
+    def check_loaded(self) -> None:
+        if self.labels is not None and not np.array_equal(self.values, range(len(self.labels))):
+            raise ValueError("the codes of a category are not its positions")
 
     @property
     def max_degree(self) -> int:

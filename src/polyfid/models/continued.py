@@ -20,7 +20,7 @@ _PROBES, _SLOPE_POINTS = 3, 1000
 _TOLERATED_DOUBT = 0.25
 
 
-@storable("continued")
+@storable("continued", source="d=d q=q", box="2 d", slopes="d q", doubts="d q")
 @dataclass(frozen=True, eq=False)
 class Continued(Predictor):
     """``source`` inside the box. Outside, it goes on from the nearest point along the runs' overall slopes."""

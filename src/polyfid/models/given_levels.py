@@ -75,7 +75,7 @@ class Called(Predictor):
         )
 
 
-@storable("rewired")
+@storable("rewired", source="d=own q=q", positions="own <d", codes="*own _ ?")
 @dataclass(frozen=True, eq=False)
 class Rewired(Predictor):
     """A predictor that has its own inputs: ``positions`` are their columns, and ``codes`` renumber categories."""
@@ -83,6 +83,10 @@ class Rewired(Predictor):
     source: Predictor
     positions: Array
     codes: tuple[Array | None, ...]
+
+    def check_loaded(self) -> None:
+        if any(codes is not None and not ((codes >= 0) & (codes % 1 == 0)).all() for codes in self.codes):
+            raise ValueError("the codes of a category are not whole numbers")
 
     def _own(self, X: Array) -> Array:
         own = X.take(self.positions, axis=1)

@@ -73,7 +73,7 @@ class Lookup:
         return np.where(self._keys[places] == keys, self._rows[places], -1)
 
 
-@storable("observed")
+@storable("observed", source="d=d q=q", runs="d=d q=q")
 @dataclass(frozen=True, eq=False)
 class Observed(Predictor):
     """A cheap level's own value at the points where it was run, and its surrogate elsewhere."""

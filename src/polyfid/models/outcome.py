@@ -30,7 +30,13 @@ class Finding:
     """The scale from each level to the next; NaN where the data do not determine it."""
 
 
-@storable("outcome")
+@storable(
+    "outcome",
+    predictor="d=d q=q",
+    held_out="n q",
+    noise="q ?",
+    findings=lambda fields: "*1" if len(fields["findings"]) == 1 else "*q",
+)
 @dataclass(frozen=True, eq=False)
 class Outcome:
     predictor: Predictor
@@ -82,7 +88,16 @@ def _joined_noise(outcomes: Sequence[Outcome], groups: Sequence[Array]) -> Array
     return noise
 
 
-@storable("fit")
+@storable(
+    "fit",
+    inputs="d=d",
+    output_names="*q",
+    runs="n=n d=d q=q",
+    cheap="*levels d=d q=q ?",
+    failed="*levels+1 _ d",
+    outcome="n=n d=d q=q",
+    inner_product="q=q ?",
+)
 @dataclass(frozen=True, eq=False)
 class Fit:
     """A model's ``fit_``. Statistics, reports and exports read this, not the estimator."""
@@ -104,6 +119,12 @@ class Fit:
     notes: tuple[str, ...] = ()
     extras: dict[str, Any] = field(default_factory=dict)
     """Storable records that belong to one way of fitting, such as the history of an adaptive search."""
+
+    def check_loaded(self) -> None:
+        points = np.vstack([*(runs.X for runs in (self.runs, *self.cheap) if runs is not None), *self.failed])
+        for marginal, column in zip(self.inputs.marginals, points.T, strict=True):
+            if marginal.labels is not None and not np.isin(column, range(len(marginal.labels))).all():
+                raise ValueError("a run has a category that does not exist")
 
     @property
     def predictor(self) -> Predictor:

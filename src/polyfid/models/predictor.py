@@ -48,7 +48,7 @@ class Predictor(ABC):
         return None
 
 
-@storable("columns")
+@storable("columns", source="d=d q=outputs", columns="q <outputs")
 @dataclass(frozen=True, eq=False)
 class Columns(Predictor):
     """Some outputs of another predictor."""
@@ -73,13 +73,22 @@ class Columns(Predictor):
         return None if whole is None else Expansion(whole.basis, whole.coef[:, self.columns])
 
 
-@storable("side_by_side")
+@storable(
+    "side_by_side",
+    sizes=lambda fields: f"q={sum(map(len, fields['columns']))}",
+    columns="*_ _ <q",
+    parts=lambda fields: tuple(f"d=d q={len(columns)}" for columns in fields["columns"]),
+)
 @dataclass(frozen=True, eq=False)
 class SideBySide(Predictor):
     """Outputs that were fitted apart. ``columns`` lists, for each part, the outputs that it gives."""
 
     parts: tuple[Predictor, ...]
     columns: tuple[Array, ...]
+
+    def check_loaded(self) -> None:
+        if len(np.unique(np.concatenate(self.columns))) < len(self._order):
+            raise ValueError("two parts give the same output")
 
     @cached_property
     def _order(self) -> Array:

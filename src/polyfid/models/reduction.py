@@ -84,7 +84,7 @@ def is_field(task: Task) -> bool:
     return bool(energies[min(outputs, len(task.runs)) // 3 :].sum() <= 1e-4 * energies.sum())
 
 
-@storable("modal")
+@storable("modal", scores="d=d q=k", centre="q", modes="k q", remainder="q")
 @dataclass(frozen=True, eq=False)
 class Modal(Predictor):
     """Outputs from a predictor of their modes' scores, whose errors are taken to be independent."""
@@ -168,7 +168,7 @@ def fit_modes(task: Task, fit: Callable[[Task], Outcome]) -> Outcome:
     )
 
 
-@storable("projected")
+@storable("projected", source="d=d q=outputs", centre="outputs", duals="q outputs")
 @dataclass(frozen=True, eq=False)
 class Projected(Predictor):
     """The scores of another predictor's outputs. Its errors in those outputs are taken to be independent."""

@@ -13,7 +13,7 @@ from polyfid.models.predictor import Columns, Predictor
 from polyfid.regression.inner_product import InnerProduct
 
 
-@storable("runs")
+@storable("runs", X="n d", Y="n q", weights="n ?")
 @dataclass(frozen=True, eq=False)
 class Runs:
     """Coded points (n, d), outputs (n, q) and importance weights. An input that a level lacks is held constant."""

@@ -23,7 +23,7 @@ from polyfid.polynomials.tree import Tree, build_tree
 _MANY_OUTPUTS = 8
 
 
-@storable("families")
+@storable("families", maps="d 4", steps="rows 2", offsets="d+1 <rows+1")
 @dataclass(frozen=True, eq=False)
 class Families:
     """Each input's orthonormal polynomials up to some degree, laid out as ``kernels`` describes."""
@@ -83,7 +83,7 @@ def max_degrees(inputs: Inputs) -> Array:
     return np.array([marginal.max_degree for marginal in inputs.marginals], dtype=float)
 
 
-@storable("basis")
+@storable("basis", families="d=d", index_set="d=d terms=terms")
 @dataclass(frozen=True, eq=False)
 class Basis:
     """The polynomials of an index set. They are orthonormal under the product of the inputs' own laws."""
@@ -125,7 +125,7 @@ class Basis:
         return self.families.products(X, self.table_rows).T
 
 
-@storable("expansion")
+@storable("expansion", basis="d=d terms=terms", coef="terms q")
 @dataclass(frozen=True, eq=False)
 class Expansion:
     """A basis with (terms, q) coefficients."""

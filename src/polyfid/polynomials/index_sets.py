@@ -25,7 +25,7 @@ def require_room_for(terms: int, *, exact: bool = True) -> None:
         )
 
 
-@storable("index_set")
+@storable("index_set", sizes=lambda fields: f"d={fields['dimension']}", factors="terms _ <_")
 class IndexSet:
     """Distinct multi-indices in a fixed order, from a (terms, d) array of degrees.
 
@@ -58,6 +58,15 @@ class IndexSet:
         width = max(1, int(factors.any(axis=0).sum()))
         index_set.dimension, index_set.factors = dimension, np.ascontiguousarray(factors[:, :width], dtype=np.int32)
         return index_set
+
+    def check_loaded(self) -> None:
+        """The kernels count on each term having an input at most once, in rising order."""
+        used = self.factors > 0
+        rising = (np.diff(self.factor_inputs, axis=1) > 0) & used[:, :-1]
+        if (used[:, 1:] & ~rising).any() or (used & (self.factor_degrees == 0)).any():
+            raise ValueError("a term of an index set is not in form")
+        if len(np.unique(_keys(self.factors))) < len(self):
+            raise ValueError("an index set lists a term twice")
 
     def to_state(self) -> dict[str, Any]:
         return {"dimension": self.dimension, "factors": self.factors}

@@ -10,7 +10,7 @@ from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidError
 
 
-@storable("inner_product")
+@storable("inner_product", starts="q+1 <entries+1", data="entries", indices="entries <q")
 class InnerProduct:
     """From a symmetric (q, q) matrix, dense or sparse, or from its (q,) diagonal."""
 
@@ -31,9 +31,10 @@ class InnerProduct:
 
     @classmethod
     def from_state(cls, data: Array, indices: Array, starts: Array) -> Self:
-        matrix = sparse.csr_array((data, indices, starts), shape=(len(starts) - 1,) * 2)
-        matrix.check_format()
-        return cls(matrix)
+        # SciPy's own check passes any starts that end in 0, and its loops then crash.
+        if starts[0] or starts[-1] != len(data) or (starts[1:] < starts[:-1]).any():
+            raise ValueError("the rows of an inner product do not follow one another")
+        return cls(sparse.csr_array((data, indices, starts), shape=(len(starts) - 1,) * 2))
 
 
 def squared_norms(fields: Array, inner_product: InnerProduct | None) -> Array:

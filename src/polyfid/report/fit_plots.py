@@ -76,7 +76,8 @@ def _interpolated(X: Array, level: Runs, inputs: Inputs) -> Array:
     mean = level.Y.mean()
     slopes = np.linalg.lstsq(known - known.mean(axis=0), level.Y[:, 0] - mean, rcond=1e-3)[0]
     trend, wanted_trend = (mean + (rows - known.mean(axis=0)) @ slopes for rows in (known, wanted))
-    with warnings.catch_warnings(action="ignore"):  # SciPy would rather have a trend in each neighbourhood
+    with warnings.catch_warnings():  # SciPy would rather have a trend in each neighbourhood
+        warnings.filterwarnings("ignore", "`degree` should not be below")
         spline = RBFInterpolator(known, level.Y[:, 0] - trend, _NEIGHBOURS, 1e-3, "cubic", degree=0)
     return wanted_trend + spline(wanted)
 

@@ -10,7 +10,7 @@ from polyfid.models.predictor import Predictor
 from polyfid.polynomials.basis import Expansion, on_common_basis
 
 
-@storable("mixture")
+@storable("mixture", parts="*k d=d q=q", shares="k")
 @dataclass(frozen=True, eq=False)
 class Mixture(Predictor):
     """Where the parts disagree, that counts as uncertainty too."""

@@ -73,7 +73,7 @@ def _bounded(scale: OutputScale, values: Array) -> OutputScale:
     return replace(scale, low=float(low), high=float(t.max() + margin))
 
 
-@storable("rescaled")
+@storable("rescaled", source="d=d q=q")
 @dataclass(frozen=True, eq=False)
 class Rescaled(Predictor):
     """A predictor of t, as one of y. It predicts the median."""

@@ -32,7 +32,7 @@ _FEWEST_FRESH_RUNS = 12
 _MOST_FAILED_STARTS = 50
 
 
-@storable("marked_polynomial")
+@storable("marked_polynomial", expansion="d=d q=q terms=terms", uncertainty="terms=terms q=q")
 @dataclass(frozen=True, eq=False)
 class MarkedPolynomial(LeastSquaresPolynomial):
     history: tuple[Step, ...]

@@ -19,7 +19,7 @@ from polyfid.polynomials.index_sets import IndexSet
 from polyfid.regression.least_squares import LeastSquares, require_solvable
 
 
-@storable("coefficient_uncertainty")
+@storable("coefficient_uncertainty", root="terms _", residual_variance="q")
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
     root: Array
@@ -30,7 +30,7 @@ class Uncertainty:
     """The degrees of freedom of that estimate."""
 
 
-@storable("least_squares_polynomial")
+@storable("least_squares_polynomial", expansion="d=d q=q terms=terms", uncertainty="terms=terms q=q")
 @dataclass(frozen=True, eq=False)
 class LeastSquaresPolynomial(Polynomial):
     uncertainty: Deferred[Uncertainty]

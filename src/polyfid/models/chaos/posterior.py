@@ -99,7 +99,7 @@ def tuned(prior: PolynomialPrior, data: DistinctRuns) -> tuple[Evidence, Array]:
     return evidence, parameters
 
 
-@storable("polynomial_posterior")
+@storable("polynomial_posterior", kernel="d=d", centres="n d", upper="n n")
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """The covariance that the runs leave, for a prior of unit size and a free constant."""
@@ -136,7 +136,7 @@ class Posterior:
         return self.kernel.matrix(A, B) - first[0].T @ second[0] + np.outer(first[1], second[1])
 
 
-@storable("posterior_polynomial")
+@storable("posterior_polynomial", expansion="d=d q=q", posterior="d=d", scale="q", rough="q")
 @dataclass(frozen=True, eq=False)
 class PosteriorPolynomial(Polynomial):
     posterior: Posterior

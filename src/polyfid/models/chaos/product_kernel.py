@@ -104,7 +104,7 @@ def interaction_slopes(table: Array, offsets: Array, joint: Array, orders: Array
     return by_joint, by_orders
 
 
-@storable("polynomial_kernel")
+@storable("polynomial_kernel", families="d=d rows=rows", alone="rows", joint="rows", orders="2")
 @dataclass(frozen=True, eq=False)
 class PolynomialKernel:
     """The variances of all terms but the constant. ``alone`` and ``joint`` follow the rows of the families' table."""

@@ -33,7 +33,7 @@ _FEWEST_RUNS = 8
 _NORM_TOLERANCE = 1e-8
 
 
-@storable("tamed_polynomial")
+@storable("tamed_polynomial", expansion="d=d q=q", source="d=d q=q", box="2 d")
 @dataclass(frozen=True, eq=False)
 class TamedPolynomial(Polynomial):
     """Its distance from the first fit, at the nearest point of the box, counts as error."""

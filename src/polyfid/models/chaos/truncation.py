@@ -10,7 +10,7 @@ from polyfid.models.predictor import Predictor
 from polyfid.regression.inner_product import InnerProduct, squared_norms
 
 
-@storable("truncated")
+@storable("truncated", source="d=d q=q", inner_product="q=q ?")
 @dataclass(frozen=True, eq=False)
 class Truncated(Predictor):
     source: Predictor

@@ -13,7 +13,7 @@ _MOST_TERMS = 150
 _USUAL_POWER, _POWER_SPREAD, _TILT_SPREAD = 1.3, 0.35, 0.4
 
 
-@storable("term_kernel")
+@storable("term_kernel", basis="d=d terms=terms", variances="terms")
 @dataclass(frozen=True, eq=False)
 class TermKernel:
     """Independent Gaussian coefficients on a basis."""

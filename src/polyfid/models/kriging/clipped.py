@@ -7,7 +7,7 @@ from polyfid.arrays import Array
 from polyfid.models.priors import Function, Kernel, Prior
 
 
-@storable("clipped_function")
+@storable("clipped_function", source="d=d q=q", box="2 d")
 @dataclass(frozen=True, eq=False)
 class ClippedFunction:
     source: Function
@@ -21,7 +21,7 @@ class ClippedFunction:
         return self.source.gradient(nearest) * (nearest == X)[:, None, :]
 
 
-@storable("clipped_kernel")
+@storable("clipped_kernel", source="d=d", box="2 d")
 @dataclass(frozen=True, eq=False)
 class ClippedKernel:
     source: Kernel

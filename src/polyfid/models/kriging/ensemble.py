@@ -32,7 +32,12 @@ class _View(NamedTuple):
     trend: Array
 
 
-@storable("process_average")
+@storable(
+    "process_average",
+    processes=lambda fields: "*k d=d n=n width=d" + "+1" * (fields["lower"] is not None),
+    shares="k",
+    lower="d=d ?",
+)
 @dataclass(frozen=True, eq=False)
 class Members:
     """Processes for ``(y - offset) / scale``.
@@ -114,7 +119,7 @@ class Members:
         return self.lower.predictor.members.covariance_surface(X, weights / self.lower.spread**2)
 
 
-@storable("gaussian_processes")
+@storable("gaussian_processes", members="d=d", surface="d=d q=q")
 @dataclass(frozen=True, eq=False)
 class Ensemble(Predictor):
     members: Members

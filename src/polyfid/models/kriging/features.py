@@ -16,7 +16,7 @@ from polyfid.models.kriging import loops
 _LEAST_WARP = 1e-4
 
 
-@storable("features")
+@storable("features", columns="k <d", maps="k 4", shifts="k", warps="k", inverse_lengths="k")
 @dataclass(frozen=True, eq=False)
 class Features:
     """Feature k is ``inverse_lengths[k] * warp(u, warps[k])``.

@@ -17,7 +17,7 @@ from polyfid.polynomials.basis import Basis, Expansion
 PLAIN, SCALED, LINKED = "plain", "scaled", "linked"
 
 
-@storable("kernel_term")
+@storable("kernel_term", kernel=lambda fields: "d=d+1" if fields["role"] == LINKED else "d=d")
 @dataclass(frozen=True, eq=False)
 class Term:
     """A random function of the inputs (PLAIN), one that multiplies z (SCALED), or one of the inputs and z (LINKED)."""
@@ -30,7 +30,12 @@ class Term:
         return points if self.role == LINKED else points[:, :inputs]
 
 
-@storable("trend")
+@storable(
+    "trend",
+    plain="d=d",
+    scaled="d=d ?",
+    sizes=lambda fields: f"terms={len(fields['plain']) + len(fields['scaled'] or ())}",
+)
 @dataclass(frozen=True, eq=False)
 class Trend:
     """Polynomials in the inputs, and others that multiply z."""
@@ -47,7 +52,7 @@ class Trend:
         return self.plain(X) if self.scaled is None else np.hstack([self.plain(X), self.scaled(X) * points[:, -1:]])
 
 
-@storable("gaussian_prior")
+@storable("gaussian_prior", trend="d=d terms=terms", terms="*_ d=d")
 @dataclass(frozen=True, eq=False)
 class Covariance:
     terms: tuple[Term, ...]
@@ -80,7 +85,9 @@ class Covariance:
         return functions
 
 
-@storable("process")
+@storable(
+    "process", prior="d=d terms=terms", centres="n width", weights="n", beta="terms", upper="n n", extra="n+terms _"
+)
 @dataclass(frozen=True, eq=False)
 class Process:
     """The mean is ``k @ weights + f @ beta``, for covariances k with the centres and trend values f.

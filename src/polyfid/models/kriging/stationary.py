@@ -30,7 +30,7 @@ def gentle(values: Array, slope: float) -> tuple[float, Array]:
     return float((slope * (root - 1)).sum()), slope * values / root
 
 
-@storable("kernel_sum")
+@storable("kernel_sum", features="d=d k=k", shape="3", centres="k n", weights="n", sizes="q=1")
 @dataclass(frozen=True, eq=False)
 class KernelSum:
     """A weighted sum of kernels, with one output. ``centres`` is (features, n)."""
@@ -65,7 +65,7 @@ class KernelSum:
             loop(0, rows.stop - rows.start, self.features(X[rows]), self.centres, self.shape, self.weights, out[rows])
 
 
-@storable("stationary_kernel")
+@storable("stationary_kernel", features="d=d", shares="3")
 @dataclass(frozen=True, eq=False)
 class Stationary:
     features: Features

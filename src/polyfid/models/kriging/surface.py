@@ -17,7 +17,7 @@ from polyfid.polynomials.basis import Expansion, on_common_basis
 _NOTHING = np.zeros(())
 
 
-@storable("lower_level")
+@storable("lower_level", predictor="d=d q=1")
 @dataclass(frozen=True, eq=False)
 class Lower:
     """The level below, standardised: z is ``(mean - centre) / spread``."""
@@ -37,7 +37,7 @@ class Lower:
         return np.hstack([X, (self.predictor.mean(X) - self.centre) / self.spread])
 
 
-@storable("surface")
+@storable("surface", plain="*_ d=d q=1", scaled="*_ d=d q=1", linked="*_ d=d+1 q=1", lower="d=d ?", sizes="q=1")
 @dataclass(frozen=True, eq=False)
 class Surface:
     """``sum(plain(x)) + z * sum(scaled(x)) + sum(linked([x, z]))``, with one output."""

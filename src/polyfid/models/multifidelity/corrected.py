@@ -11,7 +11,7 @@ from polyfid.models.predictor import Predictor
 from polyfid.polynomials.basis import Expansion, on_common_basis
 
 
-@storable("corrected")
+@storable("corrected", lower="d=d q=q", discrepancy="d=d q=q", absorbed="d=d q=q ?", floor="q")
 @dataclass(frozen=True, eq=False)
 class Corrected(Predictor):
     """``rho * lower + discrepancy``."""
@@ -57,7 +57,7 @@ class Corrected(Predictor):
         return Expansion(basis, self.rho * first + second)
 
 
-@storable("multiplied")
+@storable("multiplied", lower="d=d q=q", factor="d=d q=q", floor="q")
 @dataclass(frozen=True, eq=False)
 class Multiplied(Predictor):
     """``factor * lower``."""

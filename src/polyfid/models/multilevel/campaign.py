@@ -6,7 +6,7 @@ from polyfid.archive.codec import storable
 from polyfid.models.summary import counted, percent
 
 
-@storable("campaign_round")
+@storable("campaign_round", runs="*levels")
 @dataclass(frozen=True)
 class Round:
     """Where a campaign stood after a batch."""
@@ -20,7 +20,7 @@ class Round:
     """What chose the batch: "pilot", "sequential" or "multilevel"."""
 
 
-@storable("campaign")
+@storable("campaign", levels="*levels", costs="*levels", failed="*levels", rounds="*_ levels=levels")
 @dataclass(frozen=True)
 class Campaign:
     levels: tuple[str, ...]

@@ -13,7 +13,7 @@ from polyfid.models.runs import Runs
 from polyfid.polynomials.basis import Expansion
 
 
-@storable("telescoped")
+@storable("telescoped", parts="*k d=d q=q", shares="k", doubts="k")
 @dataclass(frozen=True, eq=False)
 class Telescoped(Predictor):
     """``sum(shares * parts)``, for parts whose errors are independent."""

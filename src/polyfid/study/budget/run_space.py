@@ -37,7 +37,7 @@ class RunSpace:
         found = assumption.distribution
         summed = [j for group in found.sums for j in group.columns]
         marginals = [
-            _within(marginal, *self._range[:, j], whole=j in self.whole and j not in summed)
+            _within(marginal, self._range[:, j], whole=j in self.whole and j not in summed)
             for j, marginal in enumerate(found.marginals)
         ]
         self.inputs = found.with_marginals(marginals)
@@ -60,10 +60,11 @@ class RunSpace:
         return X
 
 
-def _within(marginal: Marginal, low: float, high: float, whole: bool) -> Marginal:
+def _within(marginal: Marginal, bounds: Array, whole: bool) -> Marginal:
     """Cut to the range of the runs, as nothing says that the simulator works beyond it."""
     if isinstance(marginal, Discrete):
         return marginal
+    low, high = bounds
     if whole and high - low < _MOST_LISTED_VALUES:
         values = np.arange(low, high + 1)
         masses = np.diff(ndtr(marginal.to_normal(np.linspace(low, high, len(values) + 1)))) + 1e-3 / len(values)
