@@ -13,15 +13,6 @@ SPACED = BODY.replace(",", "  ")
 GERMAN = CSV.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        (tmp_path / "runs.csv").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(tmp_path / "runs.csv", **options)
-
-    return read
-
-
 def assert_holds(frame, expected):
     pd.testing.assert_frame_equal(frame, pd.DataFrame(expected), check_exact=True)
 

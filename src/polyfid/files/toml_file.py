@@ -17,26 +17,6 @@ Model = TypeVar("Model", bound=BaseModel)
 MAX_BYTES = 16 << 20
 _MOST_MISTAKES = 6
 
-# What the line at fault looks like, and the remedy. The first match is given.
-_SLIPS = (
-    (r"^\s*(```|~~~)", "Remove the code fence."),
-    (r"[“”„‘’«»]", "Use straight quotes (\" or '), not curly ones."),
-    (r"[\u00a0\u202f\u3000\u200b\ufeff]", "The line holds a no-break or invisible space: retype its spaces."),
-    (r"[−–—]\s*\d", "Type the minus sign as a plain hyphen (-)."),
-    (r"[\uff01-\uff5e]", "The line holds full-width characters: retype them as plain ones."),
-    (r'"[^"]*\\', "A backslash inside double quotes starts an escape. Use single quotes, as in 'C:\\runs\\job.inp'."),
-    (r"=\s*[-+]?\d+,\d", "Write numbers with a decimal point and no thousands separator, as in 1234.5."),
-    (r"[=\[,]\s*[-+]?(\.\d|\d+\.(?!\d))", "A decimal point needs a digit on each side, as in 0.5 or 2.0."),
-    (r"=\s*(True|False|TRUE|FALSE|[Yy]es|[Nn]o)\b", "Write true or false, in lower case."),
-    (r"^\s*(//|;|%)", "A comment starts with #."),
-    (r"^[^=]*\w\"?\s*:|[{,]\s*\"?\w+\"?\s*:", "Write key = value, with an equals sign."),
-    (r"\{[^}]*$", "A { ... } table must close on the same line. For several lines, use a [section]."),
-    (r",\s*\}", "Remove the comma before the closing brace."),
-    (r"=\s*[-+]?[\d.]+(?:[eE][-+]?\d+)?\s*(?![eE][-+]?\d)[^\W\d_]", "Give the number alone, without its unit."),
-    (r"=\s*[^\W\d]", 'Text goes in quotes, as in dist = "normal".'),
-    (r"^\s*[^=\"'#\[]*[^\w\s.=-][^=]*=|^\s*\w+\s+\w[^=]*=", 'A name with spaces or symbols goes in quotes: "a b" = 1.'),
-)
-
 
 def read_toml(path: str | os.PathLike[str], model: type[Model]) -> Model:
     """Read a TOML file into ``model``.
@@ -60,17 +40,9 @@ def _parse(text: str, path: str | os.PathLike[str]) -> dict[str, Any]:
     except RecursionError:
         raise PolyfidError(f"{path}: the brackets are nested too deeply.") from None
     except ValueError as error:
-        lines = text.rstrip("\n").split("\n")
-        problem, _, place = str(error).partition(" (at ")
-        found = re.match(r"line (\d+)", place)
-        number = min(int(found[1]), len(lines)) if found else len(lines)
-        line = lines[number - 1]
-        hint = next((remedy for pattern, remedy in _SLIPS if re.search(pattern, line[:500])), "")
-        if re.search("overwrite|twice|[Dd]uplicate", problem):
-            hint = "The name is given twice: keep one."
-        raise PolyfidError(
-            f"{path}, line {number}: {problem}. {hint}".rstrip() + f"\n    {line.strip()[:200]}"
-        ) from None
+        found = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(found[1]) - 1] if found else text.rstrip().rpartition("\n")[2]
+        raise PolyfidError(f"{path} is not valid TOML: {error}\n    {line.strip()[:200]}") from None
     for key, value in _strings(data, ()):
         # "runs\new\table.csv" is valid TOML, and holds a line feed and a tab.
         if re.search(r"[\b\f]", value) or any(_is_mangled_path(value, quoted) for quoted in _QUOTED.findall(text)):

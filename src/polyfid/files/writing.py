@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -13,14 +14,17 @@ from polyfid.archive.atomic import atomic_write
 from polyfid.arrays import row_blocks
 from polyfid.errors import PolyfidError
 from polyfid.files.spreadsheet_text import guard
+from polyfid.files.tables.spellings import PLAIN
+from polyfid.inputs.columns import as_pandas
 
 
-def write_table(frame: pd.DataFrame, path: str | os.PathLike[str] | None = None) -> None:
-    """Write ``frame`` as UTF-8 CSV, to standard output when there is no ``path``.
+def write_table(frame: Any, path: str | os.PathLike[str] | None = None) -> None:
+    """Write a data frame of any library as UTF-8 CSV, to standard output when there is no ``path``.
 
     Floats read back exactly, a missing value is an empty cell, and text that a spreadsheet would run as a formula
     goes behind an apostrophe, which ``read_table`` removes.
     """
+    frame = as_pandas(frame)
     if path is None:
         sys.stdout.flush()
         sys.stdout.buffer.writelines(_csv_blocks(frame))
@@ -67,7 +71,11 @@ def _cells(column: pd.Series) -> pa.Array:
     if column.dtype.kind in "fiu":
         return pa.array(column.astype(float) if column.dtype.kind == "f" else column).cast(pa.string())
     codes, labels = pd.factorize(column)
-    return pa.array([_field(label) for label in labels], pa.string()).take(pa.array(codes, mask=codes < 0))
+    texts = pa.array(map(str, labels.tolist()), pa.string())
+    # A signed number is no formula, and a column of them may be long.
+    others = pc.invert(pc.match_substring_regex(texts, f"^{PLAIN}$", ignore_case=True))
+    fields = pa.array([_field(text) for text in texts.filter(others).to_pylist()], pa.string())
+    return pc.replace_with_mask(texts, others, fields).take(pa.array(codes, mask=codes < 0))
 
 
 def _csv_blocks(frame: pd.DataFrame) -> Iterator[bytes]:

@@ -1,15 +1,16 @@
 """Tables in NumPy and Parquet files."""
 
 import io
+import math
 from zipfile import ZipFile
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
-from polyfid.files.tables.body import empty_as_null
-from polyfid.files.tables.cells import Cells
+from polyfid.files.tables.cells import Cells, empty_as_null
 from polyfid.files.tables.limits import check_shape, check_unpacked
 
 
@@ -23,11 +24,16 @@ def npy_cells(data: bytes, source: str) -> Cells:
 
 
 def npz_cells(archive: ZipFile, source: str) -> Cells:
-    """The cells of arrays with a row for each run. Scalars beside them are left out."""
+    """The cells of an archive's arrays."""
     arrays = {}
     for name in archive.namelist():
         with archive.open(name) as stream:
             arrays[name.removesuffix(".npy")] = _load(stream, source)
+    return named_array_cells(arrays, source)
+
+
+def named_array_cells(arrays: dict[str, Array], source: str) -> Cells:
+    """The cells of arrays with a row for each run. Scalars beside them are left out."""
     arrays = {name: array for name, array in arrays.items() if array.ndim}
     if len(arrays) == 1 and ((only := next(iter(arrays.values()))).ndim > 1 or only.dtype.names):
         arrays = {"": only}
@@ -40,9 +46,7 @@ def _load(stream: io.BufferedIOBase | pa.NativeFile, source: str) -> Array:
     shape, _, dtype = read_header(stream)
     if dtype.hasobject:
         raise PolyfidError(f"{source} holds pickled Python objects, which can run code. Save numbers or strings only.")
-    if len(shape) > 2:
-        raise PolyfidError(f"{source} holds an array of shape {shape}. Reshape it to (runs, columns).")
-    rows, columns = (*shape, 1, 1)[:2]
+    rows, columns = math.prod(shape[:1]), math.prod(shape[1:])
     check_shape(source, rows, columns * len(dtype.names or "x"))
     check_unpacked(source, rows * columns * dtype.itemsize)
     stream.seek(0)
@@ -53,17 +57,20 @@ def _array_cells(arrays: dict[str, Array], source: str) -> Cells:
     if len(arrays) == 1 and (whole := next(iter(arrays.values()))).dtype.names:
         arrays = {field: whole[field] for field in whole.dtype.names}
     arrays = {name: np.atleast_1d(array) for name, array in arrays.items()}
+    if shapes := [array.shape for array in arrays.values() if array.ndim > 2]:
+        raise PolyfidError(f"{source} holds an array of shape {shapes[0]}. Reshape it to (runs, columns).")
     if len({len(array) for array in arrays.values()}) > 1:
         lengths = ", ".join(f'"{name}" has {len(array)}' for name, array in list(arrays.items())[:8])
-        raise PolyfidError(f"{source}: the arrays need a row for each run, but {lengths}.")
+        raise PolyfidError(f"{source}: the arrays need a row for each run, but {lengths}. Save only those that do.")
     blocks = {name: array[:, None] if array.ndim == 1 else array for name, array in arrays.items()}
     check_shape(source, max(map(len, blocks.values()), default=0), sum(block.shape[1] for block in blocks.values()))
     names, columns = [], []
     for name, block in blocks.items():
-        if block.dtype.kind not in "fiubUS" or block.ndim != 2:
+        if block.dtype.kind not in "fiubUS":
             raise PolyfidError(f"{source} holds values of type {block.dtype}. Save real numbers or strings only.")
         names += [name] if block.shape[1] == 1 else [f"{name}{j + 1}" for j in range(block.shape[1])]
-        values = block.astype(str if block.dtype.kind in "US" else float, order="F")
+        kind = block.dtype.newbyteorder("=") if block.dtype.kind in "iu" else float
+        values = np.strings.strip(block.astype(str)) if block.dtype.kind in "US" else block.astype(kind, order="F")
         columns += [_cells(pa.chunked_array([pa.array(column)])) for column in values.T]
     return Cells(source, columns, None if "" in arrays else names, _place)
 
@@ -91,6 +98,10 @@ def parquet_cells(data: bytes, source: str) -> Cells:
 
 
 def _cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+    if pa.types.is_decimal(column.type):
+        return column.cast(pa.string()).cast(pa.float64())
+    # A whole number too long for a float is an identifier, whose digits are kept as text.
+    is_long = pa.types.is_integer(column.type) and (pc.max(column).as_py() or 0) >= 10**15
+    if pa.types.is_floating(column.type) or (pa.types.is_integer(column.type) and not is_long):
         return column.cast(pa.float64(), safe=False)
     return empty_as_null(column.cast(pa.string()))

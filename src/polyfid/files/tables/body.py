@@ -1,106 +1,130 @@
-"""The rows under the header, gathered into columns one at a time."""
+"""The rows under the header, gathered into columns."""
 
-import re
-import warnings
 from array import array
-from collections import deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
+from itertools import groupby, islice
+from operator import itemgetter
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.files.tables.cells import Cells, Row
-from polyfid.files.tables.layout import Layout, is_rule
-from polyfid.files.tables.lines import BLANKS
+from polyfid.errors import PolyfidError
+from polyfid.files.tables.blocks import block_columns
+from polyfid.files.tables.cells import Cells, empty_as_null
+from polyfid.files.tables.footer import before_footer
+from polyfid.files.tables.layout import Layout, as_units, is_rule, names_like
+from polyfid.files.tables.lines import BLANKS, Row
+from polyfid.files.tables.settings import is_setting
 from polyfid.files.tables.spellings import is_number, is_word
+from polyfid.names import name_key
 
-_FOOTER_ROWS = 30
 _BATCH_CELLS = 200_000
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|avg|std\.? ?(dev)?|stdev)[.:]?", re.IGNORECASE)
-_EXTREME = re.compile(r"(min(imum)?|max(imum)?|median|count)[.:]?", re.IGNORECASE)
 
 
 def gather(rows: Iterable[Row], layout: Layout, source: str, separator: str | None = None) -> Cells:
-    """The runs among ``rows``, without comments, rules, repeats of the header and any footer."""
+    """The runs among ``rows``. Those under a later header are matched by name, and blocks' settings are added."""
     noun = "line" if separator else "row"
     lines = array("q")
-    chunks: list[list[pa.Array]] = [[] for _ in range(layout.width)]
-    runs = _before_footer(_without_furniture(rows, layout), layout, f"{source}, {noun}")
-    while batch := list(islice(runs, max(20, _BATCH_CELLS // layout.width))):
-        lines.extend(row.line for row in batch)
-        cells = [
-            row.cells if len(row.cells) == layout.width else _fitted(row, layout, source, separator) for row in batch
-        ]
-        for column, values in zip(chunks, zip(*cells, strict=True), strict=True):
-            column.append(pa.array(values, pa.string()))
-    columns = [empty_as_null(pa.chunked_array(column, pa.string())) for column in chunks]
-    return Cells(source, columns, layout.names, lambda row: f"{noun} {lines[row]}", layout.units, separator)
+    notes: list[Row] = []
+    chunks: dict[tuple[str, int], list[pa.Array]] = {key: [] for key in _keys(layout)}
+    names, units = list(layout.names or ()), list(layout.units)
+    for section, found in groupby(_runs(rows, layout, notes, f"{source}, {noun}"), itemgetter(0)):
+        keys = _keys(section)
+        for j, key in enumerate(keys):
+            if key not in chunks and section.names:
+                chunks[key] = [pa.nulls(len(lines), pa.string())]
+                names.append(section.names[j])
+                units += section.units[j : j + 1] or [""] if units else []
+        runs = before_footer(map(itemgetter(1), found), section, f"{source}, {noun}")
+        while batch := list(islice(runs, max(20, _BATCH_CELLS // section.width))):
+            lines.extend(row.line for row in batch)
+            cells = (
+                row.cells if len(row.cells) == section.width else _fitted(row, section, source, separator)
+                for row in batch
+            )
+            values = dict(zip(keys, zip(*cells, strict=True), strict=True))
+            for key, column in chunks.items():
+                column.append(pa.array(values.get(key) or [None] * len(batch), pa.string()))
+    columns = [empty_as_null(pa.chunked_array(column, pa.string())) for column in chunks.values()]
+    table = Cells(source, columns, layout.names and names, lambda row: f"{noun} {lines[row]}", units, separator)
+    return block_columns(table, [note for note in notes if not layout.fits(note)], lines)
 
 
-def empty_as_null(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The column with its empty strings made null."""
-    return pc.if_else(pc.equal(column, ""), None, column)
+def _keys(layout: Layout) -> list[tuple[str, int]]:
+    """What identifies each column under any header: its name, and how many before it have that name."""
+    names = layout.names or [""] * layout.width
+    spellings = Counter(map(name_key, set(names)))
+    seen: Counter[str] = Counter()
+    keys = []
+    for name in names:
+        key = name if spellings[name_key(name)] > 1 else name_key(name)
+        keys.append((key, seen[key]))
+        seen[key] += 1
+    return keys
 
 
-def could_be_footer(row: Row, layout: Layout) -> bool:
-    """Whether the row is a remark or a summary, if it comes last."""
-    return _is_remark(row, layout) or bool(_SUMMARY.fullmatch(_label(row)) or _EXTREME.fullmatch(_label(row)))
-
-
-def _without_furniture(rows: Iterable[Row], layout: Layout) -> Iterator[Row]:
-    after_header = False
+def _runs(rows: Iterable[Row], layout: Layout, notes: list[Row], where: str) -> Iterator[tuple[Layout, Row]]:
+    """Each run, with the layout that it has. Titles, comments and settings go to ``notes``."""
+    titles, started = set(), False
+    header: list[Row] = []
     for row in rows:
-        if row.line < layout.first_line or row.commented:
-            continue
-        # Files joined end to end repeat the header, and the units under it.
-        repeats = row.cells == layout.names and bool(layout.numeric) and not is_number(row.cells[layout.numeric[0]])
-        is_units = after_header and layout.units and not any(is_number(cell) and cell != "1" for cell in row.cells)
-        after_header = repeats
-        if not (repeats or is_units or (not row.cells[0][-1:].isalnum() and is_rule(row))):
-            yield row
+        if row.line < layout.first_line or _starts_with_number(row, layout):
+            is_run = row.line >= layout.first_line
+            if not is_run:
+                titles.add(tuple(row.cells))
+                notes.append(row)
+        else:
+            is_run = False
+            if names_like(row, layout):
+                header = [row]
+            elif len(header) == 1 and layout.units and as_units(row, header[0].cells, layout.numeric):
+                header.append(row)
+            elif row.commented or is_setting(row):
+                notes.append(row)
+            elif is_rule(row):
+                # Fortran fills a field with stars when its number does not fit.
+                is_run = started and not header and len(row.cells) == layout.width and row.cells[0][:1] == "*"
+            else:
+                is_run = tuple(row.cells) not in titles or layout.fits(row)
+        if is_run:
+            if header:
+                layout, header = _under(header, row, layout, where), []
+            started = True
+            yield layout, row
 
 
-def _label(row: Row) -> str:
-    return next(cell for cell in row.cells if cell)
+def _starts_with_number(row: Row, layout: Layout) -> bool:
+    """A quick test that most runs pass."""
+    first = layout.numeric[0] if layout.numeric else len(row.cells)
+    return not row.commented and first < len(row.cells) and is_number(row.cells[first]) and "=" not in row.text
 
 
-def _is_remark(row: Row, layout: Layout) -> bool:
-    if not layout.numeric or layout.width == 1 or not is_word(_label(row)):
-        return False
-    filled, numbers = sum(map(bool, row.cells)), sum(map(is_number, row.cells))
-    if len(row.cells) == layout.width:
-        return filled == 1
-    # A run that was cut short starts as the others do: with labels, then a number.
-    first = layout.numeric[0]
-    return 2 * numbers <= filled and not (first < len(row.cells) and is_number(row.cells[first]))
-
-
-def _before_footer(rows: Iterator[Row], layout: Layout, where: str) -> Iterator[Row]:
-    held = deque(islice(rows, 10 * _FOOTER_ROWS))
-    for row in rows:
-        held.append(row)
-        yield held.popleft()
-    last = list(held)
-    end = len(last)
-    while end > max(1, len(last) - _FOOTER_ROWS) and could_be_footer(last[end - 1], layout):
-        end -= 1
-    if not _is_summary(last[end:], last[:end], layout):
-        end = max([end] + [i + 1 for i in range(end, len(last)) if not _is_remark(last[i], layout)])
-    if end < len(last):
-        text = " ".join(filter(None, last[end].cells))[:60]
-        warnings.warn(
-            f'{where} {last[end].line}: "{text}" starts a footer, which is left out.', PolyfidWarning, stacklevel=2
-        )
-    yield from last[:end]
-
-
-def _is_summary(footer: Sequence[Row], runs: Sequence[Row], layout: Layout) -> bool:
-    """Whether labels such as "mean" and "max" mark statistics of the runs, and are not the labels of runs."""
-    if layout.width == 1 or any(could_be_footer(row, layout) and not _is_remark(row, layout) for row in runs):
-        return False
-    return any(_SUMMARY.fullmatch(_label(row)) or row.cells.index(_label(row)) in layout.numeric for row in footer)
+def _under(header: Sequence[Row], run: Row, layout: Layout, where: str) -> Layout:
+    """The layout of the runs under a later header and its units, of which ``run`` is the first."""
+    readings = names_like(header[0], layout)
+    names = next((names for names in readings if len(names) == len(run.cells)), None)
+    if names is None and header[0].commented:
+        return layout
+    names = names or readings[0]
+    if not any(names[layout.width :]) and list(filter(None, names)) == list(filter(None, layout.names or ())):
+        later = layout
+    else:
+        numeric = [j for j, cell in enumerate(run.cells[: len(names)]) if cell and not is_word(cell)]
+        later = replace(layout, width=len(names), numeric=numeric, names=names)
+    known = dict(zip(_keys(layout), layout.units, strict=False))
+    units = header[1:] and as_units(header[1], later.names or names, later.numeric)
+    for key, name, unit in zip(_keys(later), names, units or (), strict=False):
+        if unit and known.get(key, unit) not in ("", unit):
+            raise PolyfidError(
+                f'{where} {header[1].line}: "{name}" is in {unit} here, but in {known[key]} above. '
+                "Convert the runs to one unit."
+            )
+    return (
+        later
+        if later is layout
+        else replace(later, units=units or [known.get(key, "") for key in _keys(later) if known])
+    )
 
 
 def _fitted(row: Row, layout: Layout, source: str, separator: str | None) -> list[str]:

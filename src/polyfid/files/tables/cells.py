@@ -1,19 +1,16 @@
 """What every format is read into, before its text is turned into numbers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from polyfid.names import name_key
 
-class Row(NamedTuple):
-    """A line of a text file or a row of a sheet, with the padding taken off its cells."""
-
-    line: int
-    cells: list[str]
-    text: str = ""
-    commented: bool = False
+Declared = Mapping[str, Sequence[Any] | None]
+"""The columns that are known to hold labels, each with its labels, or with None where any will do."""
 
 
 @dataclass(frozen=True)
@@ -27,3 +24,18 @@ class Cells:
     """Where a row is in the file, as in "line 14"."""
     units: Sequence[str] = ()
     separator: str | None = None
+    settings: Sequence[str] = ()
+    """The names of the last columns, which come from the comments above blocks of runs."""
+
+
+def declared_labels(categories: Declared, name: str) -> list[str] | None:
+    """The labels that a column is known to have: empty where any will do, and None if it is not declared."""
+    for own in [name] if name in categories else categories:
+        if name_key(own) == name_key(name):
+            return [str(label) for label in categories[own] or ()]
+    return None
+
+
+def empty_as_null(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column with its empty strings made null."""
+    return pc.if_else(pc.equal(column, ""), None, column)

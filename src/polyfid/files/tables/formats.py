@@ -8,7 +8,7 @@ from zipfile import ZipFile
 
 from polyfid.errors import PolyfidError
 from polyfid.files.tables import binary
-from polyfid.files.tables.cells import Cells
+from polyfid.files.tables.cells import Cells, Declared
 from polyfid.files.tables.limits import MAX_BYTES, check_unpacked
 from polyfid.files.tables.text_table import text_cells
 from polyfid.files.text import read_bytes
@@ -18,12 +18,14 @@ _BINARY = {
     b"\xd0\xcf\x11\xe0": "workbook",
     b"\x93NUMPY": "NumPy file",
     b"PAR1\x15": "Parquet file",
+    b"MATLAB 5.0 MAT": "MATLAB file",
+    b"MATLAB 7.3 MAT": "MATLAB file",
 }
 _NOT_TABLES = {
     (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "is compressed. Unpack it first.",
     (
         b"\x89HDF",
-        b"MATLAB ",
+        b"#!TDV",
         b"CDF\x01",
         b"\x80\x04",
         b"\x80\x05",
@@ -33,18 +35,18 @@ _NOT_TABLES = {
         b'{"',
         b"[{",
         b"{\n",
-    ): ("is not in a format that holds a table for polyfid. Save it as CSV, xlsx, npy, npz or Parquet."),
+    ): ("is not in a format that holds a table for polyfid. Save it as CSV, xlsx, npy, npz, mat or Parquet."),
 }
-_SHEET = re.compile(r"(.+\.(?:xls[xm]?)):([^:/\\]+)", re.IGNORECASE)
+_SHEET = re.compile(r"(.+\.(?:xls[xm]?|mat)):([^:/\\]+)", re.IGNORECASE)
 
 
 def split_sheet(path: str | os.PathLike[str]) -> tuple[str, str | None]:
-    """The file and the sheet that ``book.xlsx:Sheet`` names."""
+    """The file and the sheet that ``book.xlsx:Sheet`` names, or the variable in ``runs.mat:X``."""
     found = _SHEET.fullmatch(str(path))
     return (found[1], found[2]) if found and not Path(path).exists() else (os.fspath(path), None)
 
 
-def read_cells(path: str | os.PathLike[str], *, keep_text: bool) -> Cells:
+def read_cells(path: str | os.PathLike[str], categories: Declared, *, keep_text: bool) -> Cells:
     """The cells of a table in any format. With ``keep_text``, numbers in a text file stay as they are spelt."""
     source, sheet = split_sheet(path)
     data = read_bytes(source, MAX_BYTES)
@@ -53,7 +55,7 @@ def read_cells(path: str | os.PathLike[str], *, keep_text: bool) -> Cells:
             raise PolyfidError(f"{source} {problem}")
     kind = next((kind for start, kind in _BINARY.items() if data.startswith(start)), None)
     if kind is None:
-        return text_cells(data, source, keep_text)
+        return text_cells(data, source, categories, keep_text)
     try:
         return _binary_cells(data, source, sheet)
     except (PolyfidError, MemoryError, Warning, KeyboardInterrupt, SystemExit):
@@ -70,6 +72,10 @@ def _binary_cells(data: bytes, source: str, sheet: str | None) -> Cells:
         return binary.npy_cells(data, source)
     if data.startswith(b"PAR1"):
         return binary.parquet_cells(data, source)
+    if data.startswith(b"MATLAB"):
+        from polyfid.files.tables.matlab import matlab_cells
+
+        return matlab_cells(data, source, sheet)
     from polyfid.files.tables.workbook import check_extent, workbook_cells
 
     if data.startswith(b"PK"):

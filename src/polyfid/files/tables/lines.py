@@ -1,27 +1,41 @@
 """Cutting lines of text into cells, and finding the separator."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from polyfid.errors import PolyfidError
-from polyfid.files.tables.cells import Row
 from polyfid.files.tables.spellings import SHEET_ERROR, is_number
 
 BLANKS = " "
 """The separator that stands for any run of spaces and tabs."""
 SEPARATORS = ("\t", ";", "|", ",")
-PADDING = " \t\n\0\x1a\u00a0\u200b\u3000\ufeff"
+PADDING = " \t\n\f\0\x1a\u00a0\u200b\u3000\ufeff"
 COMMENT_MARKS = ("#", "%", "!", "//", "```")
 
 _COMMENT = re.compile(rf"\s*(?!{SHEET_ERROR})(?:{'|'.join(COMMENT_MARKS)})+", re.IGNORECASE)
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 # OpenFOAM's (x y z). A lone (2) is left alone: it may be an accountant's -2.
 _VECTOR = re.compile(r"(?<![^\s(])\(\s*([^\s()]+\s+[^\s()][^()]*)\)")
+# Fixed-width fields run together when a minus sign takes the last blank.
+_TOUCHING_MINUS = re.compile(r"-(?<=\d-)")
+_FUSED = re.compile(r"(\.\d{3,}|\.\d+[eEdD][-+]?\d+|\.\d+[-+]\d{3})(?=-\d*\.\d)")
 _SEVERAL_NUMBERS = re.compile(r"\(*[-+.]*\d[-+.\deEdD]*[\s,;|][-+.\deEdD\s,;|()]*")
-_NAMES_PREFIX = re.compile(r"^\s*(?:columns?|variables|fields|names)\s*[:=]", re.IGNORECASE)
+NAMES_PREFIX = re.compile(r"^\s*(?:columns?|variables|fields|names)\s*[:=]", re.IGNORECASE)
+
+
+class Row(NamedTuple):
+    """A line of a text file or a row of a sheet, with the padding taken off its cells."""
+
+    line: int
+    cells: list[str]
+    text: str = ""
+    commented: str = ""
+    """The comment mark, which is not part of ``text``."""
 
 
 def is_comment(line: str) -> bool:
@@ -29,14 +43,14 @@ def is_comment(line: str) -> bool:
     return bool(_COMMENT.match(line))
 
 
-def split_rows(lines: Iterable[str], separator: str, source: str, *, comments: bool = True) -> Iterator[Row]:
+def split_rows(lines: Iterable[str], separator: str, source: str, *, comments_until: float = math.inf) -> Iterator[Row]:
     """The rows that hold anything. A quoted cell may run over several lines."""
     numbered = enumerate(lines, 1)
     for number, line in numbered:
-        mark = _COMMENT.match(line) if comments else None
+        mark = _COMMENT.match(line) if number <= comments_until else None
         text = line[mark.end() :] if mark else line
         if separator == BLANKS or '"' not in text or mark:
-            cells = _split(text, separator)
+            cells = split_line(text, separator)
         else:
             try:
                 cells = _split_quoted(chain([text], (line for _, line in numbered), _unclosed()), separator)
@@ -48,16 +62,26 @@ def split_rows(lines: Iterable[str], separator: str, source: str, *, comments: b
             # "# of blades" and "%C,%Mn" are names.
             cells[0] = (mark[0] + text[: text.find(cells[0])] + cells[0]).strip()
         if any(cells):
-            yield Row(number, cells, text, bool(mark))
+            yield Row(number, cells, text, mark[0] if mark else "")
 
 
 def other_splits(text: str) -> Iterator[list[str]]:
     """Other ways to read a header, which is often not written as the rows under it are."""
-    text = _NAMES_PREFIX.sub("", text).strip()
-    for separator in (*SEPARATORS, BLANKS):
-        yield _split(text, separator)
+    text = NAMES_PREFIX.sub("", text).strip()
+    for separator in SEPARATORS:
+        if separator in text:
+            # Names hold separators too, as in S(2,1) and "Stress, probe 1".
+            outside = rf"\{separator}(?![^(\[]{{0,80}}[)\]])"
+            splits = [] if '"' in text else [re.split(outside, text), re.split(rf"{outside}(?! )", text)]
+            for cells in (*splits, split_line(text, separator)):
+                cells = [cell.strip(PADDING) for cell in cells]
+                if not any("  " in cell for cell in cells) or separator == "\t":
+                    yield cells
+    yield split_line(text, BLANKS)
     yield re.split(r"\s{2,}|\t", text)
     yield re.findall(r"\S+(?:\s+(?:\[[^\]]*\]|\([^)]*\)))?", text)
+    if "  " in text and ", " in text:  # COMSOL leaves a single blank after a name that overflows its field
+        yield re.split(r"\s{2,}|(?<=[)\]\d])\s(?=[^\W\d])", text)
 
 
 def _unclosed() -> Iterator[str]:
@@ -73,6 +97,8 @@ def _split(text: str, separator: str) -> list[str]:
     if separator != BLANKS:
         return [cell.strip(PADDING).strip('"') for cell in text.split(separator)]
     text = text.strip(PADDING).partition(" # ")[0]
+    if _TOUCHING_MINUS.search(text):
+        text = _FUSED.sub(r"\1 ", text)
     if "(" in text:
         text = _VECTOR.sub(r" \1 ", _VECTOR.sub(r" \1 ", text))
     return [quoted or bare for quoted, bare in _WORD.findall(text)] if '"' in text else text.split()
@@ -83,7 +109,7 @@ def find_separator(lines: Sequence[str]) -> str:
 
     ``csv.Sniffer`` counts characters, so a preamble or decimal commas mislead it.
     """
-    rows = {separator: [_split_alone(line, separator) for line in lines] for separator in (*SEPARATORS, BLANKS)}
+    rows = {separator: [split_line(line, separator) for line in lines] for separator in (*SEPARATORS, BLANKS)}
     widths = {separator: _widths_of_clean_rows(rows[separator], separator) for separator in rows}
     best = max(SEPARATORS, key=lambda separator: widths[separator].total())
     # Tabs that only align the columns come in varying numbers.
@@ -104,11 +130,12 @@ def _is_one_column(lines: Sequence[str]) -> bool:
     return all(numbers[start:]) and "," not in "".join(lines[:start]) and len(_split(lines[start - 1], BLANKS)) == 1
 
 
-def _split_alone(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
+    """The cells of one line."""
     try:
         return _split_quoted([line], separator) if '"' in line and separator != BLANKS else _split(line, separator)
     except csv.Error:
-        return []
+        return _split(line, separator)
 
 
 def _widths_of_clean_rows(rows: Iterable[list[str]], separator: str) -> Counter[int]:

@@ -10,7 +10,6 @@ from polyfid.files.tables import spellings
 from polyfid.files.tables.cells import Cells
 
 _PROBE = 50
-_EITHER_WAY = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 _WITH_UNIT = r"^[$€£]? ?[-+]?[0-9]*[.,]?[0-9]+(?:e[-+]?[0-9]+)?(?P<unit> ?[^-+0-9.,:/_ ].*|)$"
 _AS_LABELS = "If the column holds labels, name it with --category (categories= in Python)."
 
@@ -116,7 +115,7 @@ def _stray_word(
 
 def _decimal_marks(text: pa.ChunkedArray) -> set[str]:
     """The marks that some cell can only be using as its decimal mark."""
-    sure = text.filter(pc.invert(_is(text, _EITHER_WAY)))
+    sure = text.filter(pc.invert(_is(text, spellings.EITHER_WAY)))
     marks = set()
     for mark, other, grouped in ((",", ".", spellings.POINT_GROUPED), (".", ",", spellings.COMMA_GROUPED)):
         if (_has(sure, mark) and pc.any(_is(sure, rf"[^.,]*[{mark}][^.,]*")).as_py()) or (
@@ -137,7 +136,7 @@ def _with_either_mark(
         if not _has(text, mark):
             continue
         thousands = pc.and_(_is(text, grouped), pc.match_substring(text, mark).fill_null(False))
-        doubtful = pc.and_(thousands, _is(text, _EITHER_WAY)) if pc.any(thousands).as_py() else thousands
+        doubtful = pc.and_(thousands, _is(text, spellings.EITHER_WAY)) if pc.any(thousands).as_py() else thousands
         sure = pc.and_not(thousands, doubtful)
         if decimal == other or (decimal is None and pc.any(sure).as_py() and mark not in in_column):
             sure = thousands

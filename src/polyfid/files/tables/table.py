@@ -1,10 +1,12 @@
 """Reading a table of runs."""
 
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,11 +16,10 @@ import pyarrow.compute as pc
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.files.spreadsheet_text import unguard
-from polyfid.files.tables.cells import Cells
+from polyfid.files.tables.cells import Cells, Declared, declared_labels
 from polyfid.files.tables.formats import read_cells
 from polyfid.files.tables.numbers import Fault, read_numbers
-from polyfid.files.tables.spellings import MISSING_LABELS
-from polyfid.names import name_key
+from polyfid.files.tables.spellings import MISSING_LABELS, TYPED
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,34 @@ class Table:
     units: Mapping[str, str]
     faults: Mapping[str, Callable[[], str]]
     place: Callable[[int], str]
+    texts: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)
+    """The columns as they were typed, if ``keep_text`` asked for them."""
+    settings: Collection[str] = ()
+    """The columns that come from the comments above blocks of runs."""
+
+    @cached_property
+    def text_columns(self) -> set[str]:
+        return {name for name, dtype in self.frame.dtypes.items() if dtype.kind != "f"}
 
     def column(self, name: str) -> pd.Series:
         """The column, or the error that stopped it from being read."""
         if name in self.faults:
             raise PolyfidError(self.faults[name]())
         return self.frame[name]
+
+    def take(self, rows: Array) -> "Table":
+        """The table of the rows at these positions."""
+        frame = self.frame.iloc[rows].reset_index(drop=True)
+        return replace(self, frame=frame, place=lambda row: self.place(rows[row]), texts={})
+
+    def as_typed(self, name: str) -> pd.Series:
+        """The column as the file has it: 007 is not 7, nor is NA missing."""
+        if name not in self.texts:
+            return self.frame[name]
+        text = self.texts[name]
+        if self.frame[name].dtype.kind == "f":
+            return pc.replace_substring(text, TYPED, "").to_pandas()
+        return pd.Series(_labels(text, []))
 
     def cell(self, row: int, column: str) -> str:
         """Where a cell is, to start a message."""
@@ -49,11 +72,12 @@ class Table:
 def read_table(
     path: str | os.PathLike[str], *, categories: Collection[str] = (), decimal: str | None = None
 ) -> pd.DataFrame:
-    """Read a table from CSV, whitespace-separated text, xlsx, npy, npz or Parquet.
+    """Read a table from CSV, whitespace-separated text, Tecplot, xlsx, npy, npz, mat or Parquet.
 
     Numbers come back as floats, labels as strings and empty cells as NaN; any units are in ``frame.attrs["units"]``.
-    ``categories`` names columns that hold labels although they look like numbers. ``decimal`` is "." or ",", for a
-    file in which 1,234 could be read either way. A sheet of a workbook is named as in ``"runs.xlsx:fine"``.
+    ``categories`` names columns that hold labels although they look like numbers, comments or missing values.
+    ``decimal`` is "." or ",", for a file in which 1,234 could be read either way. A sheet of a workbook is named as
+    in ``"runs.xlsx:fine"``.
     """
     table = load_table(path, categories=categories, decimal=decimal)
     for name in table.faults:
@@ -63,27 +87,40 @@ def read_table(
     return table.frame
 
 
-def load_table(path: str | os.PathLike[str], *, categories: Collection[str] = (), decimal: str | None = None) -> Table:
+def load_table(
+    path: str | os.PathLike[str],
+    *,
+    categories: Collection[str] | Declared = (),
+    decimal: str | None = None,
+    keep_text: bool = False,
+) -> Table:
     """As ``read_table``, but a fault in a column waits until that column is used."""
+    if not isinstance(categories, Mapping):
+        categories = dict.fromkeys([categories] if isinstance(categories, str) else categories)
     if decimal not in (None, ".", ","):
         raise PolyfidError(f'The decimal mark is "." or ",", not "{decimal}".')
     try:
-        cells = read_cells(path, keep_text=bool(categories or decimal))
-        return _table(cells, [categories] if isinstance(categories, str) else categories, decimal)
+        cells = read_cells(path, categories, keep_text=bool(keep_text or categories or decimal))
+        return _table(cells, categories, decimal, keep_text)
     except MemoryError:
         raise PolyfidError(f"{path} does not fit in memory. Split it, or keep only what is needed.") from None
 
 
-def _table(cells: Cells, categories: Collection[str], decimal: str | None) -> Table:
+def _table(cells: Cells, categories: Declared, decimal: str | None, keep_text: bool) -> Table:
     if not cells.columns or not len(cells.columns[0]):
         raise PolyfidError(f"{cells.source} has no rows of data. Add a line for each run, under the column names.")
-    given = [_clean(name) for name in cells.names or [""] * len(cells.columns)]
+    given = [
+        _clean(name) for name in (*(cells.names or [""] * (len(cells.columns) - len(cells.settings))), *cells.settings)
+    ]
     kept = [j for j, column in enumerate(cells.columns) if given[j] or column.null_count < len(column)]
     names = _column_names(given, kept, cells.names is not None)
-    numbers = read_numbers(cells, _named(names, categories) if categories else (), decimal)
+    declared = _declared(names, categories)
+    numbers = read_numbers(cells, declared, decimal)
     faults: dict[str, Callable[[], str]] = {}
     units = {names[j]: unit for j, unit in enumerate(cells.units) if j in names and unit.strip("-")}
-    table = Table(cells.source, _frame(cells, numbers, names), cells.names is not None, units, faults, cells.place)
+    texts = {name: cells.columns[j] for j, name in names.items() if keep_text and cells.columns[j].type == pa.string()}
+    frame = _frame(cells, numbers, names, declared)
+    table = Table(cells.source, frame, cells.names is not None, units, faults, cells.place, texts, cells.settings)
     repeats = Counter(given)
     for j, name in names.items():
         if given[j] and repeats[given[j]] > 1:
@@ -93,21 +130,25 @@ def _table(cells: Cells, categories: Collection[str], decimal: str | None) -> Ta
     return table
 
 
-def _frame(cells: Cells, numbers: Sequence[object], names: Mapping[int, str]) -> pd.DataFrame:
+def _frame(
+    cells: Cells, numbers: Sequence[object], names: Mapping[int, str], declared: Mapping[int, list[str]]
+) -> pd.DataFrame:
     floats = {j: column for j in names if isinstance(column := numbers[j], pa.ChunkedArray)}
     block = np.empty((len(floats), len(cells.columns[0])))  # pandas' own layout, so that this is the only copy
     for target, column in zip(block, floats.values(), strict=True):
         np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks], out=target)
     frame = pd.DataFrame(block.T, columns=list(floats), copy=False)
-    if labels := {j: _labels(cells.columns[j]) for j in names if j not in floats}:
+    if labels := {j: _labels(cells.columns[j], declared.get(j)) for j in names if j not in floats}:
         frame = frame.join(pd.DataFrame(labels))[list(names)]
     frame.columns = list(names.values())
     return frame
 
 
-def _named(names: Mapping[int, str], wanted: Collection[str]) -> set[int]:
-    keys = {name_key(name) for name in wanted if name not in names.values()}
-    return {j for j, name in names.items() if name in wanted or name_key(name) in keys}
+def _declared(names: Mapping[int, str], categories: Declared) -> dict[int, list[str]]:
+    # Exact spellings come first, so that T and t can be two columns.
+    loose = {name: labels for name, labels in categories.items() if name not in names.values()}
+    found = {j: declared_labels(categories if name in categories else loose, name) for j, name in names.items()}
+    return {j: labels for j, labels in found.items() if labels is not None}
 
 
 def _repeated(source: str, name: str, count: int) -> Callable[[], str]:
@@ -120,7 +161,7 @@ def _at_cell(table: Table, name: str, fault: Fault) -> Callable[[], str]:
 
 
 def _clean(text: str) -> str:
-    return unguard(unicodedata.normalize("NFC", text.strip()))
+    return unguard(unicodedata.normalize("NFC", text.strip().removesuffix(TYPED)))
 
 
 def _column_names(given: Sequence[str], kept: Sequence[int], has_header: bool) -> dict[int, str]:
@@ -136,7 +177,11 @@ def _column_names(given: Sequence[str], kept: Sequence[int], has_header: bool) -
     return names
 
 
-def _labels(column: pa.ChunkedArray) -> Array:
+def _labels(column: pa.ChunkedArray, declared: list[str] | None) -> Array:
     encoded = pc.dictionary_encode(column.cast(pa.string()).combine_chunks())
-    labels = [np.nan if label in MISSING_LABELS else _clean(label) for label in encoded.dictionary.to_pylist()]
+    spelt = encoded.dictionary.to_pylist()
+    missing = set() if declared == [] else set(MISSING_LABELS).difference(declared or ())
+    if len(spelt) > 2 and all(re.fullmatch("[A-Z]{2,4}", label) for label in spelt):
+        missing = set()  # among codes such as EU and US, NA is one more
+    labels = [np.nan if label in missing else _clean(label) for label in spelt]
     return np.array([*labels, np.nan], dtype=object)[encoded.indices.fill_null(len(labels)).to_numpy()]

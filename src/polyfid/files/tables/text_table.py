@@ -1,6 +1,7 @@
 """Tables in text files."""
 
 import io
+import math
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -11,18 +12,21 @@ import numpy as np
 from polyfid.arrays import row_blocks
 from polyfid.errors import PolyfidError
 from polyfid.files.tables.body import gather
-from polyfid.files.tables.cells import Cells, Row
+from polyfid.files.tables.bulk import plain_columns
+from polyfid.files.tables.cells import Cells, Declared
 from polyfid.files.tables.layout import SAMPLE_ROWS, find_layout
 from polyfid.files.tables.limits import MAX_LINE_BYTES, check_shape
-from polyfid.files.tables.lines import BLANKS, PADDING, find_separator, is_comment, split_rows
-from polyfid.files.tables.regular import regular_columns
+from polyfid.files.tables.lines import BLANKS, PADDING, Row, find_separator, is_comment, split_rows
+from polyfid.files.tables.marked_labels import with_marked_labels
+from polyfid.files.tables.spellings import is_number
+from polyfid.files.tables.tecplot import is_by_line, tecplot_layout, zone_rows
 from polyfid.files.text import decode
 
 _SAMPLE_BYTES = 200_000
 _DECLARED_SEPARATOR = re.compile(rb'"?sep=([^\w\n"])"?[,;\t]*(?=\n)', re.IGNORECASE)
 
 
-def text_cells(data: bytes, source: str, keep_text: bool) -> Cells:
+def text_cells(data: bytes, source: str, categories: Declared, keep_text: bool) -> Cells:
     """The cells of a CSV file or a whitespace table. With ``keep_text``, no column is turned into floats yet."""
     data = _utf8(data, source)
     separator = None
@@ -31,29 +35,37 @@ def text_cells(data: bytes, source: str, keep_text: bool) -> Cells:
     sample = _sample(data, source)
     uncommented = [line for line in sample if line.strip(PADDING) and not is_comment(line)]
     # Where every line of numbers starts with a mark, it belongs to labels such as "#12".
-    comments = any(map(str.isdigit, "".join(uncommented[1:] or uncommented))) or len(uncommented) != 1
-    comments = comments or is_comment(sample[0])
-    separator = separator or find_separator((uncommented if comments else sample) or [""])
+    is_marked = len(uncommented) == 1 and not any(map(is_number, re.split(r"[\s,;|]", uncommented[0])))
+    until = sample.index(uncommented[0]) if is_marked else math.inf
+    separator = separator or find_separator(sample[int(until) :] if is_marked else uncommented or [""])
 
     def rows() -> Iterator[Row]:
-        return split_rows(_lines(data, source), separator, source, comments=comments)
+        return split_rows(_lines(data, source), separator, source, comments_until=until)
 
     check_shape(source, 1, max((line.count(separator) for line in uncommented), default=0) * (separator != BLANKS))
-    opening = list(takewhile(lambda row: row.line <= len(sample), rows()))
-    check_shape(source, 1, max((len(row.cells) for row in opening), default=0))
-    layout = find_layout(opening, source, aligned=separator == BLANKS)
+    if zones := tecplot_layout(sample):
+        layout, is_plain = zones, is_by_line(sample[: zones.first_line - 1])
+        runs = zone_rows(_lines(data, source), layout, source)
+    else:
+        opening = list(takewhile(lambda row: row.line <= len(sample), rows()))
+        check_shape(source, 1, max((len(row.cells) for row in opening), default=0))
+        layout = find_layout(opening, source, aligned=separator == BLANKS)
+        if not layout.names:  # the first runs may have looked like comments
+            opening = list(with_marked_labels(opening.__iter__, layout, separator, source, categories))
+            layout = find_layout(opening, source, aligned=separator == BLANKS)
+        runs, is_plain = with_marked_labels(rows, layout, separator, source, categories), True
     check_shape(source, _line_feeds(data) - layout.first_line + 1, layout.width)
-    row_by_row = cache(lambda: gather(rows(), layout, source, separator))
+    row_by_row = cache(lambda: gather(runs, layout, source, separator))
     start = sum(len(line.encode()) for line in sample[: layout.first_line - 1])
-    if len(sample) > layout.first_line and (columns := regular_columns(data, start, layout, separator, keep_text)):
+    is_plain &= len(sample) > layout.first_line
+    if is_plain and (columns := plain_columns(data, start, layout, separator, keep_text)):
         return Cells(source, columns, layout.names, lambda row: row_by_row().place(row), layout.units, separator)
     return row_by_row()
 
 
 def _utf8(data: bytes, source: str) -> bytes:
-    if not data.isascii():
-        data = decode(data, source).encode()
-    elif b"\r" in data:
+    data = data if data.isascii() else decode(data, source).encode()
+    if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if 4 * data.count(b"\0", 0, 1000) > min(len(data), 1000):
         raise PolyfidError(f"{source} is binary, or UTF-16 without a byte-order mark. Save it as CSV in UTF-8.")

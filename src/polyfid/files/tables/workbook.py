@@ -12,13 +12,15 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.files.tables.body import gather
-from polyfid.files.tables.cells import Cells, Row
-from polyfid.files.tables.layout import SAMPLE_ROWS, Layout, find_layout
+from polyfid.files.tables.cells import Cells
+from polyfid.files.tables.layout import SAMPLE_ROWS, Layout, find_layout, main_layout
 from polyfid.files.tables.limits import MAX_SHEET_CELLS, check_shape
-from polyfid.files.tables.lines import PADDING, is_comment
+from polyfid.files.tables.lines import PADDING, Row, is_comment
+from polyfid.files.tables.spellings import EITHER_WAY, TYPED
 from polyfid.names import quoted, suggestion
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
+_EITHER_WAY = re.compile(EITHER_WAY)
 _BLOCK = 1 << 22
 
 
@@ -44,7 +46,7 @@ def _column_number(letters: bytes) -> int:
 def workbook_cells(data: bytes, source: str, sheet: str | None) -> Cells:
     """The cells of the named sheet, or of the visible sheet that holds the table."""
     with warnings.catch_warnings():
-        # Newer versions warn about a default for merged cells, which play no part here.
+        # Newer versions warn that merged cells will have to be asked for, in a way that older ones lack.
         warnings.simplefilter("ignore", DeprecationWarning)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [
@@ -61,10 +63,11 @@ def workbook_cells(data: bytes, source: str, sheet: str | None) -> Cells:
     for name, found in sheets.items():
         opening = list(islice(_rows(found), SAMPLE_ROWS))
         if any(not row.commented for row in opening):
-            layouts[name] = find_layout(opening, source)
+            layouts[name] = main_layout(opening, source)
     name = _choose_sheet(layouts, source)
     where = source if len(book.sheet_names) == 1 else f"{source}:{name}"
-    return gather(_rows(sheets[name]), layouts[name], where)
+    layout = find_layout(list(islice(_rows(sheets[name]), SAMPLE_ROWS)), where)
+    return gather(_rows(sheets[name]), layout, where)
 
 
 def _choose_sheet(layouts: dict[str, Layout], source: str) -> str:
@@ -87,12 +90,30 @@ def _choose_sheet(layouts: dict[str, Layout], source: str) -> str:
 def _text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).upper()
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value).strip(PADDING)
+    if not isinstance(value, float):
+        return str(value).strip(PADDING)
+    text = repr(value).removesuffix(".0")
+    return text + TYPED if _EITHER_WAY.fullmatch(text) else text
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
+    """The rows that hold anything. A merged cell's value stands in each of its rows, and a number in each column."""
+    starting: dict[int, list[tuple[int, int, int]]] = {}
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        starting.setdefault(top + 1, []).append((bottom + 1, left - sheet.start[1], right - sheet.start[1]))
+    merged: list[tuple[int, range, str]] = []
     # The iterator starts at the sheet's first row, and at the first column that holds anything.
     for line, values in enumerate(sheet.iter_rows(), 1):
         cells = [_text(value) for value in values]
-        if any(cells):
-            yield Row(line, cells, commented=is_comment(cells[0]) and not any(cells[1:]))
+        merged = [each for each in merged if each[0] >= line]
+        for last, left, right in starting.get(line, ()):
+            if 0 <= left < len(cells):
+                # Text across columns is a title, or the name of a group of them.
+                end = left if isinstance(values[left], str) else min(right, len(cells) - 1)
+                merged.append((last, range(left, end + 1), cells[left]))
+        if filled := list(filter(None, cells)):
+            for _, columns, text in merged:
+                cells[columns.start : columns.stop] = [text] * len(columns)
+            note = filled[0] if len(filled) == 1 else ""
+            mark = note[0] if cells[0] == note and is_comment(note) else ""
+            yield Row(line, cells, note.removeprefix(mark) if mark or "=" in note else "", mark)

@@ -1,25 +1,25 @@
-"""The quick way through a text table in which every line under the header is a run."""
+"""Handing a text table to Arrow's reader. It has no rules of its own: anything but plain runs is left to ``gather``."""
 
-from collections.abc import Collection
-from functools import partial, reduce
+from collections.abc import Collection, Iterator
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from polyfid.files.tables.body import could_be_footer, empty_as_null
-from polyfid.files.tables.cells import Row
-from polyfid.files.tables.layout import Layout
+from polyfid.files.tables.cells import empty_as_null
+from polyfid.files.tables.footer import could_be_footer
+from polyfid.files.tables.layout import Layout, is_rule
 from polyfid.files.tables.limits import MAX_LINE_BYTES
-from polyfid.files.tables.lines import BLANKS, COMMENT_MARKS, PADDING
-from polyfid.files.tables.spellings import is_number
+from polyfid.files.tables.lines import BLANKS, COMMENT_MARKS, PADDING, Row
+from polyfid.files.tables.spellings import is_word
 
-_COMMENT_OR_RULE = rf"^(?:{'|'.join(COMMENT_MARKS)}|[-=_*+:~]+$)"
+_COMMENT = rf"^(?:{'|'.join(COMMENT_MARKS)})"
 _PROBE_BYTES = 1 << 16
 
 
-def regular_columns(data: bytes, start: int, layout: Layout, separator: str, keep_text: bool) -> list[pa.ChunkedArray]:
-    """The columns as Arrow splits them, or none if any row needs the judgement of ``gather``."""
+def plain_columns(data: bytes, start: int, layout: Layout, separator: str, keep_text: bool) -> list[pa.ChunkedArray]:
+    """The columns from byte ``start`` on, if every line there is a run."""
     body = pa.py_buffer(data)[start:]
     # A conversion that fails does so late, so the opening lines go first, unless they are much of the table.
     opening = body[: max(0, data.rfind(b"\n", start, start + _PROBE_BYTES) - start)]
@@ -37,16 +37,24 @@ def regular_columns(data: bytes, start: int, layout: Layout, separator: str, kee
 
 
 def _only_runs(columns: list[pa.ChunkedArray], layout: Layout) -> bool:
-    last = Row(0, ["" if (cell := column[-1].as_py()) is None else str(cell) for column in columns])
-    if not any(last.cells) or could_be_footer(last, layout):
-        return False
-    if all(column.null_count for column in columns) and pc.any(reduce(pc.and_, map(pc.is_null, columns))).as_py():
-        return False
-    if layout.names and layout.numeric:
-        name, column = layout.names[layout.numeric[0]], columns[layout.numeric[0]]
-        if column.type == pa.string() and not is_number(name) and pc.any(pc.equal(column, name)).as_py():
+    # Headers, units, rules and settings all lack a number where the runs have their first.
+    j = layout.numeric[0] if layout.numeric else 0
+    odd = pc.is_null(columns[j])
+    if columns[j].type == pa.string():
+        odd = pc.invert(
+            pc.match_substring_regex(columns[j], "^[-+.,]*[0-9]" if layout.numeric else r"\pL|\d").fill_null(False)
+        )
+    for row in _rows([column.filter(odd) for column in columns]) if pc.any(odd).as_py() else ():
+        if is_rule(row) or (layout.numeric and is_word(row.cells[j])) or "=" in "".join(row.cells):
             return False
-    return not _any_match(next(column for column in columns if column.null_count < len(column)), _COMMENT_OR_RULE)
+    (last,) = _rows([column[-1:] for column in columns])
+    first = next(column for column in columns if column.null_count < len(column))
+    return not could_be_footer(last, layout) and not _any_match(first, _COMMENT)
+
+
+def _rows(columns: list[pa.ChunkedArray]) -> Iterator[Row]:
+    for cells in zip(*(column.to_pylist() for column in columns), strict=True):
+        yield Row(0, ["" if cell is None else str(cell) for cell in cells])
 
 
 def _any_match(column: pa.ChunkedArray, pattern: str) -> bool:
@@ -82,7 +90,7 @@ def _split_csv(
 
 def _split_blanks(body: pa.Buffer, layout: Layout) -> list[pa.ChunkedArray]:
     lines = _read(body, [pa.string()], csv.ParseOptions(delimiter="\x1a", quote_char=False), MAX_LINE_BYTES)
-    if not lines or _any_match(lines[0], r'["(#\x00]'):
+    if not lines or _any_match(lines[0], r'["(#=\x00]'):
         return []
     words = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines[0]))
     if not pc.all(pc.equal(pc.list_value_length(words), layout.width)).as_py():
