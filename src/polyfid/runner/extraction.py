@@ -8,86 +8,60 @@ from pathlib import Path
 from typing import Any
 
 from polyfid.errors import PolyfidError
+from polyfid.files.tables.spellings import NOT_FINITE, to_float
 from polyfid.names import suggestion
+from polyfid.runner.captures import captures
 from polyfid.runner.record import RunFailed
+from polyfid.runner.solver_tables import check_rows, first_table, last_pages, rows_of_numbers
 
 # A curve's positions, if there are any, and the values. Cells become numbers only when they are used.
 Series = tuple[Sequence[Any] | None, Sequence[Any]]
 
-# Fortran writes 1.5D+03, and drops the letter from 0.15-100.
-_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))(?:[eEdD]([-+]?\d+)|(?<=\d)([-+]\d{3}))?")
-_REST_OF_NUMBER = re.compile(r"[eEdD][-+]?\d|\.\d")
-_ROW_START = re.compile(r"[-+]?(nan|inf(inity)?)|\*{3,}[^\s*]*\d", re.IGNORECASE)
+_TAIL_BYTES = 4000
+_NOT_FINITE = re.compile(NOT_FINITE, re.IGNORECASE)
+_AFTER_POINT = re.compile(r"[^.]*\.?(\d*)(.*)")
 
 
 def to_number(cell: Any) -> float:
-    if isinstance(cell, str):
-        found = _NUMBER.fullmatch(cell.strip())
-        value = float(f"{found[1]}e{found[2] or found[3] or 0}") if found else math.nan
-    else:
-        try:
-            value = float(cell)
-        except (TypeError, ValueError, OverflowError):
-            value = math.nan
+    try:
+        value = to_float(cell) if isinstance(cell, str) else float(cell)
+    except (TypeError, ValueError, OverflowError):
+        value = math.nan
     if not math.isfinite(value):
         raise RunFailed(f"{json.dumps(cell, default=str, ensure_ascii=False)[:60]} is not a finite number")
     return value
 
 
 def text_after(heading: str, text: str) -> str:
-    """What follows the last match of ``heading``, starting with the rest of its line."""
+    """What follows the last match of ``heading``, starting with the rest of its line.
+
+    A heading that is printed again on each page of one table counts once.
+    """
     ends = [found.start() + len(found[0].rstrip()) for found in re.finditer(heading, text, re.MULTILINE)]
     if not ends:
         raise RunFailed(f"nothing matches the heading '{heading}'")
-    return text[ends[-1] :]
-
-
-def _captured(found: re.Match[str], group: int) -> str:
-    """A group's text, unless it is only part of a number."""
-    text, (start, end) = found.string, found.span(group)
-    loses_sign = re.fullmatch(r"\W?-[\d.]", text[max(start - 2, 0) : start + 1]) and "-(" not in found.re.pattern
-    if start >= 0 and _NUMBER.fullmatch(found[group]) and (loses_sign or _REST_OF_NUMBER.match(text, end)):
-        raise RunFailed(
-            f'the regex captures only "{found[group]}" of "{text[max(start - 2, 0) : end + 5].strip()}". '
-            r"Capture the whole number, as (\S+) does"
-        )
-    return found[group] or ""
+    pages = last_pages(text, ends)
+    # Later pages are known by their heading, so then the whole of its line is kept.
+    return "\n".join(["", *pages]) if len(pages) > 1 else text[ends[-1] :]
 
 
 def by_pattern(regex: str, text: str) -> Series:
-    pattern = re.compile(regex, re.MULTILINE)
-    matches = list(pattern.finditer(text))
-    if not matches:
-        raise RunFailed(f"nothing matches '{regex}'")
-    positions = [_captured(found, 1) for found in matches] if pattern.groups == 2 else None
-    return positions, [_captured(found, pattern.groups) for found in matches]
-
-
-def _fields(line: str) -> list[str]:
-    separator = ";" if ";" in line else "," if "," in line else None
-    return [field.strip() for field in line.strip().removesuffix(separator or "").split(separator)]
+    columns = list(zip(*captures(re.compile(regex, re.MULTILINE), text), strict=True))
+    _refuse_cut_number(columns[-1], text)
+    return columns[0] if len(columns) == 2 else None, columns[-1]
 
 
 def by_column_number(column: int, along: int | None, text: str, *, one_block: bool) -> Series:
-    """A column of the lines that start with a number; with ``one_block``, only of the first such lines."""
-    rows = []
-    for line in text.split("\n")[one_block:]:
-        fields = _fields(line)
-        if fields and (_NUMBER.fullmatch(fields[0]) or _ROW_START.fullmatch(fields[0])):
-            rows.append(fields)
-        elif rows and one_block:
-            break
+    """A column of the lines that start with a number; with ``one_block``, only of the first table of such lines."""
+    lines = text.split("\n")
+    rows = rows_of_numbers([""] * one_block + lines[one_block:])
     if not rows:
         raise RunFailed("there are no rows of numbers")
-    widths = sorted({len(row) for row in rows})
-    if len(widths) > 1:
-        raise RunFailed(
-            f"the rows have from {widths[0]} to {widths[-1]} columns: the file is cut short, or holds several tables "
-            "(choose one with after)"
-        )
-    if max(column, along or 0) > widths[0]:
-        raise RunFailed(f"there is no column {max(column, along or 0)}, only {widths[0]}")
-    return [row[along - 1] for row in rows] if along else None, [row[column - 1] for row in rows]
+    table = first_table(lines, rows) if one_block else rows
+    check_rows(table, max(column, along or 0))
+    _refuse_divergence(table[0].cells, table[-1].cells)
+    _refuse_cut_number([row.cells[-1] for row in table[-20:]], text)
+    return [row.cells[along - 1] for row in table] if along else None, [row.cells[column - 1] for row in table]
 
 
 def by_column_name(column: str, along: str | None, path: Path) -> Series:
@@ -100,7 +74,32 @@ def by_column_name(column: str, along: str | None, path: Path) -> Series:
         cells = [table.column(name).tolist() for name in names]
     except PolyfidError as error:
         raise RunFailed(str(error).replace(f"{path.parent}/", "").rstrip(".")) from None
+    with path.open("rb") as stream:
+        stream.seek(max(path.stat().st_size - _TAIL_BYTES, 0))
+        tail = stream.read().decode("latin-1")
+    if rows := rows_of_numbers(tail.split("\n")[1:]):
+        _refuse_cut_number([row.cells[-1] for row in rows], tail)
+        _refuse_divergence([str(value) for value in table.frame.iloc[0]], rows[-1].cells)
     return None if along is None else cells[0], cells[-1]
+
+
+def _refuse_divergence(first: Sequence[str], last: Sequence[str]) -> None:
+    """A residual that has become NaN spoils the finite numbers beside it."""
+    for column, (was, cell) in enumerate(zip(first, last, strict=False), 1):
+        if _NOT_FINITE.fullmatch(cell) and math.isfinite(to_float(was)):
+            raise RunFailed(f'"{cell}" in column {column} of the last row is not a finite number: the run diverged')
+
+
+def _refuse_cut_number(cells: Sequence[str], text: str) -> None:
+    """Refuse a text that stops within its last number, as the fixed format of the numbers before it shows."""
+    *earlier, last = cells[-20:]
+    if not earlier or not last or not text.endswith(last):
+        return
+    parts = [found.groups() for cell in (*earlier, last) if (found := _AFTER_POINT.match(cell))]
+    *formats, own = [(len(digits), len(exponent)) for digits, exponent in parts]
+    is_fixed = len(earlier) > 4 or any(digits[1:].endswith("0") or exponent[1:] for digits, exponent in parts[:-1])
+    if is_fixed and len(set(formats)) == 1 and own < formats[0]:
+        raise RunFailed(f'the output is cut short in its last number, "{last}"')
 
 
 def _lookup(data: Any, key: str) -> Any:
