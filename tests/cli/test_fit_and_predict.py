@@ -145,3 +145,32 @@ def test_a_far_point_is_warned_of_once(polyfid):
 def test_category_takes_wildcards(polyfid):
     FINE.assign(grade1=np.arange(20) % 2, grade2=np.arange(20) % 3).to_csv("fine.csv")
     assert "grade1 (categories), grade2 (categories)" in polyfid(f"{FIT} --category grade* --degree 1").out
+
+
+def test_all_levels_from_one_table(polyfid):
+    cheap = COARSE.assign(drag=0.5 * COARSE["drag"] + COARSE["span"], code="panel")
+    pd.concat([FINE.assign(code="rans"), cheap]).to_csv("fine.csv", index=False)
+    assert '--levels "panel,rans"' in polyfid(FIT, 2).err
+    printed = polyfid(f"{FIT} --fidelity code --levels panel,rans --model polynomial").out
+    assert "fine.csv (code rans): 20 runs" in printed
+    np.testing.assert_allclose(predictions(polyfid)["drag"], drag(POINTS), atol=0.01)
+
+
+@pytest.mark.parametrize("cells", [["007", "012"], ["1.10", "-1e3"], ["12345678901234567891", ""], ["#4", "NA"]])
+def test_other_columns_pass_through_predict_as_typed(polyfid, tmp_path, cells):
+    polyfid(f"{FIT} --degree 2")
+    (tmp_path / "points.csv").write_text("part,span,angle\n" + "".join(f"{cell},0.5,0.5\n" for cell in cells))
+    printed = polyfid("predict wing.polyfid points.csv").out
+    assert list(pd.read_csv(io.StringIO(printed), dtype=str, keep_default_na=False)["part"]) == cells
+
+
+def test_decimal_commas_become_points_in_predictions(polyfid, tmp_path):
+    polyfid(f"{FIT} --degree 2")
+    (tmp_path / "points.csv").write_text("part;mass;span;angle\n007;2,5;0,5;0,25\n")
+    assert "\n007,2.5,0.5,0.25," in polyfid("predict wing.polyfid points.csv").out
+
+
+def test_validate_does_not_mix_levels(polyfid):
+    polyfid(f"{FIT} --degree 2")
+    FINE.assign(fidelity=["low", "high"] * 10).to_csv("new.csv", index=False)
+    assert "holds several levels" in polyfid("validate wing.polyfid new.csv", 2).err

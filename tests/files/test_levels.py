@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.files.levels import read_levels
+from polyfid.errors import PolyfidError
 from polyfid.inputs import Inputs, categories
 
 pytestmark = pytest.mark.filterwarnings("error::polyfid.errors.PolyfidWarning")
@@ -13,14 +12,8 @@ RUNS = pd.DataFrame(np.random.default_rng(0).random((20, 3)), columns=["span", "
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(*frames, outputs=("drag",), **options):
-        paths = [tmp_path / f"level{level}.csv" for level in range(len(frames))]
-        for path, frame in zip(paths, frames, strict=True):
-            path.write_text(frame if isinstance(frame, str) else frame.to_csv(index=False))
-        return read_levels(paths, outputs, **options)
-
-    return read
+def read(read_frames):
+    return read_frames
 
 
 def with_first(name, values):
@@ -120,9 +113,11 @@ def test_tables_with_no_header_go_by_position(read):
         RUNS.assign(lift=np.exp(RUNS["span"]))[["span", "angle", "lift", "drag"]],
     ],
 )
-def test_a_second_output_is_pointed_out(read, frame):
-    with pytest.warns(PolyfidWarning, match='"lift" is taken as an input'):
+def test_a_second_output_must_be_given_a_role(read, frame):
+    with pytest.raises(PolyfidError, match=r'"lift" .* may be a result'):
         read(frame)
+    assert read(frame, ignore=["lift"])[0].roles.inputs == ("span", "angle")
+    assert read(frame, inputs=["span", "lift"])[0].roles.inputs == ("span", "lift")
 
 
 def test_a_cheap_table_may_lack_an_input(read):
@@ -143,7 +138,8 @@ def test_a_cheap_table_may_lack_an_input(read):
         ([RUNS.assign(drag=np.nan)], {}, "has no numbers"),
         ([RUNS.assign(span=RUNS["span"].mask(RUNS.index == 4))], {}, 'line 6, column "span": an empty or NaN cell'),
         ([RUNS.assign(polyfid_weight=-1)], {}, "is not a weight"),
-        ([RUNS.assign(polyfid_level=["a", "b"] * 10)], {}, "several levels"),
+        ([RUNS.assign(polyfid_level=["a", "b"] * 10)], {}, "--levels"),
+        ([RUNS, RUNS.assign(polyfid_level=["a", "b"] * 10)], {}, "several levels"),
         ([with_first("alloy", ["steel"] * 10 + ["tin"] * 9 + ["Steel"])], {}, '"steel" in .* and "Steel" in'),
         ([RUNS[["span", "angle"]], RUNS], {}, 'level0.csv has no column "drag"'),
         ([RUNS.assign(angle=99).rename(columns={"angle": "angel"}), RUNS], {}, 'no column "angle", but has "angel"'),

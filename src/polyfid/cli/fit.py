@@ -27,7 +27,8 @@ def _columns(flag: str, text: str) -> Any:
 
 def fit(
     table: Annotated[
-        str, typer.Argument(metavar="TABLE", help="The expensive runs: CSV, text, xlsx, npy, npz or Parquet.")
+        str,
+        typer.Argument(metavar="TABLE", help="The expensive runs, or all: CSV, text, xlsx, npy, npz, mat or Parquet."),
     ],
     output: Annotated[list[str], _columns("--output", 'A column to predict. Repeat it, or use wildcards: "stress_*".')],
     save: Annotated[
@@ -37,13 +38,18 @@ def fit(
     low: Annotated[
         list[str] | None, typer.Option(metavar="TABLE", help="Cheap runs. Repeat it for more levels, cheapest first.")
     ] = None,
+    fidelity: Annotated[str | None, _columns("--fidelity", "The column that names each run's level.")] = None,
+    order: Annotated[
+        list[str] | None,
+        typer.Option("--levels", metavar="NAMES", help="The levels in that column, cheapest first: euler,rans."),
+    ] = None,
     inputs: Annotated[
         Path | None,
         typer.Option(metavar="TOML", help="The inputs and their distributions; other columns are not used."),
     ] = None,
     input_columns: Annotated[list[str] | None, _columns("--input", "An input; the other columns are not used.")] = None,
     ignore: Annotated[list[str] | None, _columns("--ignore", "A column to leave out, such as another output.")] = None,
-    category: Annotated[list[str] | None, _columns("--category", "An input whose numbers are only labels.")] = None,
+    category: Annotated[list[str] | None, _columns("--category", "An input of labels, such as 304, #4 or NA.")] = None,
     decimal: Decimal = None,
     model: Annotated[Kind, typer.Option(help="The kind of model; auto chooses by validation.")] = Kind.AUTO,
     degree: Annotated[
@@ -59,8 +65,6 @@ def fit(
     paths = [*(low or ()), table]
     if inputs and (input_columns or category):
         raise PolyfidError("--inputs already says what the inputs are. Leave out --input and --category.")
-    if degree is not None and (low or model is Kind.KRIGING):
-        raise PolyfidError("--degree fits one polynomial to one table. Leave it out, or leave out --low and --model.")
     if save:
         check_destination(save, [*(split_sheet(path)[0] for path in paths), *([inputs] if inputs else [])])
         _refuse_table_name(save)
@@ -76,8 +80,12 @@ def fit(
         ignore=ignore or (),
         categories=category or (),
         decimal=decimal,
+        fidelity=fidelity,
+        order=[name.strip() for names in order or () for name in names.split(",") if name.strip()],
     )
     *cheap, fine = levels
+    if degree is not None and (cheap or model is Kind.KRIGING):
+        raise PolyfidError("--degree fits one polynomial to one level. Leave it out, or give one level and no --model.")
     print("\n".join(map(str, [fine, *cheap])), end="\n\n", file=sys.stderr if as_json else sys.stdout, flush=True)
     low_runs = [(level.runs.X, level.runs.y.squeeze(axis=1), level.runs.weights) for level in cheap]
     surrogate = _surrogate(model, laws, low_runs, degree, fine.runs.X.shape[1])
@@ -103,6 +111,7 @@ def _refuse_table_name(save: Path) -> None:
         ".parquet",
         ".npy",
         ".npz",
+        ".mat",
         ".toml",
     ):
         raise PolyfidError(f"{save} would be overwritten with the model. Give -o a name such as {save.stem}.polyfid.")

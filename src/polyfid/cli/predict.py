@@ -28,5 +28,5 @@ def predict(
     if save:
         check_destination(save, [model, split_sheet(points)[0]])
         refuse_runs_file(save, surrogate)
-    table = load_table(points, categories=labels_of(surrogate.inputs_), decimal=decimal)
+    table = load_table(points, categories=labels_of(surrogate.inputs_), decimal=decimal, keep_text=True)
     write_table(prediction_table(surrogate, table), save)

@@ -4,10 +4,11 @@ import os
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.files.fidelity import fidelity_column, split_levels
 from polyfid.files.roles import (
     WEIGHT_COLUMN,
     Roles,
@@ -22,8 +23,6 @@ from polyfid.files.runs import Runs, check_units, labels_of, take_runs, with_nam
 from polyfid.files.tables.table import Table, load_table
 from polyfid.inputs import Inputs
 from polyfid.names import name_key, nearest_hint, quoted
-
-LEVEL_COLUMN = "polyfid_level"
 
 
 @dataclass(frozen=True)
@@ -73,17 +72,26 @@ def read_levels(
     ignore: Sequence[str] = (),
     categories: Sequence[str] = (),
     decimal: str | None = None,
+    fidelity: str | None = None,
+    order: Sequence[str] = (),
 ) -> list[LevelTable]:
-    """Read tables of runs, cheapest first. The last decides the inputs and outputs, and the others follow its names."""
+    """Read tables of runs, cheapest first. The last decides the inputs and outputs, and the others follow its names.
+
+    A single table may hold all the levels, named in its column ``fidelity``; ``order`` lists them, cheapest first.
+    """
     laws = inputs if isinstance(inputs, Inputs) else None
     labels: dict[str, Any] = labels_of(laws)
     if categories:
         categories = match_columns(load_table(paths[-1], decimal=decimal), categories)
-    fine = load_table(paths[-1], categories=[*categories, *labels], decimal=decimal)
+    known = dict.fromkeys(categories) | labels
+    fine = load_table(paths[-1], categories=known, decimal=decimal)
     text = [name for name, dtype in fine.frame.dtypes.items() if dtype.kind != "f" and name not in fine.faults]
-    cheap = [load_table(path, categories=text, decimal=decimal) for path in paths[:-1]]
+    known = {name: list(fine.frame[name].dropna().unique()) or None for name in text} | known
+    cheap = [load_table(path, categories=known, decimal=decimal) for path in paths[:-1]]
     cheap = [with_names(table, list(fine.frame)) for table in cheap]
     _require_somewhere(ignore, [fine, *cheap])
+    given = [*(inputs.names if isinstance(inputs, Inputs) else inputs), *categories, *ignore]
+    *cheap, fine = _by_level([*cheap, fine], outputs, given, fidelity, order)
     declared = require_columns(fine, categories)
     if isinstance(inputs, Inputs):
         fine = with_names(fine, inputs.names, keep=match_columns(fine, [*outputs, *ignore], required=False))
@@ -92,12 +100,13 @@ def read_levels(
         check_units(fine, columns, inputs.units, "the inputs file")
         roles = assign_roles(fine, outputs, inputs=list(columns.values()), ignore=ignore)
     else:
-        roles = assign_roles(fine, outputs, inputs=inputs, ignore=ignore, others=cheap)
+        roles = assign_roles(fine, outputs, inputs=inputs, ignore=ignore, others=cheap, categories=declared)
         columns = {name: name for name in roles.inputs}
         labels = dict.fromkeys(name for name in roles.inputs if name in text)
-    for table in (fine, *cheap):
-        _require_one_level(table, ignore)
-    runs = take_runs(fine, columns, {name: name for name in roles.outputs}, weight=roles.weight, labels=labels)
+    ignored = match_columns(fine, ignore, required=False)
+    runs = take_runs(
+        fine, columns, {name: name for name in roles.outputs}, weight=roles.weight, labels=labels, ignore=ignored
+    )
     top = LevelTable(fine.source, runs, roles)
     levels = [*(_cheap_level(table, fine, top, ignore, labels) for table in cheap), top]
     for name in [name for name, known in labels.items() if known is None and name not in declared]:
@@ -111,13 +120,30 @@ def _require_somewhere(patterns: Sequence[str], tables: Sequence[Table]) -> None
             raise no_such_column(tables[0], [pattern], list(tables[0].frame))
 
 
-def _require_one_level(table: Table, ignore: Sequence[str]) -> None:
-    (column,) = find_columns(table, [LEVEL_COLUMN])
-    if column and table.frame[column].nunique() > 1 and column not in match_columns(table, ignore, required=False):
-        raise PolyfidError(
-            f'{table.source}, column "{column}" holds several levels: {quoted(table.frame[column].dropna().unique())}. '
-            "Save each level's runs in a file of its own, and give the cheap ones with --low."
-        )
+def _by_level(
+    tables: list[Table], outputs: Sequence[str], given: Sequence[str], fidelity: str | None, order: Sequence[str]
+) -> list[Table]:
+    """A table for each level. The columns in ``given`` have a role already."""
+    if len(tables) > 1 and (fidelity or order):
+        raise PolyfidError("--fidelity and --levels take all the levels from one table. Leave them out, or --low.")
+    for table in tables:
+        taken = {*match_columns(table, given, required=False), *find_columns(table, outputs)}
+        free = [name for name in table.frame if name not in taken]
+        column = match_columns(table, [fidelity])[0] if fidelity else fidelity_column(table, free, sure=len(tables) > 1)
+        if column in taken - {None}:
+            raise PolyfidError(f'"{column}" cannot name the fidelity and also have another role. Give it one.')
+        if column and len(tables) > 1:
+            raise PolyfidError(
+                f'{table.source}, column "{column}" holds several levels. Put all the runs in one table and leave out '
+                f"--low, or save each level in a file of its own. If it is an input, name it with --input."
+            )
+        if column:
+            *cheap, fine = split_levels(table, column, order, declared=bool(fidelity))
+            # A level that lacks an input leaves its cells empty.
+            return [*(replace(part, frame=part.frame.dropna(axis=1, how="all")) for part in cheap), fine]
+    if order:
+        raise PolyfidError(f"Say which column of {tables[-1].source} holds the levels, with --fidelity.")
+    return tables
 
 
 def _cheap_level(
@@ -145,7 +171,8 @@ def _cheap_level(
     _check_lacking(table, top, lacks, unknown)
     reasons = {name: why or "not an input of the expensive runs" for name, why in unused.items()}
     roles = Roles(tuple(columns.values()), tuple(results_here.values()), weight, reasons)
-    return LevelTable(table.source, take_runs(table, columns, results_here, weight=weight, labels=labels), roles, lacks)
+    runs = take_runs(table, columns, results_here, weight=weight, labels=labels, ignore=ignored)
+    return LevelTable(table.source, runs, roles, lacks)
 
 
 def _check_lacking(table: Table, top: LevelTable, lacks: Sequence[str], unknown: Sequence[str]) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow.compute as pc
 
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.files.roles import find_columns, require_columns
@@ -14,7 +15,7 @@ from polyfid.files.tables.table import Table, load_table
 
 
 def prediction_table(model: Any, table: Table) -> pd.DataFrame:
-    """The table's columns, then for each output its prediction, its deviation and its 95% interval.
+    """The table's columns as typed, then for each output its prediction, its deviation and its 95% interval.
 
     The prediction has exactly the output's name; a column of the table that had that name gets "_given" added.
     """
@@ -36,8 +37,18 @@ def prediction_table(model: Any, table: Table) -> pd.DataFrame:
     twins = set(find_columns(table, list(predicted)))
     clashing = [name for name in table.frame if name in predicted or (name in twins and name not in inputs)]
     taken |= set(table.frame)
-    given = table.frame.rename(columns={name: _free(f"{name}_given", taken) for name in clashing})
+    # Numbers with decimal commas take the points that the rest of the result has.
+    with_commas = {name for name in table.texts if table.frame[name].dtype.kind == "f" and _has_commas(table, name)}
+    converted = inputs | (with_commas if with_commas & inputs else set())
+    given = pd.DataFrame(
+        {name: table.frame[name] if name in converted else table.as_typed(name) for name in table.frame}
+    )
+    given = given.rename(columns={name: _free(f"{name}_given", taken) for name in clashing})
     return pd.concat([given, pd.DataFrame(predicted)], axis=1)
+
+
+def _has_commas(table: Table, name: str) -> bool:
+    return bool(pc.any(pc.match_substring(table.texts[name], ",")).as_py())
 
 
 def refuse_runs_file(path: Path, model: Any) -> None:

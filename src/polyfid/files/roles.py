@@ -1,27 +1,23 @@
 """Which columns of a table are inputs, outputs and weights, and why the others are not used."""
 
-import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-import numpy as np
 import pandas as pd
 
-from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.errors import PolyfidError
+from polyfid.files.fidelity import is_single_level
+from polyfid.files.other_results import refuse_other_results
+from polyfid.files.run_labels import counts_up, is_counter, is_record, is_whole, labels_groups, plain_name
+from polyfid.files.run_status import is_status
 from polyfid.files.tables.table import Table
 from polyfid.names import locate_names, name_key, nearest_hint, quoted
 
 RESERVED_PREFIX = "polyfid_"
 WEIGHT_COLUMN = "polyfid_weight"
 
-_RUN = (
-    r"(?:eval(?:uation)?|run|case|sample|sim(?:ulation)?|job|row|trial|exp(?:eriment)?|design|(?:design)?point|test|dp)"
-)
-_NUMBER = r"(?:id|idx|index|no|nr|num|number|#)"
-_SURE_COUNTER = re.compile(rf"unnamed\d+(?:\.\d+)?|indexlevel\d+|#|{_RUN}{_NUMBER}")
-_LIKELY_COUNTER = re.compile(rf"{_RUN}|{_NUMBER}|level0|iter(?:ation)?|seed|serial")
+_REMARKS = ("note", "remark", "comment", "description", "message", "reason", "warning", "error")
 
 
 @dataclass(frozen=True)
@@ -87,10 +83,12 @@ def assign_roles(
     inputs: Sequence[str] = (),
     ignore: Sequence[str] = (),
     others: Sequence[Table] = (),
+    categories: Sequence[str] = (),
 ) -> Roles:
     """The roles of the columns. Without ``inputs``, they are the columns that could be inputs.
 
     ``others`` are tables of the same inputs, which show what a column is where ``table`` is too short to.
+    The columns in ``categories`` are inputs, whatever they look like.
     """
     unused = dict.fromkeys(match_columns(table, ignore, required=False), "ignored")
     chosen = [name for name in match_columns(table, inputs) if name not in unused]
@@ -98,7 +96,7 @@ def assign_roles(
     results = [
         name
         for name in match_columns(table, outputs)
-        if name in named or not (name in unused or name in chosen or _is_counter(table, name))
+        if name in named or not (name in unused or name in chosen or is_counter(table, name) or is_status(table, name))
     ]
     if not results:
         raise PolyfidError(f"{table.source}: no column is left as an output. Check --output and --ignore.")
@@ -113,36 +111,71 @@ def assign_roles(
     else:
         succeeded = table.frame[results].notna().any(axis=1)
         others = [_successful(other, results) for other in others]
-        unused |= {name: why for name in rest if (why := why_not_an_input(table, name, succeeded, others))}
+        names = list(table.frame)
+        late = set(names[max(map(names.index, results)) :])
+        sure = [*categories, *table.settings]
+        for name in rest:
+            if name not in categories and (why := why_not_an_input(table, name, succeeded, others, late=name in late)):
+                unused[name] = why
         chosen = [name for name in rest if name not in unused]
-        for name in [name for name in chosen if _counts_up(table.frame[name])]:
-            # A sweep over 1, 2, 3, ... looks the same, but then nothing else varies.
-            twins = [other.frame[twin] for other in others if (twin := find_columns(other, [name])[0])]
-            others_vary = any(table.frame[other].nunique() > 1 for other in chosen if other != name)
-            if others_vary and all(twin.is_unique for twin in twins):
+        for name in [name for name in chosen if name not in categories]:
+            if why := _why_a_label(table, name, [other for other in chosen if other != name], others):
                 chosen.remove(name)
-                unused[name] = "a row counter"
-        _warn_of_other_outputs(table, chosen, results)
+                unused[name] = why
+        refuse_other_results(_longest(table, others, [*chosen, *results]), chosen, results, sure)
     if not chosen:
         left_out = "".join(f' "{name}" is {why}.' for name, why in list(unused.items())[:8])
         raise PolyfidError(f"{table.source} has no input columns.{left_out} Name the inputs with --input.")
     return Roles(tuple(chosen), tuple(results), weight, unused)
 
 
-def why_not_an_input(table: Table, name: str, succeeded: pd.Series, others: Sequence[Table] = ()) -> str | None:
-    """Why the column cannot be an input, if it cannot. ``succeeded`` marks the runs that have an output."""
+def _longest(table: Table, others: Sequence[Table], names: Sequence[str]) -> Table:
+    """The table with the most runs of those that have all these columns, laid out as ``table`` is."""
+    longest = table
+    for other in others:
+        if len(other.frame) > len(longest.frame) and all(twins := find_columns(other, names)):
+            frame = other.frame[twins].set_axis(names, axis=1)
+            frame = frame[table.frame.columns.intersection(names, sort=False)]
+            if frame.dtypes.equals(table.frame.dtypes[frame.columns]):
+                longest = replace(table, source=other.source, frame=frame)
+    return longest
+
+
+def _why_a_label(table: Table, name: str, inputs: Sequence[str], others: Sequence[Table]) -> str | None:
+    """What the other ``inputs`` show the column to be, if it only labels the runs."""
+    if counts_up(table.frame[name]):
+        # A sweep over 1, 2, 3, ... looks the same, but then nothing else varies.
+        twins = [other.frame[twin] for other in others if (twin := find_columns(other, [name])[0])]
+        if any(table.frame[other].nunique() > 1 for other in inputs) and all(twin.is_unique for twin in twins):
+            return "a row counter"
+    return "a label for each group of rows" if inputs and labels_groups(table.frame, name, inputs) else None
+
+
+def why_not_an_input(
+    table: Table, name: str, succeeded: pd.Series, others: Sequence[Table] = (), *, late: bool = False
+) -> str | None:
+    """Why the column cannot be an input, if it cannot.
+
+    ``succeeded`` marks the runs that have an output, and ``late`` says that the column comes after the outputs.
+    """
     whole = table.frame[name]
     column = whole[succeeded] if succeeded.any() else whole
     if _is_reserved(name):
         return "polyfid's own"
-    if _is_counter(table, name):
-        return "a row counter" if not name.startswith("Unnamed") or _is_whole(whole) else "unnamed"
+    if is_counter(table, name):
+        return "a row counter" if not name.startswith("Unnamed") or is_whole(whole) else "unnamed"
     if column.isna().all():
         return "empty"
+    if is_status(table, name):
+        return "the status of each run"
+    if is_record(name, after_results=late):
+        return "a record of how each run was made"
+    if is_single_level(table, name):
+        return "the level of all the runs"
     if name in table.faults or column.dtype.kind == "f":
         return None
     if column.isna().mean() > 0.3:
-        return "remarks"
+        return None if _has_gaps_in_labels(column) else "remarks"
     # Three materials in three expensive runs look like labels, until the cheap runs repeat them.
     for other in others:
         (twin,) = find_columns(other, [name])
@@ -164,57 +197,10 @@ def _is_reserved(name: str) -> bool:
     return name_key(name).startswith(RESERVED_PREFIX)
 
 
-def _is_whole(column: pd.Series) -> bool:
-    return column.dtype.kind == "f" and bool((column.dropna() % 1 == 0).all())
-
-
-def _is_counter(table: Table, name: str) -> bool:
-    key = re.sub(r"[\s_:.-]", "", name_key(name))
-    if not (_SURE_COUNTER.fullmatch(key) or _LIKELY_COUNTER.fullmatch(key)):
+def _has_gaps_in_labels(column: pd.Series) -> bool:
+    """Whether sparse text is a category: one of whose labels reads as missing, or is given once for each group."""
+    if any(word in plain_name(str(column.name)) for word in _REMARKS):
         return False
-    column = table.frame[name]
-    if _SURE_COUNTER.fullmatch(key):
-        return key.startswith("unnamed") or column.dtype.kind != "f" or _is_whole(column)
-    # An inner diameter is also an "ID", and a load case a "case", but their values repeat or are not whole.
-    return _is_whole(column) and column.nunique() > 0.8 * column.count()
-
-
-def _counts_up(column: pd.Series) -> bool:
-    values = column.to_numpy()
-    return len(values) > 7 and _is_whole(column) and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-
-
-def _warn_of_other_outputs(table: Table, inputs: Sequence[str], outputs: Sequence[str]) -> None:
-    """A second output taken as an input gives a model that validates well and cannot be used."""
-    order = {name: position for position, name in enumerate(table.frame)}
-    numeric = [name for name in inputs if table.frame[name].dtype.kind == "f"]
-    first = min(order[name] for name in outputs)
-    failed = table.frame[list(outputs)].isna().all(axis=1)
-    suspects = [name for name in numeric if failed.any() and table.frame[name].isna().equals(failed)]
-    sign = "is empty in just the failed runs"
-    if not suspects and any(order[name] < first for name in inputs):
-        suspects, sign = [name for name in numeric if order[name] > first], "comes after an output"
-    if not suspects and len(numeric) > 1 and _last_follows_the_rest(table.frame[numeric][:2000].dropna().to_numpy()):
-        suspects, sign = numeric[-1:], "follows from the other inputs"
-    if suspects:
-        subject = f"each of {quoted(suspects)}" if len(suspects) > 1 else quoted(suspects)
-        warnings.warn(
-            f"{table.source}: {subject} is taken as an input, but {sign}. If it is a result, add it with "
-            "--output or leave it out with --ignore. Naming the inputs with --input ends this warning.",
-            PolyfidWarning,
-            stacklevel=2,
-        )
-
-
-def _last_follows_the_rest(values: np.ndarray) -> bool:
-    """Whether a sum of parabolas in the other columns explains most of the last, though no plane gives it exactly."""
-    if len(values) < 6 * values.shape[1] or not np.isfinite(values).all() or not np.ptp(values[:, -1]):
-        return False
-    spans = np.ptp(values, axis=0)
-    scaled = (values - values.mean(axis=0)) / np.where(spans, spans, 1)
-    rest, last = scaled[:, :-1], scaled[:, -1]
-    plane = np.column_stack([np.ones(len(last)), rest])
-    misfits = [
-        np.var(last - A @ np.linalg.lstsq(A, last)[0]) / np.var(last) for A in (plane, np.hstack([plane, rest**2]))
-    ]
-    return bool(misfits[0] > 1e-6 and misfits[1] < 0.1)
+    starts = pd.Series([*column.notna().to_numpy().nonzero()[0], len(column)])
+    heads_groups = len(starts) > 2 and starts[0] == 0 and starts.diff().nunique() == 1
+    return heads_groups or (column.count() > max(2, len(column) / 5) and column.nunique() <= column.count() / 2)

@@ -1,6 +1,7 @@
 """A table's columns as the points, outputs and weights that a model takes."""
 
 import re
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from polyfid.arrays import Array
-from polyfid.errors import PolyfidError
+from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.files.fidelity import fidelity_column
 from polyfid.files.roles import require_columns
+from polyfid.files.run_status import failed_runs
 from polyfid.files.tables.spellings import is_word
 from polyfid.files.tables.table import Table
 from polyfid.inputs import Inputs
@@ -39,7 +42,8 @@ def with_names(table: Table, names: Sequence[str], *, keep: Collection[str] = ()
         return table
     renamed = dict(zip(unnamed, names, strict=True))
     faults = {renamed.get(name, name): fault for name, fault in table.faults.items()}
-    return replace(table, frame=table.frame.rename(columns=renamed), faults=faults)
+    texts = {renamed.get(name, name): text for name, text in table.texts.items()}
+    return replace(table, frame=table.frame.rename(columns=renamed), faults=faults, texts=texts)
 
 
 def points_for(table: Table, inputs: Inputs) -> pd.DataFrame:
@@ -57,12 +61,25 @@ def take_runs(
     *,
     weight: str | None = None,
     labels: Mapping[str, Sequence[Any] | None],
+    ignore: Collection[str] = (),
 ) -> Runs:
     """The runs in ``table``. ``inputs`` and ``outputs`` map the model's names to the table's columns.
 
     ``labels`` has an entry for each input that is a category: its labels, or None where any will do.
+    A run has failed if a status column says so, unless that column is one to ``ignore``.
     """
     y = _outputs(table, list(outputs.values())).set_axis(list(outputs), axis=1)
+    used = {*inputs.values(), *outputs.values(), *ignore}
+    unused = [name for name in table.frame if name not in used]
+    if mixed := fidelity_column(table, unused, sure=True):
+        raise PolyfidError(f'{table.source}, column "{mixed}" holds several levels. Keep the runs of one level only.')
+    failed = failed_runs(table, unused, y.notna().any(axis=1))
+    if failed.any():
+        y[failed] = np.nan
+        message = f"the status of {failed.sum()} of the runs says that they failed, so their results are not used"
+        warnings.warn(
+            f"{table.source}, from {table.place(int(failed.argmax()))}: {message}.", PolyfidWarning, stacklevel=2
+        )
     # A failed run may have left some inputs empty too; it then says nothing about where runs fail.
     rows = (y.notna().any(axis=1) | table.frame[list(inputs.values())].notna().all(axis=1)).to_numpy()
     weights = None
@@ -128,7 +145,10 @@ def _points(
         else:
             points[name] = (values := _numbers(table, column))[rows]
             absent = ~np.isfinite(values)
-        _refuse(table, column, absent & rows, "cannot be the value of an input. Fill it in, or remove the row.")
+        remedy = "Fill it in, or remove the row."
+        if name in labels and labels[name] is None:
+            remedy += f' If NA is a label, add --category "{column}"; if this is no input, --ignore "{column}".'
+        _refuse(table, column, absent & rows, f"cannot be the value of an input. {remedy}")
         if name in labels:
             points[name] = _categories(table, column, labels[name], rows)
     return pd.DataFrame(points)

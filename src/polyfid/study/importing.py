@@ -5,15 +5,18 @@ import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.files.fidelity import fidelity_column, level_labels
 from polyfid.files.roles import find_columns, require_columns
 from polyfid.files.runs import check_units, labels_of, take_runs
 from polyfid.files.tables.table import Table, load_table
+from polyfid.inputs.columns import as_pandas
 from polyfid.names import quoted
 from polyfid.runner.ledger import Ledger
 from polyfid.runner.reading import Reading
@@ -23,13 +26,17 @@ from polyfid.study.points import plausible, to_points
 from polyfid.study.session import Session
 
 
-def import_runs(session: Session, source: pd.DataFrame | str | os.PathLike[str], level: str | None) -> int:
-    """Add a table's rows to the store, all or none, and count those that were new."""
+def import_runs(session: Session, source: Any, level: str | None) -> int:
+    """Add the rows of a file or a data frame to the store, all or none, and count those that were new."""
     headings = bookkeeping(session.definition)
-    labelled = [*labels_of(session.inputs), headings["level"]]
-    table = _as_table(source) if isinstance(source, pd.DataFrame) else load_table(source, categories=labelled)
+    labelled = {**labels_of(session.inputs), headings["level"]: list(session.ledgers)}
+    table = load_table(source, categories=labelled) if isinstance(source, str | os.PathLike) else _as_table(source)
     columns = zip(headings, find_columns(table, list(headings.values())), strict=True)
     facts = pd.DataFrame({key: table.frame[name] if name else np.nan for key, name in columns}, table.frame.index)
+    own = find_columns(table, [*session.inputs.names, *session.columns])
+    if name := fidelity_column(table, [name for name in table.frame if name not in own]):
+        facts["level"] = level_labels(table, name) if facts["level"].isna().all() else facts["level"]
+        table = replace(table, frame=table.frame.drop(columns=name))
     facts["level"] = _levels(session, table, facts["level"], level)
     rows = np.flatnonzero(facts["level"].notna() & ~facts["status"].isin(SET_ASIDE))
     new: dict[tuple[str, str], Record] = {}
@@ -47,8 +54,8 @@ def import_runs(session: Session, source: pd.DataFrame | str | os.PathLike[str],
     return len(new)
 
 
-def _as_table(frame: pd.DataFrame) -> Table:
-    frame = frame.reset_index(drop=True).rename(columns=str).infer_objects()
+def _as_table(source: Any) -> Table:
+    frame = as_pandas(source).reset_index(drop=True).rename(columns=str).infer_objects()
     frame = frame.astype(dict.fromkeys(frame.select_dtypes("number").columns, float))
     for name in frame.columns[frame.dtypes.map(pd.api.types.is_object_dtype).to_numpy(bool)]:
         frame[name] = frame[name].map(str, na_action="ignore")
@@ -78,8 +85,7 @@ def _records(session: Session, table: Table, facts: pd.DataFrame, rows: Array) -
     # A row with neither a result nor all of its inputs says nothing.
     frame = table.frame.iloc[rows]
     rows = rows[frame[[*own_outputs.values()]].notna().any(axis=1) | frame[[*own_inputs.values()]].notna().all(axis=1)]
-    chosen = replace(table, frame=table.frame.iloc[rows], place=lambda row: table.place(rows[row]))
-    runs = take_runs(chosen, own_inputs, own_outputs, labels=labels_of(inputs))
+    runs = take_runs(table.take(rows), own_inputs, own_outputs, labels=labels_of(inputs))
     X, y, facts = inputs.encode(runs.X), runs.y.to_numpy(copy=True), facts.iloc[rows]
     y[(facts["status"] == "failed").to_numpy()] = np.nan
     if (outside := ~plausible(inputs, X)).any():
