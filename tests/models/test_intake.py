@@ -146,7 +146,8 @@ def test_codes_in_cheap_and_held_out_runs():
     ("transformer", "box"),
     [
         (preprocessing.StandardScaler(), (0, 1)),
-        (preprocessing.StandardScaler(), (-10, 10)),
+        (preprocessing.StandardScaler(), (-1, 1)),
+        (preprocessing.StandardScaler(), (-3, 3)),
         (preprocessing.MinMaxScaler(), (0, 10)),
         (preprocessing.MaxAbsScaler(), (-50, 50)),
         (preprocessing.RobustScaler(), (0, 1)),

@@ -12,6 +12,8 @@ from polyfid.models.runs import Runs
 _FEWEST_RUNS = 4
 _MOST_COMPARED_RUNS = 2000
 _EXACT = 1e-6
+_FALSE_ALARMS = 0.003
+_SCATTER_OF_A_SPREAD = 0.55  # of its logarithm, times √n: between that of uniform runs and of normal ones
 _PIPELINE = "A transformer before the model in a Pipeline does not reach"
 
 
@@ -23,9 +25,8 @@ def require_matching_levels(cheap: Runs, expensive: Runs, tried: Array, inputs: 
     low, top = cheap.X[:, shared], tried[:, shared]
     wrong = _are_far_apart(low, top)
     if min(len(low), len(top)) >= _FEWEST_RUNS:
-        wrong |= _only_one_is_scaled(low, top)
-        if not wrong.any():
-            wrong = _agree_once_aligned(low, cheap.Y[:, 0], expensive.X[:, shared], expensive.Y[:, 0])
+        agreement = _Agreement(low, cheap.Y[:, 0], expensive.X[:, shared], expensive.Y[:, 0])
+        wrong = wrong | _only_one_is_scaled(low, top, agreement) | _are_shifted(low, top)
     if wrong.any():
         j = int(np.argmax(wrong))
         raise PolyfidError(
@@ -44,6 +45,30 @@ def require_unscaled(tried: Array, strays: Array, inputs: Inputs) -> None:
             f'Input "{inputs.names[j]}" is declared {inputs.marginals[j]}, but its runs have been scaled. '
             f"{_PIPELINE} inputs or low: remove it, as the model scales its own inputs."
         )
+
+
+class _Agreement:
+    """How well the cheap runs predict the first output of the expensive ones."""
+
+    def __init__(self, low: Array, low_y: Array, top: Array, top_y: Array) -> None:
+        self.low, self._low_y, self.top, self._top_y = (
+            values[np.isfinite(y)][:: 1 + len(y) // _MOST_COMPARED_RUNS]
+            for values, y in ((low, low_y), (low_y, low_y), (top, top_y), (top_y, top_y))
+        )
+
+    def gain(self, moved: Array) -> float:
+        """By what factor less of it is left unexplained, once the expensive points are ``moved``."""
+        centre, spread = self.low.mean(axis=0), self.low.std(axis=0) + 1e-300
+        tree = KDTree((self.low - centre) / spread)
+        slopes = np.linalg.lstsq(tree.data, self._low_y - self._low_y.mean())[0]
+
+        def unexplained(points: Array) -> float:
+            nearest = tree.query(points)[1]
+            guesses = self._low_y[nearest] + (points - tree.data[nearest]) @ slopes
+            varies = np.ptp(guesses) and np.ptp(self._top_y)
+            return 1.001 - (np.corrcoef(guesses, self._top_y)[0, 1] ** 2 if varies else 0)
+
+        return unexplained((self.top - centre) / spread) / unexplained((moved - centre) / spread)
 
 
 def _are_far_apart(low: Array, top: Array) -> Array:
@@ -73,15 +98,26 @@ def _is_irregular(X: Array) -> Array:
     return (np.abs(multiples - np.rint(multiples)) > 1e-4).sum(axis=0) >= 2
 
 
-def _only_one_is_scaled(low: Array, top: Array) -> Array:
+def _only_one_is_scaled(low: Array, top: Array, agreement: _Agreement) -> Array:
     """(d,): the expensive runs bear a scaler's mark, and the cheap ones lie elsewhere by more than chance."""
-    chance = np.sqrt(1 / len(top) + 1 / len(low))
-    shift = np.abs(low.mean(axis=0) - top.mean(axis=0)) / np.maximum(low.std(axis=0), top.std(axis=0))
-    differs = (shift > 3.5 * chance) | (np.abs(np.log(low.std(axis=0) / top.std(axis=0))) > 0.2 + 2.2 * chance)
     all_centred = (np.abs(top.mean(axis=0)) < _EXACT * top.std(axis=0)).all() and not _is_symmetric(top)
     all_peak_at_one = top.shape[1] > 1 and (np.abs(np.abs(top).max(axis=0) - 1) < _EXACT).all()
     marked = _is_standardised(top) | _fills_unit_range(top) | ((all_centred or all_peak_at_one) & _is_irregular(top))
-    return marked & differs
+    if not marked.any():
+        return marked
+    # Had the user scaled both levels alike, they would differ by chance alone: in centre, in spread, or in range.
+    chance = np.sqrt(1 / len(top) + 1 / len(low))
+    shift = (low.mean(axis=0) - top.mean(axis=0)) / low.std(axis=0)
+    stretch = np.log(low.std(axis=0, ddof=1) / top.std(axis=0, ddof=1))
+    squares = (shift**2 + (stretch / _SCATTER_OF_A_SPREAD) ** 2) / chance**2
+    outside = ((top < low.min(axis=0)) | (top > low.max(axis=0))).sum(axis=0)
+    chances = np.minimum(stats.chi2.sf(squares, 2), stats.betabinom.sf(outside - 2, len(top), 2, len(low) - 1))[marked]
+    together = stats.chi2.sf(-2 * np.log(chances + 1e-300).sum(), 2 * len(chances))
+    moved = (agreement.top - top.mean(axis=0)) / top.std(axis=0) * low.std(axis=0) + low.mean(axis=0)
+    # The outputs have a say too: they agree better on the side of the truth.
+    odds = np.clip(agreement.gain(np.where(marked, moved, agreement.top)) ** 3, 1e-4, 20)
+    differs = min(together, chances.min() * len(chances)) < _FALSE_ALARMS * odds
+    return marked & differs & (squares == squares[marked].max())
 
 
 def _is_symmetric(X: Array) -> bool:
@@ -89,29 +125,7 @@ def _is_symmetric(X: Array) -> bool:
     return bool((np.abs(ordered + ordered[::-1]) <= _EXACT * X.std(axis=0)).all())
 
 
-def _agree_once_aligned(low: Array, low_y: Array, top: Array, top_y: Array) -> Array:
-    """(d,): inputs that are spread differently, if the outputs agree only after matching the levels by rank."""
-    low, low_y, top, top_y = (
-        values[np.isfinite(y)][:: 1 + len(y) // _MOST_COMPARED_RUNS]
-        for values, y in ((low, low_y), (low_y, low_y), (top, top_y), (top_y, top_y))
-    )
-    if len(top) < 2 * _FEWEST_RUNS or len(low) < len(top):
-        return np.zeros(top.shape[1], dtype=bool)
-    ordered = np.sort(low, axis=0)
-    as_given = np.column_stack([np.searchsorted(own, other) for own, other in zip(ordered.T, top.T, strict=True)])
-    as_given, aligned = as_given / len(low), (stats.rankdata(top, axis=0, method="min") - 0.5) / len(top)
-    # Kolmogorov and Smirnov's distance, at a false alarm in a thousand.
-    differs = np.abs(as_given - aligned).max(axis=0) > np.sqrt((1 / len(top) + 1 / len(low)) * np.log(2000) / 2)
-    if not differs.any():
-        return differs
-    tree = KDTree((stats.rankdata(low, axis=0, method="min") - 0.5) / len(low))
-    slopes = np.linalg.lstsq(tree.data - tree.data.mean(axis=0), low_y - low_y.mean())[0]
-
-    def unexplained(ranks: Array) -> float:
-        nearest = tree.query(ranks)[1]
-        guesses = low_y[nearest] + (ranks - tree.data[nearest]) @ slopes
-        return 1 - np.corrcoef(guesses, top_y)[0, 1] ** 2 if np.ptp(guesses) and np.ptp(top_y) else 1.0
-
-    # Runs in a small part of the cheap range have few neighbours there, so only those outside it can tell.
-    outside = ((top < ordered[0]) | (top > ordered[-1])).mean(axis=0) > 0.6
-    return differs & outside & (unexplained(np.where(differs, aligned, as_given)) < unexplained(as_given) / 3)
+def _are_shifted(low: Array, top: Array) -> bool:
+    """Whether, in each of several inputs, most expensive runs lie to one side of all cheap ones."""
+    aside = np.maximum((top < low.min(axis=0)).mean(axis=0), (top > low.max(axis=0)).mean(axis=0))
+    return len(aside) > 1 and bool(aside.min() > 0.6 and aside.mean() > 0.75)
