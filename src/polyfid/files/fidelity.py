@@ -12,7 +12,10 @@ from polyfid.files.run_labels import plain_name
 from polyfid.files.tables.table import Table
 from polyfid.names import locate_names, name_key, quoted, suggestion
 
-_SURE = re.compile(r"(?:model|sim(?:ulation)?|mesh)?fidelity(?:level|id|index)?|fid|(?:polyfid|run)level")
+_SURE = re.compile(
+    r"(?:model|sim(?:ulation)?|mesh)?fidelity(?:level|id|index)?|fid|(?:polyfid|run)level"
+    r"|(?:is)?(?:high|low|hi|lo)fi(?:delity)?|is[hl]f"
+)
 _LEVEL = re.compile(r"(?:mesh|grid|refinement|model)?(?:level|lvl)")
 _MESH = re.compile(
     r"(?:mesh|grid)(?:size|id|name|type|density|quality|resolution|refinement)?|resolution|refinement"
@@ -29,6 +32,7 @@ _RANKS = (
     "finest|highest|(?:very|extra)(?:fine|high)",
 )
 _ONLY_FIDELITY = re.compile(r"lf|hf|(?:lo|hi|low|high)fi|cheap\d*|expensive|.+fidelity")
+_METHOD = re.compile(r"panel|vlm|xfoil|euler|u?rans|les|dns|cfd|fe[am]|rom|analytic(?:al)?|experiment(?:al)?")
 _MOST_LEVELS = 8
 
 
@@ -91,8 +95,10 @@ def _has_levels(column: pd.Series) -> bool:
     counts = column.value_counts()
     if len(counts) > _MOST_LEVELS or 2 * len(counts) > len(column):
         return False
+    if not _MAYBE.fullmatch(plain_name(str(column.name))) or _ranked(counts.index):
+        return True
     # A turbulence model that is an input has about as many runs as the others.
-    return not _MAYBE.fullmatch(plain_name(str(column.name))) or _is_lopsided(counts) or bool(_ranked(counts.index))
+    return counts.max() >= 2.5 * counts.min() or all(_METHOD.fullmatch(plain_name(str(each))) for each in counts.index)
 
 
 def _has_level_names(table: Table, name: str, sure: bool) -> bool:
@@ -103,10 +109,6 @@ def _has_level_names(table: Table, name: str, sure: bool) -> bool:
         return True
     # A load may be low or high too, and sand coarse or fine.
     return not sure and ("coarse" in plain_name(order[0]) or counts[order[0]] >= 2 * counts[order[-1]])
-
-
-def _is_lopsided(counts: pd.Series) -> bool:
-    return bool(counts.max() >= 2.5 * counts.min())
 
 
 def _ranked(levels: Collection[str | float]) -> list[str]:

@@ -17,6 +17,7 @@ _NUMBER = r"(?:id|idx|index|no|nr|num|number|#)"
 _SURE = re.compile(rf"unnamed\d+|indexlevel\d+|#|{_THING}{_NUMBER}|{_RUN}")
 _LIKELY = re.compile(
     rf"{_THING}(?:name|label)?|{_OTHER_THING}(?:{_NUMBER}|name)?|{_NUMBER}|name|label|level0|iter(?:ation)?|seed|serial"
+    r"|(?:run|std)?order"
 )
 _RECORD = re.compile(
     r"(?:(?:cpu|wall|wallclock|comput(?:e|ing|ation)|solver?|execution)time|runtime|run(?:seconds|folder|reason|recipe)"

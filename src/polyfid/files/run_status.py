@@ -20,7 +20,7 @@ _ZERO_IS_GOOD = re.compile(
     rf"{_OF_RUN}(?:(?:exit|return|ret|err(?:or)?|fail(?:ure)?)code|exitstatus|rc|ierr|errno|diverged|crashed|errorflag)"
 )
 # A part that fails is a result, and MATLAB's exit flag is 1 where a shell's is 0.
-_UNCLEAR = re.compile(rf"{_OF_RUN}(?:status(?:code|flag)?|(?:exit|fail(?:ure)?)flag|fail(?:ed|ure)?|valid|outcome)")
+_UNCLEAR = re.compile(rf"{_OF_RUN}(?:status(?:code|flag)?|(?:exit|fail(?:ure)?)?flag|fail(?:ed|ure)?|valid|outcome)")
 _GOOD = re.compile(r"ok(?:ay)?|done|good|success(?:ful)?|succeeded|converged|completed?|finished|solved|uptodate")
 _BAD = re.compile(
     r"fail(?:ed|ure)?|error|diverged|divergence|crash(?:ed)?|(?:not|non|un)converged|noconvergence|timed?out|aborted"
