@@ -221,7 +221,7 @@ def test_mpirun_finds_its_slots(bench, queue):
 def test_a_run_longer_than_the_wall_time_fails_once_and_one_begun_too_late_gets_a_new_job(bench, queue):
     # Jobs are told to end a few seconds after their worker is ready, however long that took.
     (queue / "short.py").write_text(
-        "import os, time, polyfid.runner.dask_task\nos.environ['POLYFID_JOB_CLOCK'] = f'{time.time()} 5'"
+        "import os, time, polyfid.runner.dask_task\nos.environ['POLYFID_JOB_CLOCK'] = f'{time.time()} 4.5'"
     )
     (queue / "faults").write_text(f"sed -i 's|--preload|--preload {queue}/short.py &|' job.sh\n" * 3)
     before = 'case $(wc -l < "$study/calls") in 1) sleep 2.1;; *) sleep 300;; esac'

@@ -60,7 +60,7 @@ class _JobClock:
         global _first_run
         slack, now = max(0.02 * wall, 2.0), time.time()
         self._end = start + wall
-        self._deadline = self._end - min(slack, 60.0)
+        self._deadline = self._end - min(slack, 0.1 * wall, 60.0)
         _first_run = _first_run or min(now, _LOADED + _CONNECT_SECONDS)
         # Whether no job could give the run much more time than this one does.
         self._is_new = now - _first_run < slack or (postponed and not _has_ended_a_run)
