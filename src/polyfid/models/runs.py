@@ -1,5 +1,6 @@
 """Runs as models see them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -106,8 +107,21 @@ class Task:
     cheap: tuple[Runs | Predictor, ...] = ()
     """Cheapest first: runs, or a function or fitted model."""
     inner_product: InnerProduct | None = None
+    level_names: tuple[str, ...] = ()
+    """For each cheap level, then the top. Names that do not fit the levels give way to the defaults."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "level_names", named_levels(self.level_names, len(self.cheap)))
 
     def outputs(self, columns: Array) -> "Task":
         """The same task for some of the outputs."""
         cheap = (level.outputs(columns) if isinstance(level, Runs) else Columns(level, columns) for level in self.cheap)
-        return Task(self.inputs, self.runs.outputs(columns), tuple(cheap))
+        return Task(self.inputs, self.runs.outputs(columns), tuple(cheap), level_names=self.level_names)
+
+
+def named_levels(names: Sequence[str | None], cheap: int) -> tuple[str, ...]:
+    """The user's names for ``cheap`` levels and the top one, with defaults where there are none."""
+    defaults = (*(f"cheap level {place + 1}" for place in range(cheap)), "the expensive level")
+    if len(names) != len(defaults):
+        return defaults
+    return tuple(name or default for name, default in zip(names, defaults, strict=True))
