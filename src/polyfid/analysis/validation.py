@@ -15,8 +15,12 @@ from polyfid.inputs.columns import as_numbers, as_pandas, column_names, is_frame
 from polyfid.models.failure_codes import without_failure_codes
 from polyfid.models.outcome import Fit
 from polyfid.models.runs import Runs, point_keys
+from polyfid.models.selection.blind_spots import blind_spot
+from polyfid.models.selection.folds import cross_validate, folds as folds_of, plain_folds
 from polyfid.models.summary import counted, percent
 from polyfid.names import locate_names, nearest_hint, quoted
+
+_FEW_VALUES = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +79,8 @@ def validate(
 ) -> Validation:
     """Score a fitted model on the held-out runs ``X`` and ``y``, or on one frame that holds both.
 
-    Without them, the model is fitted again ``folds`` times, each time without a part of its expensive runs.
+    Without them, the model is fitted again ``folds`` times, each time without a part of its expensive runs:
+    whole values of an input, whole runs or whole clusters, where the design has them.
     ``failure_codes`` is as for ``fit``.
     """
     fit, level = fit_of(model), require_level(level)
@@ -152,20 +157,24 @@ def _cross_validated(model: Any, fit: Fit, folds: int, level: float, seed: int) 
         raise PolyfidError(
             f"Cross-validation needs at least 2 folds and 2 distinct runs, not {folds!r} and {distinct}."
         )
-    folds = min(folds, distinct)
-    # Repeats of a point stay together, or each would be predicted from its twin.
-    fold_of = (np.random.default_rng(seed).permutation(distinct) % folds)[runs.repeats]
-    predictions = np.empty((3, *runs.Y.shape))
-    for fold in range(folds):
-        left_out = fold_of == fold
-        try:
-            with quietly():
-                again = _refitted(model, fit, runs[~left_out])
-                predictions[:, left_out] = _predictions(again, fit.inputs.decode(runs.X[left_out]), level)
-        except PolyfidError as error:
-            raise PolyfidError(f"The model cannot be fitted without one fold of {folds}. {error}") from None
-    method = f"by {folds}-fold cross-validation on {counted(len(runs), 'run')}"
-    return _scored(fit, np.arange(runs.Y.shape[1]), runs, predictions, method, level, [])
+
+    def fit_and_predict(kept: Runs, X: Array) -> Array:
+        return _predictions(_refitted(model, fit, kept), fit.inputs.decode(X), level).swapaxes(0, 1)
+
+    try:
+        with quietly():
+            predictions, split = cross_validate(fit_and_predict, runs, folds, seed, inputs=fit.inputs)
+    except PolyfidError as error:
+        raise PolyfidError(f"The model cannot be fitted without one fold of {min(folds, distinct)}. {error}") from None
+    method = f"by {split.count}-fold cross-validation on {counted(len(runs), 'run')}"
+    method += f", leaving out {split.left_out}" * bool(split.left_out)
+    notes = [split.note] if split.note else []
+    if split.note:
+        warn(split.note, stacklevel=3)
+    elif split.along is not None and runs.distinct_values[split.along] <= _FEW_VALUES:
+        notes.append("The end values had to be extrapolated, so the error between the values may be much smaller.")
+    notes += filter(None, [blind_spot(fit)])
+    return _scored(fit, np.arange(runs.Y.shape[1]), runs, predictions.swapaxes(0, 1), method, level, notes)
 
 
 def _scored(
@@ -191,23 +200,28 @@ def _scored(
 
 @dataclass(frozen=True)
 class LearningCurve:
-    """The validated error, over the output's standard deviation, of the model fitted on fewer expensive runs."""
+    """The stated error, over the output's standard deviation, of the model fitted on fewer expensive runs."""
 
     runs: tuple[int, ...]
     errors: tuple[float, ...]
 
 
 def learning_curve(model: Any, *, output: str | int | None = None, steps: int = 6, seed: int = 0) -> LearningCurve:
-    """Fit again on nested random parts of the runs. Without ``output``, the error is that of all outputs together."""
+    """Fit again on nested random parts of the runs, with the time steps of a run and near twins kept together.
+
+    Without ``output``, the error is that of all outputs together.
+    """
     fit = fit_of(model)
     column = None if output is None else output_positions(fit.output_names, output)[0]
-    order, found = np.random.default_rng(seed).permutation(len(fit.runs)), {}
-    for count in np.unique(
-        np.geomspace(min(max(3, len(order) / 8), len(order)), len(order), steps).round().astype(int)
-    ):
+    split = folds_of(fit.runs, len(fit.runs), seed, inputs=fit.inputs)
+    # A part of a grid keeps every input's range, or its error would be that of a narrower problem.
+    turns = split.numbers if split.along is None else plain_folds(fit.runs, len(fit.runs), seed).numbers
+    total, found = turns.max() + 1, {}
+    for groups in np.unique(np.geomspace(min(max(3, total / 8), total), total, steps).round()):
+        count = np.count_nonzero(turns < groups)
         try:
             with quietly():
-                part = fit if count == len(order) else _refitted(model, fit, fit.runs[order[:count]]).fit_
+                part = fit if groups == total else _refitted(model, fit, fit.runs[turns < groups]).fit_
         except PolyfidError:  # too few runs for this model
             continue
         found[int(count)] = part.field_error if column is None else float(part.errors[column])

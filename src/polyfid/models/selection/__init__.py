@@ -1,0 +1,1 @@
+"""What the layout of the runs and outputs means for fitting and for trust."""
