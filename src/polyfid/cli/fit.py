@@ -87,9 +87,15 @@ def fit(
     if degree is not None and (cheap or model is Kind.KRIGING):
         raise PolyfidError("--degree fits one polynomial to one level. Leave it out, or give one level and no --model.")
     print("\n".join(map(str, [fine, *cheap])), end="\n\n", file=sys.stderr if as_json else sys.stdout, flush=True)
-    low_runs = [(level.runs.X, level.runs.y.squeeze(axis=1), level.runs.weights) for level in cheap]
+    names = [level.level or Path(level.source).name for level in levels]
+    if len(set(names)) < len(names):
+        names = [f"{level.source} ({place + 1})" for place, level in enumerate(levels)]
+    low_runs = {
+        name: (level.runs.X, level.runs.y.squeeze(axis=1), level.runs.weights)
+        for name, level in zip(names, cheap, strict=False)
+    }
     surrogate = _surrogate(model, laws, low_runs, degree, fine.runs.X.shape[1])
-    surrogate.fit(fine.runs.X, fine.runs.y.squeeze(axis=1), sample_weight=fine.runs.weights)
+    surrogate.fit(fine.runs.X, fine.runs.y.squeeze(axis=1), sample_weight=fine.runs.weights, level_name=names[-1])
     if save:
         surrogate.save(save)
     summary = surrogate.summary()
@@ -117,7 +123,7 @@ def _refuse_table_name(save: Path) -> None:
         raise PolyfidError(f"{save} would be overwritten with the model. Give -o a name such as {save.stem}.polyfid.")
 
 
-def _surrogate(kind: Kind, inputs: Any, low: list[Any], degree: int | None, dimension: int) -> Any:
+def _surrogate(kind: Kind, inputs: Any, low: Any, degree: int | None, dimension: int) -> Any:
     from polyfid import models, polynomials
 
     if degree is not None:

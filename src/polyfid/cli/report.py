@@ -37,7 +37,7 @@ def report(
 ) -> None:
     """Say how accurate a model is, what drives its outputs, and how they are spread."""
     from polyfid.models import load
-    from polyfid.report.contents import make_report
+    from polyfid.report.making import make_report
 
     limits = _limits(limit or [])
     if below and limits is None:

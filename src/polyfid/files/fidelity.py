@@ -75,7 +75,10 @@ def split_levels(table: Table, name: str, order: Sequence[str], *, declared: boo
         )
     whole = replace(table, frame=table.frame.drop(columns=name))
     parts = [whole.take(np.flatnonzero(labels == level)) for level in order]
-    return [replace(part, source=f"{table.source} ({name} {level})") for part, level in zip(parts, order, strict=True)]
+    return [
+        replace(part, source=f"{table.source} ({name} {level})", level=level)
+        for part, level in zip(parts, order, strict=True)
+    ]
 
 
 def level_labels(table: Table, name: str) -> pd.Series:

@@ -34,6 +34,8 @@ class LevelTable:
     roles: Roles
     lacks: tuple[str, ...] = ()
     """The inputs of the expensive table that this one has no column for."""
+    level: str = ""
+    """Its value in the column of levels, if it has one."""
 
     def to_dict(self) -> dict[str, Any]:
         return {"file": self.source, "rows": len(self.runs.y), **vars(self.roles), "lacks": self.lacks}
@@ -107,7 +109,7 @@ def read_levels(
     runs = take_runs(
         fine, columns, {name: name for name in roles.outputs}, weight=roles.weight, labels=labels, ignore=ignored
     )
-    top = LevelTable(fine.source, runs, roles)
+    top = LevelTable(fine.source, runs, roles, level=fine.level)
     levels = [*(_cheap_level(table, fine, top, ignore, labels) for table in cheap), top]
     for name in [name for name, known in labels.items() if known is None and name not in declared]:
         _require_one_spelling(name, levels)
@@ -172,7 +174,7 @@ def _cheap_level(
     reasons = {name: why or "not an input of the expensive runs" for name, why in unused.items()}
     roles = Roles(tuple(columns.values()), tuple(results_here.values()), weight, reasons)
     runs = take_runs(table, columns, results_here, weight=weight, labels=labels, ignore=ignored)
-    return LevelTable(table.source, runs, roles, lacks)
+    return LevelTable(table.source, runs, roles, lacks, table.level)
 
 
 def _check_lacking(table: Table, top: LevelTable, lacks: Sequence[str], unknown: Sequence[str]) -> None:

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -18,11 +19,11 @@ from polyfid.inputs.inputs import Inputs
 from polyfid.models.cautions import Gate, notes_on_runs
 from polyfid.models.intake import levels_in, take_in
 from polyfid.models.outcome import Fit, Outcome, fit_apart
-from polyfid.models.runs import Runs, Task
+from polyfid.models.runs import Runs, Task, is_own_name, named_levels
+from polyfid.models.selection.output_groups import columns_to_fit_apart
 from polyfid.models.summary import Summary, summarise
 from polyfid.names import nearest_hint, quoted
 
-_MOST_PATTERNS_OF_GAPS = 32
 _MOST_JOINT_POINTS = 10_000
 
 
@@ -36,30 +37,41 @@ class Surrogate(RegressorMixin, BaseEstimator):
         """Fit checked, coded data. It leaves the estimator unchanged, so models can use each other as parts."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, failure_codes: Sequence[float] | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        failure_codes: Sequence[float] | None = None,
+        level_name: str | None = None,
+    ) -> Self:
         """Fit the runs ``X``, (n, d), with outputs ``y``, (n,) or (n, q). Data frames give names.
 
         An empty or NaN output marks a failed run, as does a plain failure code such as -9999. ``failure_codes`` lists
         the codes instead; with ``[]``, every number is a result. ``sample_weight`` holds the importance weights of a
-        design; their scale means nothing.
+        design; their scale means nothing. ``level_name`` names this level, as the keys of ``low`` name the others.
         """
         low, inner_product = getattr(self, "low", ()), getattr(self, "inner_product", None)
-        intake = take_in(X, y, sample_weight, self.inputs, low, inner_product, failure_codes)
+        intake = take_in(X, y, sample_weight, self.inputs, low, inner_product, failure_codes, level_name)
         task, notes = intake.task, notes_on_runs(intake)
         cheap = tuple(level if isinstance(level, Runs) else None for level in task.cheap)
         tables = [task.runs, *(level for level in cheap if level is not None)]
         with blas_threads_for(max(max(len(table), table.Y.shape[1]) for table in tables)):
-            if any(np.isnan(table.Y).any() for table in tables):
-                outcome = fit_apart(task, _groups_with_equal_gaps(task, tables), partial(self._fit_part, task))
+            # Truncation and Dörfler marking are defined by the norm of all outputs together.
+            whole = any(getattr(self, option, None) for option in ("truncation", "theta"))
+            groups = columns_to_fit_apart(task, intake.output_names, whole=whole)
+            if len(groups) > 1 or any(np.isnan(table.Y).any() for table in tables):
+                outcome = fit_apart(task, groups, partial(self._fit_part, task))
             else:
                 outcome = self.fit_task(task)
         fields = (intake.output_names, intake.named, intake.flat, task.runs, cheap, intake.failed)
-        return self.adopt(Fit(task.inputs, *fields, outcome, task.inner_product, notes))
+        return self.adopt(Fit(task.inputs, *fields, outcome, task.inner_product, notes, level_names=task.level_names))
 
     def _fit_part(self, whole: Task, part: Task) -> Outcome:
         if not all(len(level) for level in (part.runs, *part.cheap) if isinstance(level, Runs)):
             raise PolyfidError("Every run lacks some output. Fill the gaps, or fit fewer outputs at a time.")
-        return self.fit_task(Task(part.inputs, part.runs, part.cheap, whole.inner_product))
+        return self.fit_task(replace(part, inner_product=whole.inner_product))
 
     def adopt(self, fit: Fit) -> Self:
         """Become the model that ``fit`` describes."""
@@ -184,6 +196,8 @@ class Surrogate(RegressorMixin, BaseEstimator):
                 (fit.inputs.decode(level.X), level.Y, level.weights) if isinstance(level, Runs) else level
                 for level in options["low"]
             ]
+            if any(map(is_own_name, names := named_levels(fit.level_names, len(fit.cheap))[:-1])):
+                options["low"] = dict(zip(names, options["low"], strict=True))
         return cls(**options).adopt(fit)
 
     def __sklearn_clone__(self) -> Self:
@@ -201,15 +215,6 @@ class Surrogate(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-
-def _groups_with_equal_gaps(task: Task, tables: list[Runs]) -> list[Array]:
-    """Outputs that are missing in the same runs. A field stays whole."""
-    gaps = np.vstack([np.isnan(table.Y) for table in tables])
-    patterns = np.unique(np.packbits(gaps, axis=0), axis=1, return_inverse=True)[1].ravel()
-    if task.inner_product is not None or patterns.max() >= _MOST_PATTERNS_OF_GAPS:
-        return [np.arange(len(patterns))]
-    return [np.flatnonzero(patterns == pattern) for pattern in range(patterns.max() + 1)]
 
 
 def load(path: str | os.PathLike[str]) -> Surrogate:

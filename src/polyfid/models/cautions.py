@@ -15,7 +15,7 @@ from polyfid.models.assumed import assumption_of
 from polyfid.models.failure_codes import telling_inputs
 from polyfid.models.intake import Intake
 from polyfid.models.outcome import Fit
-from polyfid.models.runs import Runs
+from polyfid.models.runs import Runs, level_phrase
 from polyfid.models.summary import counted
 
 _PLAUSIBLE_SCORE = 4.5
@@ -28,13 +28,7 @@ def notes_on_runs(intake: Intake) -> tuple[str, ...]:
     for place, (level, failed) in enumerate(zip((*task.cheap, task.runs), intake.failed, strict=True)):
         if not isinstance(level, Runs):
             continue
-        where = (
-            ""
-            if not task.cheap
-            else " of the expensive level"
-            if level is task.runs
-            else f" of cheap level {place + 1}"
-        )
+        where = f" of {level_phrase(task.level_names[place])}" if task.cheap else ""
         if len(failed):
             notes.append(f"{counted(len(failed), 'failed run')}{where} left out (no output).")
             if region := _region_of(failed, level.X, task.inputs):
@@ -45,9 +39,8 @@ def notes_on_runs(intake: Intake) -> tuple[str, ...]:
         if level is not task.runs:
             doubts += _disjoint_ranges(level, task.runs, task.inputs, where)
             if len(level) + len(failed) < len(task.runs):
-                notes.append(
-                    f"Cheap level {place + 1} has fewer runs than the expensive one. Check that they are not swapped."
-                )
+                cheap, top = level_phrase(task.level_names[place], capital=True), level_phrase(task.level_names[-1])
+                notes.append(f"{cheap} has fewer runs than {top}. Check that they are not swapped.")
     for doubt in doubts:
         warn(doubt, stacklevel=3)
     return (*notes, *doubts)

@@ -28,7 +28,7 @@ from polyfid.models.given_levels import Called, fitted_level, input_positions, m
 from polyfid.models.level_match import require_matching_levels, require_unscaled
 from polyfid.models.outcome import Fit
 from polyfid.models.predictor import Predictor
-from polyfid.models.runs import Runs, Task
+from polyfid.models.runs import Runs, Task, level_phrase, named_levels
 from polyfid.names import locate_names, nearest_hint, quoted
 from polyfid.regression.inner_product import InnerProduct
 
@@ -60,7 +60,14 @@ class _Table:
 
 
 def take_in(
-    X: Any, y: Any, weights: Any, inputs: Any, low: Any, inner_product: Any, failure_codes: Sequence[float] | None = ()
+    X: Any,
+    y: Any,
+    weights: Any,
+    inputs: Any,
+    low: Any,
+    inner_product: Any,
+    failure_codes: Sequence[float] | None = (),
+    level_name: str | None = None,
 ) -> Intake:
     """``failure_codes`` are the outputs that mark a failed run; None has them found."""
     X, y, weights = as_pandas(X), as_pandas(y), as_pandas(weights)
@@ -77,12 +84,23 @@ def take_in(
             f"There are {len(names):,} inputs, and the limit is {MAX_INPUTS:,}. If rows are not runs, transpose X."
         )
     given = levels_in(low)
-    top = _table("The expensive runs" if given else "The runs", X, Y, weights, names, named, whole=True)
+    own_names = [*(map(str, low) if isinstance(low, Mapping) else [None] * len(given)), level_name and str(level_name)]
+    level_names = named_levels(own_names, len(given))
+    *roles, top_role = (level_phrase(name, capital=True) for name in level_names)
+    top = _table(
+        "The runs" if not given else top_role if level_name else "The expensive runs",
+        X,
+        Y,
+        weights,
+        names,
+        named,
+        whole=True,
+    )
     require_same_row_order(top.role, X, y=y, sample_weight=weights)
     tables = {}
     for place, level in enumerate(given):
         if isinstance(level, tuple | list):
-            role = f"Cheap level {place + 1}"
+            role = roles[place]
             cheap_X, cheap_y, cheap_weights = map(as_pandas, (*level, None)[:3])
             cheap_Y, cheap_names, _ = _outputs(cheap_y, f"{role}: y")
             if cheap_names != output_names:
@@ -106,11 +124,11 @@ def take_in(
             cheap.append(ready)
         else:
             lost = failed[:0]
-            cheap.append(_predictor(level, f"Cheap level {place + 1}", inputs, named, output_names))
+            cheap.append(_predictor(level, roles[place], inputs, named, output_names))
             if isinstance(fit := getattr(level, "fit_", None), Fit):
-                _require_matching_model(fit, runs, tried, inputs, named, f"Cheap level {place + 1}")
+                _require_matching_model(fit, runs, tried, inputs, named, roles[place])
         failures.append(lost)
-    task = Task(inputs, runs, tuple(cheap), _inner_product(inner_product, len(output_names)))
+    task = Task(inputs, runs, tuple(cheap), _inner_product(inner_product, len(output_names)), level_names)
     return Intake(task, output_names, named, flat, (*failures, failed), tuple(notes))
 
 
@@ -121,13 +139,17 @@ def levels_in(low: Any) -> list[Any]:
         is_data = isinstance(item, tuple | list) and len(item) in (2, 3) and _is_table(item[0])
         return is_data or callable(item) or hasattr(item, "predict")
 
-    if isinstance(low, tuple | list) and all(map(is_level, low)):
-        return list(low)
+    listed = list(low.values()) if isinstance(low, Mapping) else low
+    if isinstance(listed, tuple | list) and all(map(is_level, listed)):
+        return list(listed)
     if low is None:
         return []
     if is_level(low):
         return [low]
-    raise PolyfidError("low must list the cheap levels, cheapest first: each (X, y), a function or a fitted model.")
+    raise PolyfidError(
+        "low must list the cheap levels, cheapest first: each (X, y), a function or a fitted model. "
+        'To name them, give a mapping, as in {"coarse": (X, y)}.'
+    )
 
 
 def _is_table(item: Any) -> bool:

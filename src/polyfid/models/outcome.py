@@ -119,6 +119,8 @@ class Fit:
     notes: tuple[str, ...] = ()
     extras: dict[str, Any] = field(default_factory=dict)
     """Storable records that belong to one way of fitting, such as the history of an adaptive search."""
+    level_names: tuple[str, ...] = ()
+    """As for ``Task``; read them through ``named_levels``, as a file may have none."""
 
     def check_loaded(self) -> None:
         points = np.vstack([*(runs.X for runs in (self.runs, *self.cheap) if runs is not None), *self.failed])

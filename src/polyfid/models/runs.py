@@ -1,5 +1,6 @@
 """Runs as models see them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -125,3 +126,13 @@ def named_levels(names: Sequence[str | None], cheap: int) -> tuple[str, ...]:
     if len(names) != len(defaults):
         return defaults
     return tuple(name or default for name, default in zip(names, defaults, strict=True))
+
+
+def is_own_name(name: str) -> bool:
+    return not re.fullmatch(r"cheap level \d+|the expensive level", name)
+
+
+def level_phrase(name: str, *, capital: bool = False) -> str:
+    """A level as a sentence calls it."""
+    phrase = f'level "{name}"' if is_own_name(name) else name
+    return phrase[0].upper() + phrase[1:] if capital else phrase

@@ -1,12 +1,16 @@
 """A fitted model in plain words."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from polyfid.models.outcome import Fit
+from polyfid.models.runs import is_own_name, named_levels
+from polyfid.models.selection.blind_spots import blind_spot
+from polyfid.models.selection.output_groups import LONG, groups_of
 
-_MOST_LISTED_OUTPUTS = 12
+_LEAST_ACCURATE_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -14,7 +18,7 @@ class OutputSummary:
     name: str
     method: str
     error: float | None
-    """The validated RMSE over the output's standard deviation; None if the runs are too few to validate."""
+    """The expected RMSE over the output's standard deviation; None if the runs are too few to validate."""
     rmse: float | None
     noise: float | None
     helped: str | None
@@ -34,6 +38,19 @@ class OutputSummary:
 
 
 @dataclass(frozen=True)
+class FieldSummary(OutputSummary):
+    """A curve or field as a whole. Its method is that of the value which varies most."""
+
+    columns: tuple[int, ...]
+    worst: str
+    """The value with the largest error."""
+
+    def __str__(self) -> str:
+        where = f"\n  Of its {len(self.columns):,} values, {self.worst} has the largest error."
+        return super().__str__() + where * bool(self.error)
+
+
+@dataclass(frozen=True)
 class Summary:
     model: str
     inputs: tuple[str, ...]
@@ -43,8 +60,14 @@ class Summary:
     failed_runs: int
     outputs: tuple[OutputSummary, ...]
     field_error: float | None
-    """For many outputs or an inner product: the validated error of all together, over their spread."""
+    """For many outputs or an inner product: the root mean square of the errors of the numbers, curves and fields."""
     notes: tuple[str, ...]
+    fields: tuple[FieldSummary, ...] = ()
+    """The curves and fields among the outputs."""
+    levels: tuple[str, ...] = ()
+    """Their names, cheapest first."""
+    blind_spot: str | None = None
+    """What the design cannot reveal, and which runs would settle it."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, ready for JSON."""
@@ -54,33 +77,43 @@ class Summary:
         return words in str(self)
 
     def __str__(self) -> str:
-        cheap = ["a cheap model" if count is None else counted(count, "cheap run") for count in self.cheap_runs]
-        sources = " + ".join([counted(self.runs, "expensive run" if cheap else "run"), *reversed(cheap)])
-        lines = [f"{self.model} of {counted(len(self.inputs), 'input')}, from {sources}"]
-        if self.field_error is not None:
-            lines.append(
-                f"All {len(self.outputs):,} outputs: expected error {percent(self.field_error)} of their spread."
-            )
-        if len(self.outputs) <= _MOST_LISTED_OUTPUTS:
-            lines += map(str, self.outputs)
+        origin = " + ".join(sources(self.runs, self.cheap_runs, self.levels))
+        lines = [f"{self.model} of {counted(len(self.inputs), 'input')}, from {origin}"]
+        in_fields = {column for field in self.fields for column in field.columns}
+        singles = [output for column, output in enumerate(self.outputs) if column not in in_fields]
+        listed = [*singles, *self.fields]
+        if len(listed) >= LONG:
+            shown = sorted(listed, key=lambda output: -(output.error or 0))[:_LEAST_ACCURATE_SHOWN]
+            lines.append(f"The least accurate of {len(listed):,} outputs, for their spread:")
+            lines += map(str, shown + [field for field in self.fields[:LONG] if field not in shown])
         else:
-            worst = max(self.outputs, key=lambda output: (output.error or 0) * (output.rmse or 0))
-            lines.append(f"The least accurate is {worst}")
-        return "\n".join([*lines, *self.notes])
+            lines += map(str, listed)
+            if self.fields and len(listed) > 1 and (worst := max(listed, key=lambda output: output.error or 0)).error:
+                lines.append(f"The least accurate is {worst.name}, for its spread.")
+        return "\n".join([*lines, *filter(None, [self.blind_spot]), *self.notes])
 
     __repr__ = __str__
 
 
 def summarise(model: str, fit: Fit) -> Summary:
-    outputs = []
-    for output, name in enumerate(fit.output_names):
+    def figures(output: int, *numbers: float) -> tuple[Any, ...]:
         found = fit.outcome.finding(output)
-        error, rmse, noise = (_known(values[output]) for values in (fit.errors, fit.rmse, fit.noise))
-        rho = tuple(map(_known, found.rho))
-        outputs.append(
-            OutputSummary(name, found.method, error, rmse, noise, found.helped, found.gain, rho, found.notes)
-        )
-    is_field = fit.inner_product is not None or len(outputs) > _MOST_LISTED_OUTPUTS
+        return found.method, *map(_known, numbers), found.helped, found.gain, tuple(map(_known, found.rho)), found.notes
+
+    outputs = [
+        OutputSummary(name, *figures(j, fit.errors[j], fit.rmse[j], fit.noise[j]))
+        for j, name in enumerate(fit.output_names)
+    ]
+    groups, fields = groups_of(fit), []
+    errors = [group.error(fit) for group in groups]
+    for group, error in zip(groups, errors, strict=True):
+        if group.grid is not None:
+            columns = group.columns
+            widest, worst = (int(columns[values[columns].argmax()]) for values in (fit.runs.spread, fit.rmse))
+            rmse, noise = (math.sqrt((values[columns] ** 2).mean()) for values in (fit.rmse, fit.noise))
+            extent: Any = {"columns": tuple(columns.tolist()), "worst": outputs[worst].name}
+            fields.append(FieldSummary(group.name, *figures(widest, error, rmse, noise), **extent))
+    is_field = fit.inner_product is not None or len(outputs) >= LONG
     return Summary(
         model,
         fit.inputs.names,
@@ -88,9 +121,20 @@ def summarise(model: str, fit: Fit) -> Summary:
         tuple(None if level is None else len(level) for level in fit.cheap),
         sum(map(len, fit.failed)),
         tuple(outputs),
-        _known(fit.field_error) if is_field else None,
+        _known(math.hypot(*errors) / math.sqrt(len(errors))) if is_field else None,
         fit.notes,
+        tuple(fields),
+        named_levels(fit.level_names, len(fit.cheap)),
+        blind_spot(fit),
     )
+
+
+def sources(runs: int, cheap_runs: Sequence[int | None], names: Sequence[str]) -> list[str]:
+    """What each level brings, the expensive one first."""
+    cheap = ["a cheap model" if count is None else counted(count, "cheap run") for count in cheap_runs]
+    texts = [*cheap, counted(runs, "expensive run" if cheap else "run")]
+    named = zip(texts, named_levels(names, len(cheap)), strict=True)
+    return [f"{text} ({name})" if cheap and is_own_name(name) else text for text, name in named][::-1]
 
 
 def percent(share: float) -> str:

@@ -1,8 +1,8 @@
 """Plots and the report. Matplotlib loads only when something is drawn."""
 
 from polyfid.report.answer_plots import plot_curve, plot_distribution, plot_sensitivity
-from polyfid.report.contents import Report, make_report
 from polyfid.report.fit_plots import plot_coefficients, plot_convergence, plot_levels, plot_parity, plot_slice
+from polyfid.report.making import Report, make_report
 from polyfid.report.spending import plot_runs_by_level, plot_spending
 
 __all__ = [

@@ -85,7 +85,7 @@ def plot_curve(model: Any, name: str | None = None, *, ax: "Axes | None" = None,
     Without ``name`` it is the first curve, or else all outputs in their order. ``options`` are those of ``moments``.
     """
     fit = fit_of(model)
-    subjects, columns = subjects_in(fit.output_names), np.arange(len(fit.output_names))
+    subjects, columns = subjects_in(fit.output_names, fit.runs.Y), np.arange(len(fit.output_names))
     curves = [subject for subject in subjects if subject.grid is not None] or [Subject("output", columns, columns)]
     subject = curves[0] if name is None else subject_named(name, subjects, fit.output_names)
     if len(subject.columns) < 2:

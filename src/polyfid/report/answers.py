@@ -71,7 +71,7 @@ class Answers:
     @cached_property
     def error(self) -> float:
         """Over the runs' standard deviation; NaN if it cannot be validated."""
-        return error_of(self.fit, self.subject)
+        return self.subject.error(self.fit)
 
     @property
     def noise(self) -> float:
@@ -115,15 +115,6 @@ class Answers:
         keys = ("limit", "below", "probability", "interval", "runs_near_limit", "cautions")
         data["exceedance"] = passing and {key: getattr(passing, key) for key in keys}
         return plain_data(data | {"notes": [*found.notes, *self.notes]})
-
-
-def error_of(fit: Fit, subject: Subject) -> float:
-    columns = subject.columns
-    if fit.inner_product is not None and len(columns) == len(fit.output_names):
-        return fit.field_error
-    variances = fit.runs.spread[columns] ** 2
-    squares = fit.errors[columns] ** 2
-    return float(np.sqrt(variances @ squares / variances.sum() if variances.any() else squares.mean()))
 
 
 def _greatest(Y: Array) -> Array:

@@ -1,36 +1,35 @@
-"""A report's figures, and their forms: text, plain data and a page."""
+"""A report's figures, as text and as plain data."""
 
-import os
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from polyfid.analysis.law import AskedLaw
-from polyfid.analysis.question import Question, fit_of, require_effort
+from polyfid.analysis.question import Question
 from polyfid.analysis.spread import moments_of
-from polyfid.archive.atomic import atomic_write
+from polyfid.analysis.validation import Validation, validate
 from polyfid.errors import PolyfidError, quietly
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.outcome import Fit
-from polyfid.models.summary import counted
+from polyfid.models.runs import named_levels
+from polyfid.models.selection.blind_spots import blind_spot
+from polyfid.models.selection.folds import folds
+from polyfid.models.summary import counted, sources
 from polyfid.names import quoted
-from polyfid.report.answers import Answers, error_of, plain_data
-from polyfid.report.subjects import Subject, subject_named, subjects_in
+from polyfid.report.answers import Answers, plain_data
+from polyfid.report.subjects import Subject
 from polyfid.report.verdict import verdict_on
 
-_MOST_UNASKED_SUBJECTS = 6
 _MOST_LISTED_OUTPUTS = 500
-_SHARE_OF_EFFORT = 0.125  # a report prints three digits
+_MOST_REFITTED_VALUES, _FOLDS = 300, 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Report:
-    """Print it for the brief, or use ``to_dict()`` or ``save(path)``."""
-
+class Contents:
     title: str
     model: Any
     answers: tuple[Answers, ...]
@@ -50,16 +49,41 @@ class Report:
     @property
     def origin(self) -> str:
         fit = self.fit
-        cheap = ["a cheap model" if level is None else counted(len(level), "cheap run") for level in fit.cheap]
-        if len(cheap) > 1:
-            counts = ("a model" if level is None else counted(len(level), "run") for level in fit.cheap)
-            cheap = [f"{len(cheap)} cheap levels ({', '.join(counts)})"]
-        sources = " and ".join([counted(len(fit.runs), "expensive run" if cheap else "run"), *cheap])
-        return f"A surrogate of {counted(len(fit.inputs), 'input')}, from {sources}"
+        *first, last = sources(
+            len(fit.runs), [None if level is None else len(level) for level in fit.cheap], fit.level_names
+        )
+        return (
+            f"A surrogate of {counted(len(fit.inputs), 'input')}, from {', '.join(first)}{' and ' * bool(first)}{last}"
+        )
+
+    @cached_property
+    def blind_spot(self) -> str | None:
+        return blind_spot(self.fit)
+
+    @cached_property
+    def left_out(self) -> str:
+        """The groups of runs that a fair check leaves out whole; empty if the design has none."""
+        return folds(self.fit.runs, inputs=self.fit.inputs).left_out
+
+    @cached_property
+    def validation(self) -> Validation | None:
+        """With whole groups left out, if the design has them and fitting again is quick."""
+        fit = self.fit
+        rows = sum(len(level) for level in (fit.runs, *fit.cheap) if level is not None)
+        if not self.left_out or rows * len(fit.output_names) > _MOST_REFITTED_VALUES:
+            return None
+        with suppress(PolyfidError), quietly():
+            found = validate(self.model, folds=_FOLDS)
+            return found if self.left_out in found.method else None
+        return None
 
     @property
     def notes(self) -> list[str]:
-        notes = [*self.fit.notes, *(note for answers in self.answers for note in answers.notes)]
+        notes = [
+            *filter(None, [self.blind_spot]),
+            *self.fit.notes,
+            *(note for answers in self.answers for note in answers.notes),
+        ]
         if self.others:
             names = quoted((subject.name for subject in self.others), most=4)
             notes.append(f"Not shown in detail: {names}. Ask for an output by name to see it.")
@@ -68,7 +92,7 @@ class Report:
     @cached_property
     def listed_others(self) -> list[dict[str, Any]]:
         """Each one's error and, for single numbers, its moments."""
-        listed = [{"name": subject.name, "error": error_of(self.fit, subject)} for subject in self.others]
+        listed = [{"name": subject.name, "error": subject.error(self.fit)} for subject in self.others]
         single = [place for place, subject in enumerate(self.others) if subject.grid is None][:_MOST_LISTED_OUTPUTS]
         if single:
             columns = [int(self.others[place].columns[0]) for place in single]
@@ -101,28 +125,20 @@ class Report:
             "model": type(self.model).__name__,
             "runs": len(fit.runs),
             "cheap_runs": [None if level is None else len(level) for level in fit.cheap],
+            "levels": named_levels(fit.level_names, len(fit.cheap)),
+            "blind_spot": self.blind_spot,
             "failed_runs": sum(map(len, fit.failed)),
             "inputs": self.listed_inputs(),
             "correlation": self.inputs.correlation,
             "assumed": self.inputs.assumed,
-            "outputs": [answers.to_dict() | {"verdict": dict(verdict_on(answers))} for answers in self.answers],
+            "outputs": [
+                answers.to_dict() | {"verdict": dict(verdict_on(answers, self.blind_spot))} for answers in self.answers
+            ],
             "other_outputs": self.listed_others,
             "campaign": asdict(fit.extras["campaign"]) if "campaign" in fit.extras else None,
             "notes": self.notes,
         }
         return plain_data(data)
-
-    def to_html(self) -> str:
-        """One page that needs no other file."""
-        from polyfid.report.page import render
-
-        return render(self)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page, atomically."""
-        page = self.to_html()
-        with atomic_write(path) as stream:
-            stream.write(page.encode())
 
     def __repr__(self) -> str:
         def wrapped(label: str, text: str) -> str:
@@ -130,42 +146,5 @@ class Report:
 
         lines = [self.origin]
         for answers in self.answers:
-            lines += ["", answers.name, *(wrapped(*sentence) for sentence in verdict_on(answers))]
+            lines += ["", answers.name, *(wrapped(*sentence) for sentence in verdict_on(answers, self.blind_spot))]
         return "\n".join([*lines, *[""] * bool(self.notes), *(wrapped("Note", note) for note in self.notes)])
-
-
-def make_report(
-    model: Any,
-    *,
-    inputs: AskedLaw = None,
-    output: str | int | Sequence[str | int] | None = None,
-    limit: float | Mapping[str, float] | None = None,
-    below: bool = False,
-    title: str | None = None,
-    effort: float = 1.0,
-    seed: int = 0,
-) -> Report:
-    """How accurate a fitted model is, and what it says.
-
-    ``output`` names the outputs or curves to cover; the default is the first few. ``limit`` asks for the probability of
-    exceeding it, or with ``below`` of falling under it; for several outputs, it maps their names to limits.
-    ``inputs`` and ``effort`` are as for ``moments``.
-    """
-    fit = fit_of(model)
-    subjects = subjects_in(fit.output_names)
-
-    def named(wanted: str | int) -> Subject:
-        return subject_named(wanted, subjects, fit.output_names)
-
-    asked = [output] if isinstance(output, str | int) else list(output or ())
-    chosen = {each.name: each for each in (map(named, asked) if asked else subjects[:_MOST_UNASKED_SUBJECTS])}
-    if limit is not None and not isinstance(limit, Mapping):
-        if len(chosen) > 1:
-            raise PolyfidError(f"Say which output the limit is for, by its name. They are {quoted(chosen)}.")
-        limit = dict.fromkeys(chosen, limit)
-    limits = {chosen.setdefault(named(name).name, named(name)).name: value for name, value in (limit or {}).items()}
-    options = {"inputs": inputs, "effort": require_effort(effort) * _SHARE_OF_EFFORT / len(chosen), "seed": seed}
-    with quietly():  # they become the report's notes
-        answers = tuple(Answers.of(model, each, limits.get(name), below, options) for name, each in chosen.items())
-    others = () if asked else tuple(subject for subject in subjects if subject.name not in chosen)
-    return Report(title or ", ".join(list(chosen)[:3]), model, answers, others, options)

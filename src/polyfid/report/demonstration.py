@@ -10,7 +10,7 @@ from polyfid import models, problems
 from polyfid.analysis.validation import Validation, validate
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
-from polyfid.report.contents import Report, make_report
+from polyfid.report.making import Report, make_report
 
 _COARSE_RUNS, _FINE_RUNS, _CHECKING_RUNS = 120, 16, 8
 _LIMIT = 0.06

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -17,10 +17,8 @@ from polyfid.analysis.wording import in_parts, rounded, with_interval
 from polyfid.models.summary import percent
 from polyfid.report.answer_plots import SHARE_LABELS, draw_curve, plot_distribution, plot_sensitivity
 from polyfid.report.answers import PROBABILITIES, Answers
+from polyfid.report.contents import Contents
 from polyfid.report.fit_plots import plot_coefficients, plot_levels, plot_parity, plot_slice, typical_point
-
-if TYPE_CHECKING:
-    from polyfid.report.contents import Report
 
 _MOST_ROWS = 12
 _MOST_PAIRS = 6
@@ -56,7 +54,7 @@ class Section:
     tables: list[Table]
 
 
-def sections_of(report: "Report") -> list[Section]:
+def sections_of(report: Contents) -> list[Section]:
     """Those on the outputs."""
     return [
         *(section for answers in report.answers for section in _sections_on(report, answers)),
@@ -91,7 +89,7 @@ def _fit_labels(ax: Axes) -> None:
     ax.set_position((left, bottom, 0.96 - left, 0.9 - bottom))
 
 
-def _sections_on(report: "Report", answers: Answers) -> Iterator[Section]:
+def _sections_on(report: Contents, answers: Answers) -> Iterator[Section]:
     if answers.is_constant:
         return
     prefix = f"{answers.name}: " if len(report.answers) > 1 else ""
@@ -99,7 +97,7 @@ def _sections_on(report: "Report", answers: Answers) -> Iterator[Section]:
     yield _accuracy(report, answers, f"{prefix}{'h' if prefix else 'H'}ow well it fits")
 
 
-def _spread(report: "Report", answers: Answers, title: str) -> Section:
+def _spread(report: Contents, answers: Answers, title: str) -> Section:
     found, passing = answers.moments, answers.exceedance
     pictures, rows = [], []
     if answers.is_curve:
@@ -142,11 +140,22 @@ def _shares(answers: Answers) -> Table:
     return Table(heading, rows, f"{left_out:,} more inputs matter less." if left_out > 0 else "")
 
 
-def _accuracy(report: "Report", answers: Answers, title: str) -> Section:
+def _accuracy(report: Contents, answers: Answers, title: str) -> Section:
     model, fit, pictures = report.model, report.fit, []
     if not np.isnan(answers.error):
         caption = "Each run against its prediction when left out. A perfect surrogate would lie on the line."
-        pictures.append(picture(partial(plot_parity, model, output=answers.subject.output), caption))
+        if report.validation:
+            caption = (
+                f"Each run against its prediction, with {report.left_out} left out. That is harder than most uses."
+            )
+        elif report.left_out:
+            caption = (
+                "Leave-one-out: each run against its prediction from all others. Its near neighbours stay in, which "
+                f"flatters the surrogate; polyfid validate leaves out {report.left_out}."
+            )
+        pictures.append(
+            picture(partial(plot_parity, report.validation or model, output=answers.subject.output), caption)
+        )
     output = int(answers.subject.shown.columns[np.argmax(answers.moments.std)])
     if any(level is not None for level in fit.cheap):
         caption = "Cheap against expensive results. The tighter the pattern, the more a cheap model can help."
@@ -163,7 +172,7 @@ def _accuracy(report: "Report", answers: Answers, title: str) -> Section:
     return Section(title, " ".join([f"Method: {answers.finding.method}.", *answers.finding.notes]), pictures, [])
 
 
-def _other_outputs(report: "Report") -> Iterator[Section]:
+def _other_outputs(report: Contents) -> Iterator[Section]:
     if report.others:
         rows = [
             [
@@ -178,7 +187,7 @@ def _other_outputs(report: "Report") -> Iterator[Section]:
         yield Section("Other outputs", "The error is a share of the standard deviation.", [], [table])
 
 
-def input_section(report: "Report") -> Section:
+def input_section(report: Contents) -> Section:
     inputs, rows = report.inputs, []
     for each in report.listed_inputs()[:200]:
         ends = each["fitted_range"] or ()

@@ -1,6 +1,6 @@
 """What the page's sliders need: the model as JavaScript, and a description of the controls."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,16 +9,14 @@ from polyfid.errors import PolyfidError
 from polyfid.files.export import javascript_source
 from polyfid.inputs.marginals import Discrete
 from polyfid.report.answers import Answers, plain_data
+from polyfid.report.contents import Contents
 from polyfid.report.fit_plots import typical_point
-
-if TYPE_CHECKING:
-    from polyfid.report.contents import Report
 
 _MOST_SOURCE_BYTES = 20_000_000
 _MOST_UNFOLDED_INPUTS = 12
 
 
-def explorer_for(report: "Report") -> dict[str, Any]:
+def explorer_for(report: Contents) -> dict[str, Any]:
     """``source`` is None where there can be no sliders, and ``reason`` then says why."""
     outputs = np.concatenate([answers.subject.shown.columns for answers in report.answers])
     try:
@@ -45,7 +43,7 @@ def _digits(size: float, resolution: float) -> int:
     return max(digits_for(size, resolution), len(f"{size:.0f}") * (size < 1e7))
 
 
-def _control(report: "Report", position: int, start: float) -> dict[str, Any]:
+def _control(report: Contents, position: int, start: float) -> dict[str, Any]:
     inputs = report.fit.inputs
     name, marginal = inputs.names[position], inputs.marginals[position]
     low, high = (float(ends[position]) for ends in report.fit.fitted_range)

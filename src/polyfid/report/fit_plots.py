@@ -12,7 +12,7 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import Discrete
-from polyfid.models.runs import Runs, point_keys
+from polyfid.models.runs import Runs, named_levels, point_keys
 from polyfid.names import quoted
 from polyfid.report.canvas import BLUE, GREY, LEVEL_COLOURS, axes_or_new, finish, input_label, plain, some_rows
 
@@ -85,15 +85,14 @@ def _interpolated(X: Array, level: Runs, inputs: Inputs) -> Array:
 def plot_levels(model: Any, *, output: str | int | None = None, ax: "Axes | None" = None) -> "Axes":
     """The expensive results against each cheap level's. A level that was run elsewhere is interpolated."""
     fit = fit_of(model)
-    column, levels = _one_output(fit.output_names, output), [level for level in fit.cheap if level is not None]
+    column, names = _one_output(fit.output_names, output), named_levels(fit.level_names, len(fit.cheap))
+    levels = [(name, level) for name, level in zip(names, fit.cheap, strict=False) if level is not None]
     if not levels:
         raise PolyfidError("The model has no cheap runs to plot. Fit it with low=[(X, y)].")
     ax, rows = axes_or_new(ax), some_rows(len(fit.runs))
-    for place, level in enumerate(levels):
+    for place, (name, level) in enumerate(levels):
         values, were_run = _cheap_at(fit.runs.X[rows], level, column, fit.inputs)
-        label = (f"level {place + 1}" if len(levels) > 1 else "cheap level") + (
-            "" if were_run else ", interpolated" * (len(levels) == 1)
-        )
+        label = plain(name, 20) + ", interpolated" * (len(levels) == 1 and not were_run)
         style = {"color": LEVEL_COLOURS[place % len(LEVEL_COLOURS)], "fillstyle": "full" if were_run else "none"}
         ax.plot(values, fit.runs.Y[rows, column], "o", markersize=3.5, alpha=0.75, label=label, **style)  # type: ignore[arg-type]
     _diagonal(ax, fit.runs.Y[:, column])

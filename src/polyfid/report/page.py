@@ -1,24 +1,20 @@
 """The report as one HTML page."""
 
-from typing import TYPE_CHECKING
-
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from polyfid import __version__
+from polyfid.report.contents import Contents
 from polyfid.report.evidence import input_section, sections_of
 from polyfid.report.explorer import explorer_for
 from polyfid.report.spending_section import spending_sections
 from polyfid.report.verdict import grade_of, verdict_on
 
-if TYPE_CHECKING:
-    from polyfid.report.contents import Report
 
-
-def render(report: "Report") -> str:
+def render(report: Contents) -> str:
     environment = Environment(
         loader=PackageLoader("polyfid.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    verdicts = [(answers.name, grade_of(answers), verdict_on(answers)) for answers in report.answers]
+    verdicts = [(answers.name, grade_of(answers), verdict_on(answers, report.blind_spot)) for answers in report.answers]
     return environment.get_template("page.html").render(
         report=report,
         verdicts=verdicts,

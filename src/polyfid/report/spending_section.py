@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
+from polyfid.report.contents import Contents
 from polyfid.report.evidence import Section, Table, picture
 from polyfid.report.spending import plot_runs_by_level, plot_spending
 
-if TYPE_CHECKING:
-    from polyfid.report.contents import Report
 
-
-def spending_sections(report: "Report") -> Iterator[Section]:
+def spending_sections(report: Contents) -> Iterator[Section]:
     """Nothing for a model of given runs."""
     if (campaign := report.fit.extras.get("campaign")) is None:
         return

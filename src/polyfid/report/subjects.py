@@ -1,6 +1,5 @@
-"""A model's outputs as people think of them: single numbers, and curves."""
+"""What a report speaks of: a single number, or a curve."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,21 +8,14 @@ import numpy as np
 
 from polyfid.analysis.question import output_positions
 from polyfid.arrays import Array
+from polyfid.models.selection.output_groups import OutputGroup, output_groups
 from polyfid.names import locate_names
 
-_ON_A_GRID = re.compile(r"(.+?)\s*\[\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*\]")
-_NUMBERED = re.compile(r"(.*?[^\d_ .-])[_ .]?(\d+)")
-_LEAST_NUMBERED = 13
 _MOST_SHOWN_VALUES = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
-    name: str
-    columns: Array
-    grid: Array | None = None
-    """For a curve: the rising place of each column."""
-
+class Subject(OutputGroup):
     @cached_property
     def shown(self) -> "Subject":
         """A long curve at evenly spread places."""
@@ -38,22 +30,8 @@ class Subject:
         return int(self.columns[0]) if self.grid is None else self.shown.columns
 
 
-def subjects_in(names: Sequence[str]) -> list[Subject]:
-    """Outputs named ``name[place]`` are a curve, and so is a long series such as ``y0``, ``y1``, ..."""
-    series: dict[tuple[str, int], list[tuple[float, int]]] = {}
-    for column, name in enumerate(names):
-        if found := _ON_A_GRID.fullmatch(name):
-            series.setdefault((found[1], 2), []).append((float(found[2]), column))
-        elif found := _NUMBERED.fullmatch(name):
-            series.setdefault((found[1], _LEAST_NUMBERED), []).append((float(found[2]), column))
-    subjects, single = [], np.ones(len(names), dtype=bool)
-    for (name, least), members in series.items():
-        if len(members) >= least:
-            grid, columns = np.array(sorted(members)).T
-            subjects.append(Subject(name, columns.astype(int), grid))
-            single[columns.astype(int)] = False
-    subjects += [Subject(names[column], np.array([column])) for column in np.flatnonzero(single).tolist()]
-    return sorted(subjects, key=lambda subject: subject.columns.min())
+def subjects_in(names: Sequence[str], Y: Array | None = None) -> list[Subject]:
+    return [Subject(group.name, group.columns, group.grid) for group in output_groups(names, Y)]
 
 
 def subject_named(wanted: str | int, subjects: Sequence[Subject], names: Sequence[str]) -> Subject:

@@ -19,7 +19,7 @@ def grade_of(answers: Answers) -> str:
     return next((grade for bound, grade in _GRADES if answers.error <= bound), "not validated")
 
 
-def verdict_on(answers: Answers) -> list[Sentence]:
+def verdict_on(answers: Answers, blind_spot: str | None) -> list[Sentence]:
     if len(answers.fit.runs) == 1 and answers.is_constant:
         texts = {"Accuracy": _accuracy(answers), "Next": "Add runs: one alone cannot show what the inputs do."}
     elif answers.is_constant:
@@ -33,7 +33,7 @@ def verdict_on(answers: Answers) -> list[Sentence]:
             "What matters": _what_matters(answers),
             "Spread": _spread(answers),
             "Limit": _limit(answers),
-            "Next": _next_step(answers),
+            "Next": _next_step(answers, blind_spot),
         }
     return [Sentence(topic, text) for topic, text in texts.items() if text]
 
@@ -43,7 +43,7 @@ def _accuracy(answers: Answers) -> str:
         return "The error is unknown: no run is spare to check the surrogate against."
     share = percent(answers.error) if answers.error >= 1e-5 else "under 0.001%"
     return (
-        f"The surrogate is {grade_of(answers)}. On runs that it has not seen, it misses {answers.name} by about "
+        f"The surrogate is {grade_of(answers)}. At new points, expect it to miss {answers.name} by about "
         f"{rounded(answers.rmse)}, which is {share} of the runs' standard deviation."
     )
 
@@ -116,7 +116,7 @@ def _limit(answers: Answers) -> str:
     return " ".join([text, *passing.cautions])
 
 
-def _next_step(answers: Answers) -> str:
+def _next_step(answers: Answers, blind_spot: str | None) -> str:
     runs, passing, steps = len(answers.fit.runs), answers.exceedance, []
     if math.isnan(answers.error) or answers.error > 0.1:
         repeats = answers.fit.runs.scatter_of_repeats()[1]
@@ -130,6 +130,8 @@ def _next_step(answers: Answers) -> str:
         steps.append("Add runs near the limit, which do most to narrow its probability.")
     if answers.fit.cheap and answers.finding.helped == "no":
         steps.append("Spend no more on this cheap model.")
+    if blind_spot:
+        steps.insert(0, "The design has a blind spot: make the runs that the first note names.")
     assumed = answers.question.law.assumed
     if not steps:
         steps.append("The surrogate can stand in for the simulator within the range of the runs.")

@@ -16,18 +16,19 @@ def fit_recorded(session: Session) -> Any:
     """``AutoSurrogate`` on every level's runs. Failed runs go in as NaN, so that it can tell where they lie."""
     from polyfid import models
 
-    tables = []
+    tables: Any = {}
     for name, ledger in session.ledgers.items():
         runs = session.recorded(name)
         if np.isfinite(runs.y).any():
             outputs = pd.DataFrame(runs.y, columns=session.columns)
-            tables.append((session.inputs.to_frame(runs.X), outputs.squeeze("columns")))
+            tables[name] = session.inputs.to_frame(runs.X), outputs.squeeze("columns")
         elif failed := next((record for record in ledger.runs.values() if not record.done), None):
             failure = describe_failure(failed, session.definition.home)
             raise PolyfidError(f"Level {name}: every run failed, so there is nothing to fit. One of them:\n{failure}")
         elif name == next(reversed(session.ledgers)):
             raise PolyfidError(f"Level {name} has no runs to fit. Give it some runs, or import a table.")
-    return models.AutoSurrogate(session.inputs, low=tables[:-1]).fit(*tables[-1])
+    name, top = tables.popitem()
+    return models.AutoSurrogate(session.inputs, low=tables).fit(*top, level_name=name)
 
 
 def warn_of_constants(session: Session) -> None:

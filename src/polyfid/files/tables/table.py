@@ -39,6 +39,8 @@ class Table:
     """The columns as they were typed, if ``keep_text`` asked for them."""
     settings: Collection[str] = ()
     """The columns that come from the comments above blocks of runs."""
+    level: str = ""
+    """For a part of a file: its value in the column of levels."""
 
     @cached_property
     def text_columns(self) -> set[str]:

@@ -17,6 +17,7 @@ from polyfid.inputs.inputs import Inputs
 from polyfid.models.multilevel.campaign import Campaign, Round
 from polyfid.models.multilevel.estimator import MultilevelSurrogate
 from polyfid.models.runs import Runs
+from polyfid.models.selection.output_groups import groups_of
 from polyfid.models.summary import percent
 from polyfid.regression.inner_product import InnerProduct
 from polyfid.study.budget.accounts import Accounts
@@ -259,13 +260,16 @@ class Spender:
 
     def _error_of(self, model: MultilevelSurrogate) -> float:
         fit = model.fit_
-        is_field = self._goal.output is None and model.summary().field_error is not None
-        return fit.field_error if is_field else float(fit.errors[self._columns].max())
+        if self._goal.output is None:
+            return float(np.max([group.error(fit) for group in groups_of(fit)]))
+        return float(fit.errors[self._columns].max())
 
     def _fitted(self) -> MultilevelSurrogate:
         if self._model is None:
-            *low, top = (self._as_data(self._tables[level]) for level in self._active)
-            self._model = MultilevelSurrogate(self._inputs, low=low, inner_product=self._inner_product).fit(*top)
+            low: Any = {self._bench.names[level]: self._as_data(self._tables[level]) for level in self._active}
+            name, top = low.popitem()
+            model = MultilevelSurrogate(self._inputs, low=low, inner_product=self._inner_product)
+            self._model = model.fit(*top, level_name=name)
         return self._model
 
     def _as_data(self, runs: Runs) -> tuple[Array, Any]:
