@@ -1,7 +1,7 @@
 """A model's outputs as people think of them: single numbers, and curves or fields, each on its own scale."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,30 +39,35 @@ def output_groups(names: Sequence[str], Y: Array | None = None) -> list[OutputGr
 
     Where the outputs have no names of their own, the runs' ``Y`` can show single numbers at either end of a field.
     """
+    if len(names) >= LONG and all(name == f"y{column}" for column, name in enumerate(names)):
+        first, last = (0, 0) if Y is None else (_scalars_before_a_field(end[:, : 2 * LONG]) for end in (Y, Y[:, ::-1]))
+        columns = np.arange(first, len(names) - last) if len(names) - first - last >= LONG else np.arange(len(names))
+        groups = [OutputGroup("y", columns, columns.astype(float))]
+    else:
+        groups = list(_series(names))
+    single = np.ones(len(names), dtype=bool)
+    for group in groups:
+        single[group.columns] = False
+    groups += [OutputGroup(names[column], np.array([column])) for column in np.flatnonzero(single).tolist()]
+    return sorted(groups, key=lambda group: group.columns.min())
+
+
+def _series(names: Sequence[str]) -> Iterator[OutputGroup]:
     series: dict[tuple[str, ...], list[tuple[int, list[str]]]] = {}
     for column, name in enumerate(names):
         if found := _ON_A_GRID.fullmatch(name):
             series.setdefault((found[1],), []).append((column, [found[2]]))
         elif len(parts := _NUMBERED.split(name)) > 1:
             series.setdefault(tuple(parts[::2]), []).append((column, parts[1::2]))
-    groups, single = [], np.ones(len(names), dtype=bool)
     for words, members in series.items():
         if len(members) >= (2 if len(words) == 1 else LONG):
             columns, numbers = np.array([column for column, _ in members]), np.array([n for _, n in members], float)
             varying = np.flatnonzero(np.ptp(numbers, axis=0))
             grid = numbers[:, varying[0]] if len(varying) == 1 else np.arange(len(columns), dtype=float)
-            kept = np.argsort(grid, kind="stable")
-            if words == ("y", "") and Y is not None:
-                first, last = (_scalars_before_a_field(Y[:, columns[end[: 2 * LONG]]]) for end in (kept, kept[::-1]))
-                kept = kept[first : len(kept) - last] if len(kept) - first - last >= LONG else kept
             fixed = ["*" if place in varying else text for place, text in enumerate(members[0][1])]
-            name = "".join(word + text for word, text in zip(words, [*fixed, ""], strict=False))
-            groups.append(
-                OutputGroup(words[0] if len(words) == 1 else name.rstrip("*_ .-=") or "y", columns[kept], grid[kept])
-            )
-            single[columns[kept]] = False
-    groups += [OutputGroup(names[column], np.array([column])) for column in np.flatnonzero(single).tolist()]
-    return sorted(groups, key=lambda group: group.columns.min())
+            name = "".join(word + text for word, text in zip(words, [*fixed, ""], strict=False)).rstrip("*_ .-=")
+            order = np.argsort(grid, kind="stable")
+            yield OutputGroup(words[0] if len(words) == 1 else name or "y", columns[order], grid[order])
 
 
 def groups_of(fit: Fit) -> list[OutputGroup]:
