@@ -151,3 +151,9 @@ def test_an_earlier_match_does_not_stand_in_for_a_bad_one(regex, last):
 )
 def test_whole_numbers_are_captured(regex, text, values):
     assert numbers(extraction.by_pattern(regex, text)) == values
+
+
+@pytest.mark.parametrize(("following", "last"), [("30 0.25", "0.25"), ("10 7.5", "0.5")])
+def test_a_message_between_two_steps_does_not_end_the_table(following, last):
+    text = f"\niter drag\n10 0.75\n20 0.5\nreversed flow in 12 faces\n{following}\n"
+    assert extraction.by_column_number(2, None, text, one_block=True)[1][-1] == last

@@ -9,7 +9,6 @@ import numpy as np
 
 from polyfid.errors import PolyfidError
 from polyfid.runner import extraction
-from polyfid.runner.divergence import refuse_passed_over
 from polyfid.runner.extraction import Series, as_series, to_number
 from polyfid.runner.fingerprints import file_fingerprint, fingerprint
 from polyfid.runner.record import RETURNED, STDOUT, RunFailed, Value
@@ -104,9 +103,7 @@ class Output:
         if settings.after:
             text = extraction.text_after(settings.after, text)
         if settings.regex is not None:
-            positions, cells = extraction.by_pattern(settings.regex, text)
-            refuse_passed_over(settings.regex, text, cells, self._used)
-            return positions, cells
+            return extraction.by_pattern(settings.regex, text)
         if settings.column is not None:
             return extraction.by_column_number(settings.column, int(along or 0), text, one_block=bool(settings.after))
         return extraction.by_json_key(str(self._json_key), str(along) if along else None, text, bare=self._bare)
@@ -120,23 +117,15 @@ class Output:
             return as_series(result[0]), as_series(result[1])
         return None, as_series(result)
 
-    @property
-    def _used(self) -> slice:
-        """The values that the output is made of."""
-        settings = self.settings
-        if settings.grid or settings.take in _SUMMARIES:
-            return slice(None)
-        # Later matches may belong to whatever follows the block under the heading.
-        first = settings.take == "first" or (settings.take is None and settings.after and settings.regex)
-        return slice(1) if first else slice(-1, None)
-
     def _scalar(self, cells: Sequence[object]) -> float:
         take = self.settings.take
         if not cells or (take is None and len(cells) > 1 and not self.reads_lines):
             raise RunFailed(f"there are {len(cells)} values. Give a grid for a curve, or choose one with take")
         if take in _SUMMARIES:
             return _SUMMARIES[take]([to_number(cell) for cell in cells])
-        return to_number(cells[self._used][0])
+        # Later matches may belong to whatever follows the block under the heading.
+        first = take == "first" or (take is None and self.settings.after and self.settings.regex)
+        return to_number(cells[0 if first else -1])
 
 
 def _curve(grid: list[float], positions: Sequence[object] | None, cells: Sequence[object]) -> list[float]:

@@ -1,5 +1,6 @@
 """The rows of numbers in a solver's output, however it is paged or cut short."""
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import pairwise
@@ -54,6 +55,7 @@ def _is_damaged_row(row: Row, before: Row | None, after: Row | None) -> bool:
 def first_table(lines: Sequence[str], rows: Sequence[Row]) -> Sequence[Row]:
     """The first block of ``rows``, with all of its pages."""
     heading = {_squeezed(line) for line in lines[: rows[0].line]} - {""}
+    has_names = len(rows[0].cells) == len(lines[rows[0].line - 1].split()) > 1
     table = [rows[0]]
     for row in rows[1:]:
         if gap := lines[table[-1].line + 1 : row.line]:
@@ -62,6 +64,8 @@ def first_table(lines: Sequence[str], rows: Sequence[Row]) -> Sequence[Row]:
             others = [line for line in words if _squeezed(line) not in heading and not _PAGE.search(line)]
             is_new_page = any(map(_PAGE.search, [*gap, row.text]))
             is_aside = all(_ASIDE.match(line) or is_comment(line) for line in gap)
+            # A message between two steps: no blank line comes before it, and no names after it.
+            is_aside |= has_names and len(gap) == len(words) and not repeats and _is_next_step(table, row)
             is_break = (repeats and is_new_page) or ((repeats or is_new_page) and not others) or is_aside
             if not is_break or not _goes_on(table, row):
                 break
@@ -101,6 +105,13 @@ def _squeezed(line: str) -> str:
 def _is_monotonic(rows: Sequence[Row]) -> bool:
     steps = {to_float(b.cells[0]) > to_float(a.cells[0]) for a, b in pairwise(rows) if a.cells[0] != b.cells[0]}
     return len(steps) == 1
+
+
+def _is_next_step(table: Sequence[Row], row: Row) -> bool:
+    if len(table) < 2:
+        return False
+    before, last, following = (to_float(each.cells[0]) for each in (*table[-2:], row))
+    return last != before and math.isclose(following - last, last - before, rel_tol=1e-3)
 
 
 def _goes_on(table: Sequence[Row], row: Row) -> bool:
