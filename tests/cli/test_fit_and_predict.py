@@ -47,6 +47,17 @@ def predictions(polyfid):
     return pd.read_csv(io.StringIO(polyfid("predict wing.polyfid points.csv").out))
 
 
+def test_the_user_says_whether_a_far_round_output_is_a_failure(polyfid):
+    FINE.assign(drag=(300 + FINE.drag).mask(FINE.index == 3, 0)).to_csv("fine.csv")
+    polyfid(f"{FIT} --degree 2", status=2)
+    polyfid(f"{FIT} --degree 2 --failure-code zero", status=2)
+    for code, failed in ("none", 0), ("0 --failure-code -1", 1):
+        polyfid(f"{FIT} --degree 2 --failure-code {code}")
+        assert load("wing.polyfid").n_failed_ == failed
+    polyfid("validate wing.polyfid fine.csv", status=2)
+    polyfid("validate wing.polyfid fine.csv --failure-code 0")
+
+
 def test_fit_says_what_it_used_and_predict_gives_the_function(polyfid):
     printed = polyfid(f"{FIT} --degree 2").out
     assert "inputs   span, angle" in printed

@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 from sklearn import preprocessing
 from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -100,6 +101,7 @@ def test_plain_failure_codes_are_failed_runs(y, codes):
         (300 + Y, {3: 0}),
         (Y, dict.fromkeys(range(0, 40, 7), 0)),
         (Y, dict.fromkeys(range(25), -1)),
+        (Y, {6: -7777}),
         (Y, {1: 500, 8: 500, 30: 500}),
         (np.outer(300 + Y, np.linspace(1, 2, 50)), {4: 0, 20: 0}),
     ],
@@ -149,6 +151,8 @@ def test_codes_in_cheap_and_held_out_runs():
         (preprocessing.StandardScaler(), (-1, 1)),
         (preprocessing.StandardScaler(), (-3, 3)),
         (preprocessing.MinMaxScaler(), (0, 10)),
+        (preprocessing.MinMaxScaler(), (0, 1)),
+        (preprocessing.FunctionTransformer(np.log1p), (0, 1)),
         (preprocessing.MaxAbsScaler(), (-50, 50)),
         (preprocessing.RobustScaler(), (0, 1)),
         (preprocessing.Normalizer(), (200, 300)),
@@ -158,9 +162,21 @@ def test_codes_in_cheap_and_held_out_runs():
 )
 def test_a_transformer_that_misses_the_cheap_level_is_refused(transformer, box):
     raw = box[0] + (box[1] - box[0]) * X
-    for low in (raw, Y), plane().fit(raw, Y):
+    for low in (raw, Y), (raw[12:], Y[12:]), plane().fit(raw, Y), np.sum:
         with pytest.raises(pf.PolyfidError, match=r"do not match.*Pipeline"):
             make_pipeline(transformer, pf.MultiFidelity(low=[low])).fit(raw[:12], 2 * Y[:12])
+
+
+def test_a_pipeline_may_leave_the_points_alone_or_have_its_cheap_runs_transformed():
+    scaler = preprocessing.StandardScaler().fit(X[:12])
+    for step, cheap in [(SimpleImputer(), X), (scaler, scaler.transform(X)), (scaler, scaler.transform(X + 1e-3))]:
+        model = make_pipeline(step, pf.MultiFidelity(low=[(cheap, Y)])).fit(X[:12], 2 * Y[:12])
+        assert model.score(X, 2 * Y) > 0.99
+
+
+def test_one_level_standardised_by_hand_is_refused():
+    with pytest.raises(pf.PolyfidError, match="do not match"):
+        pf.MultiFidelity(low=[(X, Y)]).fit(preprocessing.scale(X[:12]), Y[:12])
 
 
 def test_a_scaler_before_declared_inputs_is_refused():

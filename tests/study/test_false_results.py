@@ -95,6 +95,17 @@ def test_a_pattern_for_digits_does_not_fall_back_on_an_earlier_iteration(study, 
     assert len(runs) == 3 and (runs.y == runs.x).all()
 
 
+@pytest.mark.filterwarnings("ignore::polyfid.errors.PolyfidWarning")
+@pytest.mark.parametrize("budget", ["", "budget = 12"])
+def test_a_study_names_its_failure_code(study, budget, tmp_path):
+    study(IF_LARGE % ("echo y=0.5", "echo y={{ x }}"), runs=8)
+    path = tmp_path / "study.toml"
+    text = path.read_text().replace("runs = 8", "") if budget else path.read_text()
+    path.write_text(f"failure_codes = [0.5]\n{budget}\n{text}")
+    model = Study(path).run()
+    assert model.n_failed_ and model.predict([[0.7]]) == pytest.approx(0.7, abs=1e-3)
+
+
 def test_the_name_of_a_norm_is_no_divergence(study):
     assert len(good(study("echo 'error in the inf norm: {{ x }}'", output=r"regex = 'error\D*(\S+)'"))) == 4
 

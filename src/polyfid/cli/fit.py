@@ -13,12 +13,30 @@ from polyfid.errors import PolyfidError
 Decimal = Annotated[
     str | None, typer.Option(metavar="MARK", help='The decimal mark, "." or ",", where 1,234 could be read either way.')
 ]
+FailureCodes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--failure-code",
+        metavar="NUMBER",
+        help='An output that marks a failed run; "none" if every number is a result.',
+    ),
+]
 
 
 class Kind(StrEnum):
     AUTO = "auto"
     POLYNOMIAL = "polynomial"
     KRIGING = "kriging"
+
+
+def parse_failure_codes(given: list[str] | None) -> list[float] | None:
+    """The numbers of ``--failure-code``, or None if the codes are to be found."""
+    if not given:
+        return None
+    try:
+        return [] if [code.lower() for code in given] == ["none"] else [float(code) for code in given]
+    except ValueError:
+        raise PolyfidError('--failure-code takes one number each time, as in --failure-code -1, or "none".') from None
 
 
 def _columns(flag: str, text: str) -> Any:
@@ -51,6 +69,7 @@ def fit(
     ignore: Annotated[list[str] | None, _columns("--ignore", "A column to leave out, such as another output.")] = None,
     category: Annotated[list[str] | None, _columns("--category", "An input of labels, such as 304, #4 or NA.")] = None,
     decimal: Decimal = None,
+    failure_code: FailureCodes = None,
     model: Annotated[Kind, typer.Option(help="The kind of model; auto chooses by validation.")] = Kind.AUTO,
     degree: Annotated[
         int | None, typer.Option(min=0, help="Fit a polynomial of this total degree by plain weighted least squares.")
@@ -62,6 +81,7 @@ def fit(
     from polyfid.files.tables.formats import split_sheet
     from polyfid.files.writing import check_destination
 
+    codes = parse_failure_codes(failure_code)
     paths = [*(low or ()), table]
     if inputs and (input_columns or category):
         raise PolyfidError("--inputs already says what the inputs are. Leave out --input and --category.")
@@ -95,7 +115,9 @@ def fit(
         for name, level in zip(names, cheap, strict=False)
     }
     surrogate = _surrogate(model, laws, low_runs, degree, fine.runs.X.shape[1])
-    surrogate.fit(fine.runs.X, fine.runs.y.squeeze(axis=1), sample_weight=fine.runs.weights, level_name=names[-1])
+    surrogate.fit(
+        fine.runs.X, fine.runs.y.squeeze(axis=1), fine.runs.weights, failure_codes=codes, level_name=names[-1]
+    )
     if save:
         surrogate.save(save)
     summary = surrogate.summary()

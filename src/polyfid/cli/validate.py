@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from polyfid.cli.fit import Decimal
+from polyfid.cli.fit import Decimal, FailureCodes, parse_failure_codes
 from polyfid.cli.report import AsJson, SavedModel
 from polyfid.errors import PolyfidError
 
@@ -20,6 +20,7 @@ def validate(
     ] = None,
     folds: Annotated[int | None, typer.Option(min=2, help="The folds of the cross-validation.  [default: 10]")] = None,
     decimal: Decimal = None,
+    failure_code: FailureCodes = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a model on held-out runs, or by cross-validation."""
@@ -35,5 +36,5 @@ def validate(
         from polyfid.report.held_out import read_held_out
 
         runs = read_held_out(table, surrogate.inputs_, surrogate.output_names_, decimal)
-        scores = validation.validate(surrogate, runs.X, runs.y)
+        scores = validation.validate(surrogate, runs.X, runs.y, failure_codes=parse_failure_codes(failure_code))
     print(json.dumps(scores.to_dict(), indent=2) if as_json else scores)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -22,6 +23,13 @@ _HUGE = 1e20
 _NINES = [10.0**digits - 1 for digits in range(2, 16)]
 _INTEGER_ENDS = [2.0**bits - less for bits in (15, 16, 31, 32, 63) for less in (0, 1)]
 _NINES_WITH_A_POINT = re.compile(r"9\.9{2,}0*e\+(?!00)")
+
+
+def listed_codes(given: Any) -> list[float] | None:
+    """The ``failure_codes`` argument, checked."""
+    if given is not None and np.asarray(given).dtype.kind not in "iuf":
+        raise PolyfidError(f"failure_codes={given!r} must list numbers, such as [-9999].")
+    return None if given is None else np.ravel(given).tolist()
 
 
 def without_failure_codes(
@@ -129,13 +137,14 @@ def _refuse_doubtful_values(X: Array, values: Array, subject: str) -> None:
             raise PolyfidError(
                 f"{subject} is {value:.10g} in {counted(int(marked.sum()), 'run')}, and from {others[0]:.6g} to "
                 f"{others[-1]:.6g} in the others, with nothing in the inputs to explain it. If that value marks a "
-                "failed run, leave those cells empty or NaN. If it is a result, call fit with failure_codes=[]."
+                f"failed run, give --failure-code {value:.10g}; if it is a result, --failure-code none. In Python, or "
+                f"at the top of a study file, write failure_codes=[{value:.10g}] or failure_codes=[]."
             )
 
 
 def _stands_apart(value: float, others: Array, once: bool) -> bool:
     """Whether ``value`` is a round number that the sorted ``others`` do not lead up to, by difference or by ratio."""
-    if value % 1 or not _is_round(np.array(value), 3):
+    if value % 1 or not (_is_round(np.array(value), 3) or (abs(value) < 1e9 and np.mean(others % 1 > 0) > 0.8)):
         return False
     if (np.sign(others) == np.sign(value)).all():
         logs = np.log(np.abs(others))

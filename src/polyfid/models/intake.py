@@ -23,9 +23,9 @@ from polyfid.inputs.columns import (
     split_columns,
 )
 from polyfid.inputs.inputs import Inputs, default_names
-from polyfid.models.failure_codes import without_failure_codes
+from polyfid.models.failure_codes import listed_codes, without_failure_codes
 from polyfid.models.given_levels import Called, fitted_level, input_positions, matching_outputs
-from polyfid.models.level_match import require_matching_levels, require_unscaled
+from polyfid.models.level_match import require_matching_levels, require_unscaled, require_untransformed
 from polyfid.models.outcome import Fit
 from polyfid.models.predictor import Predictor
 from polyfid.models.runs import Runs, Task, level_phrase, named_levels
@@ -109,7 +109,7 @@ def take_in(
             require_same_row_order(role, cheap_X, y=cheap_y, weights=cheap_weights)
     inputs = inputs or _inputs_from(names, [*tables.values(), top])
 
-    codes = _failure_codes(failure_codes)
+    codes = listed_codes(failure_codes)
     runs, failed, notes = _runs(top, inputs, output_names, codes)
     tried = np.vstack([runs.X, failed])
     if not inputs.assumed:
@@ -127,6 +127,8 @@ def take_in(
             cheap.append(_predictor(level, roles[place], inputs, named, output_names))
             if isinstance(fit := getattr(level, "fit_", None), Fit):
                 _require_matching_model(fit, runs, tried, inputs, named, roles[place])
+            else:
+                require_untransformed(tried, inputs, roles[place])
         failures.append(lost)
     task = Task(inputs, runs, tuple(cheap), _inner_product(inner_product, len(output_names)), level_names)
     return Intake(task, output_names, named, flat, (*failures, failed), tuple(notes))
@@ -154,12 +156,6 @@ def levels_in(low: Any) -> list[Any]:
 
 def _is_table(item: Any) -> bool:
     return (hasattr(item, "__len__") and not isinstance(item, str)) or is_frame(as_pandas(item))
-
-
-def _failure_codes(given: Any) -> list[float] | None:
-    if given is not None and np.asarray(given).dtype.kind not in "iuf":
-        raise PolyfidError(f"failure_codes={given!r} must list numbers, such as [-9999].")
-    return None if given is None else np.ravel(given).tolist()
 
 
 def _outputs(y: Any, argument: str) -> tuple[Array, tuple[str, ...], bool]:

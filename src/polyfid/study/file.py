@@ -61,6 +61,7 @@ class StudyFile(Settings):
     seed: int = Field(default=0, ge=0)
     jobs: int | None = Field(default=None, ge=1)
     budget: BudgetSettings | None = None
+    failure_codes: list[float] | None = None
     inputs: dict[str, Any]
     correlation: dict[str, Any] = Field(default={})
     simulator: SimulatorSettings = SimulatorSettings()

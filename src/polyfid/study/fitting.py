@@ -28,7 +28,8 @@ def fit_recorded(session: Session) -> Any:
         elif name == next(reversed(session.ledgers)):
             raise PolyfidError(f"Level {name} has no runs to fit. Give it some runs, or import a table.")
     name, top = tables.popitem()
-    return models.AutoSurrogate(session.inputs, low=tables).fit(*top, level_name=name)
+    model = models.AutoSurrogate(session.inputs, low=tables)
+    return model.fit(*top, failure_codes=session.definition.file.failure_codes, level_name=name)
 
 
 def warn_of_constants(session: Session) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
+from polyfid.models.failure_codes import listed_codes
 from polyfid.models.multilevel.estimator import MultilevelSurrogate
 from polyfid.regression.inner_product import InnerProduct
 from polyfid.runner.cluster import workers_on
@@ -37,13 +38,14 @@ def build(
     target_error: float | None = None,
     method: str = "auto",
     inner_product: Any = None,
+    failure_codes: Sequence[float] | None = None,
 ) -> MultilevelSurrogate:
     """Choose and make the runs of ``levels``, cheapest first, and fit the last one. See the model's ``campaign_``.
 
     ``budget`` is in the unit of the levels' costs (top-level runs if none has one), or a wall time such as "2 h".
     ``target_error``, a share of the standard deviation, may end the campaign sooner. ``goal`` is "accuracy",
     "minimum", "maximum", or "limit" for the probability that ``output`` passes ``limit``. ``method`` is "sequential"
-    or "multilevel" to insist on a planner.
+    or "multilevel" to insist on a planner. ``failure_codes`` is as for ``fit``.
 
     A function is called with one row at a time, in this process or on ``executor``. A run that raises, returns NaN or
     kills its worker has failed; it is charged all the same. ``store`` names a folder that keeps each run as it ends, so
@@ -60,11 +62,12 @@ def build(
     aim = Goal(goal, limit, output)
     aim.require_fit_with(terms, method)
     norm = inner_product if isinstance(inner_product, InnerProduct | None) else InnerProduct(inner_product)
+    codes = listed_codes(failure_codes)
     home = None if store is None else _checked_folder(store)
     workers = workers_on(InPlace() if executor is None else executor)
     with closing(workers), RunStore(home, write=True) as kept:
         bench = FunctionBench(levels, inputs, norm, kept, workers, [terms, aim, method, seed])
-        spender = Spender(bench, inputs, terms, aim, seed=seed, method=method, inner_product=norm)
+        spender = Spender(bench, inputs, terms, aim, seed=seed, method=method, inner_product=norm, failure_codes=codes)
         spender.spend()
         return spender.model()
 

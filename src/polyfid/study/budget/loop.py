@@ -100,7 +100,9 @@ class Spender:
         seed: int,
         method: str = "auto",
         inner_product: InnerProduct | None = None,
+        failure_codes: list[float] | None = None,
     ) -> None:
+        self._failure_codes = failure_codes
         self._bench, self._inputs, self._budget, self._goal = bench, inputs, budget, goal
         self._seed, self._method, self._inner_product = seed, method, inner_product
         self._progress, self._clock = bench.progress, time.monotonic()
@@ -143,7 +145,8 @@ class Spender:
 
     def _take_stock(self) -> None:
         bench = self._bench
-        self._tables = bench.tables()
+        codes = self._failure_codes or []
+        self._tables = [Runs(runs.X, np.where(np.isin(runs.Y, codes), np.nan, runs.Y)) for runs in bench.tables()]
         self._accounts = Accounts(self._budget, self._costs, bench.seconds(), self._progress.elapsed, bench.workers())
         self._columns = np.array(self._goal.columns(bench.output_names) if bench.output_names else [0])
         self._good = np.array([len(table.outputs(self._columns)) for table in self._tables])
@@ -269,7 +272,7 @@ class Spender:
             low: Any = {self._bench.names[level]: self._as_data(self._tables[level]) for level in self._active}
             name, top = low.popitem()
             model = MultilevelSurrogate(self._inputs, low=low, inner_product=self._inner_product)
-            self._model = model.fit(*top, level_name=name)
+            self._model = model.fit(*top, failure_codes=self._failure_codes, level_name=name)
         return self._model
 
     def _as_data(self, runs: Runs) -> tuple[Array, Any]:

@@ -13,9 +13,15 @@ from polyfid.study.session import Session
 
 def spend_through_store(session: Session, budget: BudgetSettings) -> Spender:
     """Finish any batch that was interrupted, and carry on."""
-    bench = StudyBench(session)
+    bench, file = StudyBench(session), session.definition.file
     spender = Spender(
-        bench, session.inputs, budget.terms, budget.aim, seed=session.definition.file.seed, method=budget.method
+        bench,
+        session.inputs,
+        budget.terms,
+        budget.aim,
+        seed=file.seed,
+        method=budget.method,
+        failure_codes=file.failure_codes,
     )
     spender.spend()
     bench.journal.finished = True
