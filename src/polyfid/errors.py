@@ -1,11 +1,13 @@
 """What polyfid raises and warns."""
 
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 _quiet = ContextVar("quiet", default=False)
+_changing_filters = threading.RLock()
 
 
 class PolyfidError(ValueError):
@@ -30,3 +32,11 @@ def quietly() -> Iterator[None]:
         yield
     finally:
         _quiet.reset(token)
+
+
+@contextmanager
+def ignoring(message: str) -> Iterator[None]:
+    """Silence another library's warning. Only a filter can, so threads take turns to set one."""
+    with _changing_filters, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message)
+        yield

@@ -1,10 +1,7 @@
 """One face on SciPy's two distribution interfaces."""
 
 import math
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,19 +13,12 @@ from scipy.special import ndtr, ndtri
 
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array
-from polyfid.errors import PolyfidError
+from polyfid.errors import PolyfidError, ignoring
 
 _SCIPY_FAMILIES = (stats.rv_continuous, stats.rv_discrete)
 _REMOTE_SCORE = 6.0
-_changing_filters = threading.RLock()
-
-
-@contextmanager
-def _without_solver_warnings() -> Iterator[None]:
-    """Some families' far quantiles cannot be found. Only a filter quiets that, so threads take turns to set it."""
-    with _changing_filters, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Error in function boost::math", RuntimeWarning)
-        yield
+# Some families' far quantiles cannot be found.
+_NO_QUANTILE = "Error in function boost::math"
 
 
 def lognormal(*, mean: float, sd: float) -> Any:
@@ -72,7 +62,7 @@ class _ScipyLaw(Law):
         lower, upper = (getattr(self.distribution, name) for name in (("ppf", "isf") if classic else ("icdf", "iccdf")))
         values, high = np.empty(scores.shape), scores > 0
         is_remote = np.abs(scores[np.isfinite(scores)]).max(initial=0) > _REMOTE_SCORE
-        with np.errstate(all="ignore"), _without_solver_warnings() if is_remote else nullcontext():
+        with np.errstate(all="ignore"), ignoring(_NO_QUANTILE) if is_remote else nullcontext():
             values[~high] = lower(ndtr(scores[~high]))
             values[high] = upper(ndtr(-scores[high]))
         return values

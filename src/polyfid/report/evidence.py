@@ -1,7 +1,6 @@
 """The sections of the page below its opening sentences: figures with captions, and tables."""
 
 import io
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +13,7 @@ from matplotlib.figure import Figure
 
 from polyfid.analysis.distribution import density_of
 from polyfid.analysis.wording import in_parts, rounded, with_interval
+from polyfid.errors import ignoring
 from polyfid.models.summary import percent
 from polyfid.report.answer_plots import SHARE_LABELS, draw_curve, plot_distribution, plot_sensitivity
 from polyfid.report.answers import PROBABILITIES, Answers
@@ -64,8 +64,7 @@ def sections_of(report: Contents) -> list[Section]:
 
 def picture(draw: Callable[..., Any], caption: str) -> Picture:
     """What ``draw(ax=...)`` plots, as SVG whose text the browser sets, untouched by the user's Matplotlib style."""
-    with mpl.rc_context(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with mpl.rc_context(), ignoring("Glyph .* missing"):
         mpl.rcdefaults()
         mpl.rcParams.update(_STYLE | {"svg.hashsalt": caption})  # type: ignore[arg-type]
         figure = Figure(figsize=(3.9, 2.9))

@@ -1,6 +1,5 @@
 """Plots of how a model was fitted. Each takes Matplotlib axes, or makes them, and returns them."""
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy.interpolate import RBFInterpolator
 from polyfid.analysis.question import fit_of, output_positions, require_level
 from polyfid.analysis.validation import LearningCurve, Validation, learning_curve
 from polyfid.arrays import Array
-from polyfid.errors import PolyfidError
+from polyfid.errors import PolyfidError, ignoring
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import Discrete
 from polyfid.models.runs import Runs, named_levels, point_keys
@@ -76,8 +75,7 @@ def _interpolated(X: Array, level: Runs, inputs: Inputs) -> Array:
     mean = level.Y.mean()
     slopes = np.linalg.lstsq(known - known.mean(axis=0), level.Y[:, 0] - mean, rcond=1e-3)[0]
     trend, wanted_trend = (mean + (rows - known.mean(axis=0)) @ slopes for rows in (known, wanted))
-    with warnings.catch_warnings():  # SciPy would rather have a trend in each neighbourhood
-        warnings.filterwarnings("ignore", "`degree` should not be below")
+    with ignoring("`degree` should not be below"):  # SciPy would rather have a trend in each neighbourhood
         spline = RBFInterpolator(known, level.Y[:, 0] - trend, _NEIGHBOURS, 1e-3, "cubic", degree=0)
     return wanted_trend + spline(wanted)
 

@@ -45,20 +45,17 @@ def _column_number(letters: bytes) -> int:
 
 def workbook_cells(data: bytes, source: str, sheet: str | None) -> Cells:
     """The cells of the named sheet, or of the visible sheet that holds the table."""
-    with warnings.catch_warnings():
-        # Newer versions warn that merged cells will have to be asked for, in a way that older ones lack.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        names = [
-            each.name
-            for each in book.sheets_metadata
-            if each.typ == SheetTypeEnum.WorkSheet and (sheet or each.visible == SheetVisibleEnum.Visible)
-        ]
-        if sheet:
-            if not (chosen := [name for name in names if name.casefold() == sheet.casefold()]):
-                raise PolyfidError(f'{source} has no sheet "{sheet}". {suggestion(sheet, names)}')
-            names = chosen
-        sheets = {name: found for name in names if (found := book.get_sheet_by_name(name)).height}
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    names = [
+        each.name
+        for each in book.sheets_metadata
+        if each.typ == SheetTypeEnum.WorkSheet and (sheet or each.visible == SheetVisibleEnum.Visible)
+    ]
+    if sheet:
+        if not (chosen := [name for name in names if name.casefold() == sheet.casefold()]):
+            raise PolyfidError(f'{source} has no sheet "{sheet}". {suggestion(sheet, names)}')
+        names = chosen
+    sheets = {name: found for name in names if (found := book.get_sheet_by_name(name, load_merged_cells=True)).height}
     layouts = {}
     for name, found in sheets.items():
         opening = list(islice(_rows(found), SAMPLE_ROWS))
