@@ -70,6 +70,14 @@ def test_extending_keeps_the_results(design, option, weighted):
     assert more.isna().sum().tolist() == [0, 0, 0, 24, 24] + [0] * weighted
 
 
+def test_extending_leaves_other_columns_as_typed(design, tmp_path):
+    design("-n 4 -o design.csv")
+    pf.read_table("design.csv").assign(part="007", zone=["NA", "x", "x", "NA"]).to_csv("runs.csv", index=False)
+    assert design("-n 6 --extend runs.csv -o more.csv")[0] == 0
+    lines = (tmp_path / "more.csv").read_text().splitlines()
+    assert lines[1].endswith(",007,NA") and lines[-1].endswith(",,")
+
+
 def test_a_file_with_results_is_not_overwritten(design, tmp_path):
     design("-n 4 -o design.2.csv")
     before = (tmp_path / "design.2.csv").read_text()

@@ -76,7 +76,8 @@ def design(
     if extend:
         if levels > 1:
             raise PolyfidError("--extend takes one level. Extend the expensive table, then the cheap one.")
-        table = with_names(load_table(extend, categories=labels_of(inputs), decimal=decimal), inputs.names)
+        table = load_table(extend, categories=labels_of(inputs), decimal=decimal, keep_text=True)
+        table = with_names(table, inputs.names)
     if method is None:
         weighted = table is not None and any(find_columns(table, [WEIGHT_COLUMN]))
         method = Method.OPTIMAL if degree or weighted else Method.SOBOL
@@ -147,8 +148,10 @@ def _frame(inputs: "Inputs", made: "Design", table: "Table | None") -> Any:
 
     frame = points = inputs.to_frame(inputs.encode(made.points))
     if table is not None:
-        frame = table.frame.drop(columns=list(filter(None, find_columns(table, [WEIGHT_COLUMN])))).reindex(points.index)
-        frame[require_columns(table, inputs.names)] = points
+        columns = require_columns(table, inputs.names)
+        weights = list(filter(None, find_columns(table, [WEIGHT_COLUMN])))
+        frame = table.to_rewrite(columns).drop(columns=weights).reindex(points.index)
+        frame[columns] = points
     if (made.weights != 1).any():
         frame[WEIGHT_COLUMN] = made.weights
     return frame

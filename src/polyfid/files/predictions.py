@@ -1,14 +1,12 @@
 """A table of points with a model's predictions beside them."""
 
-import warnings
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow.compute as pc
 
-from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.errors import PolyfidError, quietly
 from polyfid.files.roles import find_columns, require_columns
 from polyfid.files.runs import points_for, with_names
 from polyfid.files.tables.table import Table, load_table
@@ -22,7 +20,7 @@ def prediction_table(model: Any, table: Table) -> pd.DataFrame:
     table = with_names(table, model.inputs_.names)
     X = points_for(table, model.inputs_)
     mean, std = model.predict(X, return_std=True)
-    with warnings.catch_warnings(action="ignore", category=PolyfidWarning):  # the same points again
+    with quietly():  # the same points again
         lower, upper = model.predict_interval(X, level=0.95)
     parts = {"": mean, "_std": std, "_lower95": lower, "_upper95": upper}
     outputs = list(model.output_names_)
@@ -37,18 +35,9 @@ def prediction_table(model: Any, table: Table) -> pd.DataFrame:
     twins = set(find_columns(table, list(predicted)))
     clashing = [name for name in table.frame if name in predicted or (name in twins and name not in inputs)]
     taken |= set(table.frame)
-    # Numbers with decimal commas take the points that the rest of the result has.
-    with_commas = {name for name in table.texts if table.frame[name].dtype.kind == "f" and _has_commas(table, name)}
-    converted = inputs | (with_commas if with_commas & inputs else set())
-    given = pd.DataFrame(
-        {name: table.frame[name] if name in converted else table.as_typed(name) for name in table.frame}
-    )
+    given = table.to_rewrite(inputs)
     given = given.rename(columns={name: _free(f"{name}_given", taken) for name in clashing})
     return pd.concat([given, pd.DataFrame(predicted)], axis=1)
-
-
-def _has_commas(table: Table, name: str) -> bool:
-    return bool(pc.any(pc.match_substring(table.texts[name], ",")).as_py())
 
 
 def refuse_runs_file(path: Path, model: Any) -> None:

@@ -61,10 +61,16 @@ class Table:
         """The column as the file has it: 007 is not 7, nor is NA missing."""
         if name not in self.texts:
             return self.frame[name]
-        text = self.texts[name]
-        if self.frame[name].dtype.kind == "f":
-            return pc.replace_substring(text, TYPED, "").to_pandas()
-        return pd.Series(_labels(text, []))
+        if name in self.text_columns:
+            return pd.Series(_labels(self.texts[name], []))
+        return pc.replace_substring(self.texts[name], TYPED, "").to_pandas()
+
+    def to_rewrite(self, read: Collection[str]) -> pd.DataFrame:
+        """The columns ``read`` as they were read, and the others as typed, unless all have decimal commas to lose."""
+        numbers = {name: text for name, text in self.texts.items() if name not in self.text_columns}
+        commas = {name for name, text in numbers.items() if pc.any(pc.match_substring(text, ",")).as_py()}
+        read = {*read, *commas} if commas.intersection(read) else read
+        return pd.DataFrame({name: self.frame[name] if name in read else self.as_typed(name) for name in self.frame})
 
     def cell(self, row: int, column: str) -> str:
         """Where a cell is, to start a message."""
