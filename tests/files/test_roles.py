@@ -38,6 +38,7 @@ GROUP = np.repeat(np.arange(6), 4)
         ("CPU time (s)", np.linspace(3, 9, 24) ** 2),
         ("date", ["2024-03-05", "2024-03-06"] * 12),
         ("StdOrder", np.random.default_rng(0).permutation(24) + 1),
+        ("Lauf", np.delete(np.arange(1, 27), [3, 11])),
         ("exit code", 0),
         ("fidelity", 2),
     ],
@@ -83,6 +84,22 @@ def test_cheap_runs_show_a_second_result_that_few_expensive_ones_cannot(read_fra
         read_frames(cheap.iloc[:, ::-1], cheap[:5])
 
 
+@pytest.mark.parametrize("count", [12, 20, 60])
+def test_a_weak_input_after_the_output(read_frames, count):
+    frame = runs(count).assign(drag=lambda frame: frame.w * frame.h**2 + 0.01 * frame.k)
+    assert read_frames(frame[["w", "h", "drag", "k"]])[0].roles.inputs == ("w", "h", "k")
+    noise = np.random.default_rng(1).lognormal(-9, 1, count)
+    assert read_frames(frame.assign(residual=noise))[0].roles.inputs == ("w", "h", "k")
+
+
+def test_a_verdict_or_an_uncertainty_after_the_output(read_frames):
+    frame, coat = runs(40), np.resize(["tin", "zinc"], 40)
+    for name, values in {"safe": frame.drag < 3, "drag_std": runs(40, 1).w}.items():
+        with pytest.raises(PolyfidError, match=f'"{name}" comes after'):
+            read_frames(frame.assign(**{name: values}))
+    assert "coat" in read_frames(frame.assign(drag=frame.drag + 9 * (coat == "tin"), coat=coat))[0].roles.inputs
+
+
 def test_inputs_after_the_output_and_parts_of_a_mixture(read_frames):
     assert read_frames(RUNS[["w", "h", "drag", "k"]])[0].roles.inputs == ("w", "h", "k")
     assert read_frames(CURVES[["w", "h", "drag", "t"]])[0].roles.inputs == ("w", "h", "t")
@@ -122,6 +139,7 @@ def test_a_run_has_failed_if_its_status_says_so(read_frames, inputs, name, good,
         ("level", [0] * 6 + [1] * 18, '--levels "1,0"'),
         ("mesh size", [0.1] * 18 + [0.2] * 6, "--levels"),
         ("solver", ["xfoil"] * 18 + ["su2"] * 6, "--levels"),
+        ("n_cells", [1e4] * 18 + [1e6] * 6, "--levels"),
         ("model", ["RANS", "LES"] * 12, "--levels"),
         ("high_fidelity", [False] * 18 + [True] * 6, '--levels "False,True"'),
         ("Netz", ["coarse", "fine"] * 12, "--levels"),

@@ -133,6 +133,14 @@ def test_settings_above_blocks_become_columns(read, text, expected):
     assert_holds(read(text), SWEEP | {name: np.repeat(values, 2) for name, values in expected.items()})
 
 
+@pytest.mark.parametrize(
+    ("name", "spelling", "factor"), [("Re", ".000 e 6", 1e6), ("node", "", 1), ("grid points", "0", 10)]
+)
+def test_settings_that_resemble_something_else(read, name, spelling, factor):
+    frame = read(f"a cl\n# {name} = 1{spelling}\n{FIRST}# {name} = 2{spelling}\n{SECOND}")
+    assert_holds(frame, SWEEP | {name: np.repeat([factor, 2 * factor], 2)})
+
+
 def test_settings_in_a_csv_file(read):
     frame = read("a;cl\n# v = 1,5 m/s;\n0;0,1\n2;0,3\n# v = 2,5 m/s;\n0;0,15\n2;0,35\n")
     assert_holds(frame, SWEEP | {"v": [1.5, 1.5, 2.5, 2.5]})

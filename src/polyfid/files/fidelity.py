@@ -21,7 +21,10 @@ _MESH = re.compile(
     r"(?:mesh|grid)(?:size|id|name|type|density|quality|resolution|refinement)?|resolution|refinement"
     r"|(?:n|num)?elements|elementsize"
 )
-_MAYBE = re.compile(r"model|solver|source|method|code|tool|accuracy|quality|tier|(?:sim(?:ulation)?|run|data)?type")
+_MAYBE = re.compile(
+    r"model|solver|source|method|code|tool|accuracy|quality|tier|(?:n|num)?(?:cells|nodes|dofs?)|"
+    r"(?:sim(?:ulation)?|run|data)?type"
+)
 _RANKS = (
     "coarsest|lowest|(?:very|extra)(?:coarse|low)",
     "coarser",

@@ -1,5 +1,6 @@
 """Noticing a second result among the inputs. It would give a model that validates well and cannot be used."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
+from polyfid.files.run_labels import plain_name
 from polyfid.files.tables.table import Table
 from polyfid.names import quoted
 
@@ -14,6 +16,8 @@ _ROWS_SEEN, _MOST_ROWS = 5000, 200
 _FEW_INPUTS, _MOST_INPUTS = 8, 40
 # The share of a column's variance that the others may leave unexplained: beside the outputs, and elsewhere.
 _FOLLOWS, _FOLLOWS_CLOSELY = 0.1, 0.01
+_FALSE_ALARMS = 1e-3
+_UNCERTAINTY = re.compile(r"std(?:dev)?|sd|s?err(?:or)?|stderr|sigma|var(?:iance)?|unc(?:ertainty)?")
 
 
 def refuse_other_results(table: Table, inputs: Sequence[str], outputs: Sequence[str], sure: Sequence[str]) -> None:
@@ -27,7 +31,7 @@ def refuse_other_results(table: Table, inputs: Sequence[str], outputs: Sequence[
         wanted = {*inputs, outputs[0]}
         runs = frame.loc[~failed, [name for name in frame if name in wanted]]
         runs = runs.replace([np.inf, -np.inf], np.nan).dropna()
-        unsure = [name for name in unsure if runs[name].dtype.kind == "f" and not _is_swept(runs, name, inputs)]
+        unsure = [name for name in unsure if not _is_swept(runs, name, inputs)]
         suspects, sign = _after_output(runs, unsure, outputs[0]), "comes after an output"
         if not suspects:
             suspects, sign = _following(runs, unsure, outputs[0]), "follows from the other inputs"
@@ -48,26 +52,43 @@ def _is_swept(runs: pd.DataFrame, name: str, inputs: Sequence[str]) -> bool:
 
 
 def _after_output(runs: pd.DataFrame, unsure: Sequence[str], output: str) -> list[str]:
-    """Tables list their inputs first. A later column is an input only if the output needs it as one."""
+    """Tables list their inputs first, so a later column is an input only if the runs show that it is.
+
+    They do if they are enough to explain the output, and yet the earlier columns do not explain that column.
+    """
     names = list(runs)
     later = [name for name in unsure if names.index(name) > names.index(output) > 0]
     if not later or len(names) > _MOST_INPUTS:
-        return later
+        return [name for name in later if runs[name].dtype.kind == "f"]
     runs = _thinned(runs)
     earlier, y = runs.drop(columns=[*later, output]), runs[output]
-    is_needed = _unexplained(runs.drop(columns=output), y) < min(0.5, _unexplained(earlier, y) / 2)
-    return [
-        name
-        for name in later
-        if not (is_needed or (len(runs) > 10 and 4 * runs[name].nunique() <= len(runs)))
-        or _unexplained(earlier, runs[name]) < 0.5
-        or abs(np.corrcoef(runs[name], y + (y.nunique() == 1) * np.arange(len(y)))[0, 1]) > 0.95
-    ]
+    without, with_all = _unexplained(earlier, y), _unexplained(runs.drop(columns=output), y)
+    are_enough = without < 2 * _FOLLOWS or with_all < min(0.5, without / 2)
+
+    def may_be_result(name: str) -> bool:
+        column = runs[name]
+        has_few_values = len(runs) > 10 and 4 * column.nunique() <= len(runs)
+        # A verdict such as "safe" goes with the output, which the earlier columns explain without it.
+        if has_few_values and without < 2 * _FOLLOWS and y.groupby(column).transform("mean").var() > 0.4 * y.var():
+            return True
+        if column.dtype.kind != "f":
+            return False
+        # Two results that move together explain each other.
+        is_twin = len(runs) < 10 * len(names) and y.nunique() > 1 and abs(column.corr(y)) > 0.95
+        return is_twin or not (are_enough or has_few_values) or _unexplained(earlier, column) < 0.5
+
+    return [name for name in later if _is_uncertainty(name, output) or may_be_result(name)]
+
+
+def _is_uncertainty(name: str, output: str) -> bool:
+    own, other = plain_name(name), plain_name(output)
+    return other in own and bool(_UNCERTAINTY.fullmatch(own.replace(other, "", 1)))
 
 
 def _following(runs: pd.DataFrame, unsure: Sequence[str], output: str) -> list[str]:
     """The column nearest the outputs that the other inputs determine, if there is one."""
     names = list(runs)
+    unsure = [name for name in unsure if runs[name].dtype.kind == "f"]
     runs = _thinned(runs.drop(columns=output).drop_duplicates())
     nearest = sorted(runs, key=lambda name: abs(names.index(name) - names.index(output)))
     # Among many descriptors of one thing, some always follow from the rest.
@@ -76,7 +97,8 @@ def _following(runs: pd.DataFrame, unsure: Sequence[str], output: str) -> list[s
         # Repeated values would predict themselves, and so would a column of the same sweep.
         if name in unsure and runs[name].nunique() > 0.8 * len(runs) and not _is_fraction(rest, runs[name]):
             limit = _FOLLOWS if name == nearest[0] else _FOLLOWS_CLOSELY
-            if _unexplained(rest, runs[name]) < limit:
+            by_chance = _FALSE_ALARMS ** (2 / max(1, len(runs) - len(nearest)))
+            if _unexplained(rest, runs[name]) < min(limit, by_chance):
                 return [name]
     return []
 

@@ -23,7 +23,9 @@ _RECORD = re.compile(
     r"(?:(?:cpu|wall|wallclock|comput(?:e|ing|ation)|solver?|execution)time|runtime|run(?:seconds|folder|reason|recipe)"
     r"|cpu(?:hours|seconds)|corehours)(?:s|sec|min|h)?|date|timestamp|datetime|host(?:name)?|user(?:name)?|folder"
 )
-_RECORD_AFTER_RESULTS = re.compile(r"seconds|elapsed(?:time)?s?|reason|recipe")
+_RECORD_AFTER_RESULTS = re.compile(
+    r"seconds|elapsed(?:time)?s?|reason|recipe|(?:final)?residuals?|(?:n|num)?iter(?:ation)?s?"
+)
 
 
 @lru_cache(1 << 16)
@@ -63,9 +65,11 @@ def is_record(name: str, *, after_results: bool) -> bool:
 
 
 def counts_up(column: pd.Series) -> bool:
-    """Whether the values go 1, 2, 3, ... or 101, 102, 103, ..."""
+    """Whether the values go 1, 2, 3, ... or 101, 102, 103, ..., perhaps with a few runs deleted."""
     values = column.to_numpy()
-    return len(values) > 7 and is_whole(column) and values[0] % 100 in (0, 1) and bool((np.diff(values) == 1).all())
+    if len(values) < 8 or not is_whole(column) or values[0] % 100 not in (0, 1):
+        return False
+    return bool((np.diff(values) > 0).all() and np.ptp(values) < 1.2 * len(values))
 
 
 def labels_groups(frame: pd.DataFrame, name: str, others: Sequence[str]) -> bool:

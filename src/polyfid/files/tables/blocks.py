@@ -16,8 +16,9 @@ TITLE_COLUMN = "block"
 
 # What a file says of its own making, which differs between files that are joined end to end.
 _RECORD = re.compile(
-    r"\b(?:date|timestamp|(?:cpu|wall|run) ?time|elapsed|host(?:name)?|node|user|author|version|file(?:name)?|notes?"
-    r"|remarks?|comments?|todo|warning|rows|points|page|created|generated|written|exported|saved|(?:re)?started)\b"
+    r"\b(?:date|timestamp|(?:cpu|wall|run) ?time|elapsed|host(?:name)?|user|author|version|file(?:name)?|notes?"
+    r"|remarks?|comments?|todo|warning|rows|(?<!grid )(?<!mesh )points|page"
+    r"|created|generated|written|exported|saved|(?:re)?started)\b"
     r"|\d[-/.]\d\d[-/.]\d|\d:\d\d",
     re.IGNORECASE,
 )
@@ -63,7 +64,7 @@ def _varied(blocks: Sequence[Sequence[Row]], restarts: bool) -> Iterator[tuple[s
         setting = Setting("", "")
         values = [setting := each.get(name) or each.get(name_key(name), setting) for each in by_key]
         if len({each for each in values if each.value}) > 1 and not (
-            _RECORD.search(name) or _NO_QUANTITY.fullmatch(name)
+            _RECORD.search(name) or _NO_QUANTITY.fullmatch(name) or (name_key(name) == "node" and not restarts)
         ):
             yield name, values
 

@@ -14,6 +14,7 @@ _PAIR = re.compile(
     r'|(?(sign)(?:"(?P<quoted>[^"]*)"|(?P<label>\w[\w.+-]*(?: [\w.+-]+){0,2}?)(?=\s*(?:$|[,;|(]|\s\S+\s*=)))|(?!)))'
 )
 _LEAD_IN = re.compile(r"^.*\b(?:for|at|with|and) ", re.IGNORECASE)
+_SPACED_EXPONENT = re.compile(r"(?<=\d) e ?(-?\d)")  # XFOIL's "Re = 1.000 e 6"
 _LONGEST = 500
 
 
@@ -24,7 +25,7 @@ class Setting(NamedTuple):
 
 def settings_in(text: str) -> tuple[dict[str, Setting], str]:
     """The settings that a line states, and the rest of the line."""
-    text = text[:_LONGEST].strip().rstrip(",;")
+    text = _SPACED_EXPONENT.sub(r"e\1", text[:_LONGEST]).strip().rstrip(",;")
     settings, rest, start = {}, [], 0
     while found := _PAIR.search(text, start):
         name, end, unit = _LEAD_IN.sub("", found["name"]), found.end(), found["unit"] or ""
