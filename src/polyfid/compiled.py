@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -16,7 +17,8 @@ from threadpoolctl import ThreadpoolController
 # Everything but the licence to assume finite values, which the range checks rely on.
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
 _WORK_PER_THREAD = 2_000_000
-_THREADED_MATRIX_SIZE = 700
+THREADED_MATRIX_SIZE = 700
+_divided = ContextVar("divided", default=False)
 _limiting_blas = threading.RLock()
 
 
@@ -58,13 +60,22 @@ def over_rows(function: Callable[..., None], rows: int, work_per_row: int, *argu
     Plain threads sleep when idle, where an OpenMP pool would spin against LAPACK's.
     """
     threads = min(numba.config.NUMBA_NUM_THREADS, rows * work_per_row // _WORK_PER_THREAD, rows)
-    if threads < 2:
+    if threads < 2 or _divided.get():
         function(0, rows, *arguments)
         return
+
+    def share(start: int, stop: int) -> None:
+        """Work that is already divided keeps the cores busy, and must not wait for the pool that it runs in."""
+        token = _divided.set(True)
+        try:
+            function(start, stop, *arguments)
+        finally:
+            _divided.reset(token)
+
     edges = [rows * part // threads for part in range(threads + 1)]
     pool = _pool(os.getpid())
-    others = [pool.submit(function, edges[part], edges[part + 1], *arguments) for part in range(1, threads)]
-    function(edges[0], edges[1], *arguments)
+    others = [pool.submit(share, edges[part], edges[part + 1]) for part in range(1, threads)]
+    share(edges[0], edges[1])
     for other in others:
         other.result()
 
@@ -89,7 +100,7 @@ def blas_threads_for(size: int) -> Iterator[None]:
         yield
         return
     try:
-        with _blas_pools()[size >= _THREADED_MATRIX_SIZE].limit(limits=1):
+        with _blas_pools()[size >= THREADED_MATRIX_SIZE].limit(limits=1):
             yield
     finally:
         _limiting_blas.release()

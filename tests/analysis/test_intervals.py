@@ -41,23 +41,25 @@ def test_the_interval_of_a_noisy_mean_is_about_the_textbook_one():
 
 @pytest.mark.parametrize("kind", [pf.CoKriging, pf.MultiFidelity, pf.AutoSurrogate])
 def test_every_statistic_of_a_multi_fidelity_model(kind):
-    problem = problems.currin()
-    X, everywhere = problem.inputs.sample(60), problem.inputs.sample(2**16)
-    model = kind(problem.inputs, low=[(X, problem.levels[0](X))]).fit(X[:12], problem(X[:12]))
+    problem, held = problems.currin(), []
+    everywhere = problem.inputs.sample(2**16)
     dense = pf.PolynomialChaos(problem.inputs, index_set=pf.total_degree(2, 16))
     truth, values = pf.sobol(dense.fit(everywhere[:2000], problem(everywhere[:2000]))), problem(everywhere)
-    found, indices = pf.moments(model, effort=0.1), pf.sobol(model, effort=0.1)
-    assert found.mean == pytest.approx(values.mean(), rel=0.02)
-    assert np.ptp(found.mean_interval) < 0.5 * values.std()
-    np.testing.assert_allclose(indices.total, truth.total, atol=0.05)
-    held = [
-        holds(found.mean_interval, values.mean()),
-        holds(found.std_interval, values.std()),
-        holds(indices.first_interval, truth.first),
-        holds(indices.total_interval, truth.total),
-        holds(pf.quantiles(model, effort=0.1).interval, np.quantile(values, [0.05, 0.5, 0.95])),
-        holds(pf.exceedance(model, 11.0, effort=0.1).interval, np.mean(values > 11)),
-    ]
+    for seed in range(6):
+        X = problem.inputs.sample(60, seed=seed)
+        model = kind(problem.inputs, low=[(X, problem.levels[0](X))]).fit(X[:12], problem(X[:12]))
+        found, indices = pf.moments(model, effort=0.1), pf.sobol(model, effort=0.1)
+        assert found.mean == pytest.approx(values.mean(), rel=0.02)
+        assert np.ptp(found.mean_interval) < 0.5 * values.std()
+        np.testing.assert_allclose(indices.total, truth.total, atol=0.05)
+        held += [
+            holds(found.mean_interval, values.mean()),
+            holds(found.std_interval, values.std()),
+            holds(indices.first_interval, truth.first),
+            holds(indices.total_interval, truth.total),
+            holds(pf.quantiles(model, effort=0.1).interval, np.quantile(values, [0.05, 0.5, 0.95])),
+            holds(pf.exceedance(model, 11.0, effort=0.1).interval, np.mean(values > 11)),
+        ]
     assert np.mean(held) >= 0.8
 
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 import polyfid as pf
 from polyfid import problems
-from polyfid.models.predictor import SideBySide
+from polyfid.models.predictors.columns import SideBySide
 
 
 def polynomial(inputs, function, degree, runs=60):

@@ -70,5 +70,5 @@ def test_the_learning_curve_falls_and_skips_sizes_too_small_to_fit():
     model = pf.PolynomialChaos(INPUTS, index_set=pf.total_degree(2, 3)).fit(table[["a", "b"]], table.lift)
     curve = pf.learning_curve(model)
     assert curve.runs[0] > 10
-    assert curve.errors[-1] == pytest.approx(model.loo_error_)
+    assert curve.errors[-1] == pytest.approx(model.error_)
     assert curve.errors[-1] < curve.errors[0]

@@ -9,13 +9,13 @@ import pytest
 
 import polyfid as pf
 from polyfid.archive.codec import decode
-from polyfid.archive.container import write_archive
+from polyfid.archive.container import FORMAT_VERSION, write_archive
 
-PATHS = sorted((Path(__file__).parents[1] / "fixtures" / "models-format-1").glob("*.polyfid"))
+PATHS = sorted((Path(__file__).parents[1] / "fixtures" / f"models-format-{FORMAT_VERSION}").glob("*.polyfid"))
 # The rank of a factor is free.
 ANY_WIDTH = {("coefficient_uncertainty", "root"), ("process", "extra"), ("index_set", "factors")}
 # Nothing else counts the failed runs, the cheap level's labels, or scores of which only some are used.
-ANY_LENGTH = {("fit", "failed"), ("rewired", "codes"), ("projected", "duals")}
+ANY_LENGTH = {("fit", "failed"), ("rewired", "codes"), ("pod_scores", "duals")}
 
 
 def stored(path):

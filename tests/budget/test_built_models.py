@@ -9,12 +9,10 @@ import pytest
 from matplotlib.figure import Figure
 
 import polyfid as pf
-from polyfid.models.multilevel.ladder import Telescoped
 
 
 def test_it_loads_in_a_new_process(pair, built, tmp_path):
     model = built[0]
-    assert isinstance(model.fit_.predictor, Telescoped)
     model.save(tmp_path / "built.polyfid")
     code = "import polyfid as pf; m = pf.load('built.polyfid'); print(m.campaign_, m.predict([[0.2, 0.4]], True))"
     printed = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True).stdout
@@ -40,7 +38,7 @@ def test_the_report_shows_the_campaign(built):
     assert "How the budget was spent" in report.to_html()
     assert len(report.to_dict()["campaign"]["rounds"]) == len(model.campaign_.rounds)
     planned, final = pf.plot_spending(model, ax=Figure().subplots()).lines
-    assert planned.get_xdata()[-1] == model.campaign_.spent and final.get_ydata()[0] == model.loo_error_
+    assert planned.get_xdata()[-1] == model.campaign_.spent and final.get_ydata()[0] == model.error_
     lines = pf.plot_runs_by_level(model, ax=Figure().subplots()).lines
     assert tuple(line.get_ydata()[-1] for line in lines) == model.campaign_.runs
 

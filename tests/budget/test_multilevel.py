@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import polyfid as pf
-from polyfid.models.multilevel.estimator import MultilevelSurrogate
-from polyfid.models.multilevel.rungs import fit_rungs
+from polyfid.models.multifidelity.estimators import MultilevelSurrogate
 from polyfid.models.runs import Runs
-from polyfid.study.budget.sequential import _Doubt
+from polyfid.study.budget.sequential import _Covariance
+from polyfid.study.budget.telescoping import summed, telescope
 
 
 def test_scales_and_spaces_are_recovered(pair):
@@ -15,10 +15,10 @@ def test_scales_and_spaces_are_recovered(pair):
     first = X[:, :1] ** 4 * X[:, 1:] + (X[:, :1] + X[:, 1:]) ** 5
     second = 1.5 * first + X[:, 1:] ** 2
     tables = [Runs(X, first), Runs(X[:30], second[:30]), Runs(X[:12], (X[:, :1] - 2 * second)[:12])]
-    rungs, ladder = fit_rungs(pair.inputs, tables)
-    assert rungs[1].rho == pytest.approx([1.5]) and rungs[2].rho == pytest.approx([0, -2])
+    corrections, weights = telescope(pair.inputs, tables)
+    assert corrections[1].rho == pytest.approx([1.5]) and corrections[2].rho == pytest.approx([0, -2])
     a, b = pair.X.T
-    assert ladder.predictor().mean(pair.X)[:, 0] == pytest.approx(
+    assert summed(corrections, weights, pair.X)[:, 0] == pytest.approx(
         a - 3 * (a**4 * b + (a + b) ** 5) - 2 * b**2, abs=1e-9
     )
 
@@ -30,7 +30,11 @@ def test_three_meshes_extrapolate(pair):
         Runs(X[:n], (pair.fine(X) + step**2 * np.cos(9 * X[:, 1]))[:n, None])
         for n, step in ((64, 0.4), (32, 0.2), (8, 0.1))
     ]
-    assert fit_rungs(pair.inputs, tables)[0][2].rho == pytest.approx([-0.25, 1.25])
+    assert telescope(pair.inputs, tables)[0][2].rho == pytest.approx([-0.25, 1.25])
+    model = MultilevelSurrogate(pair.inputs, low=[(runs.X, runs.Y) for runs in tables[:2]]).fit(
+        X[:8], tables[2].Y[:, 0]
+    )
+    assert pair.error(model, lambda X: pair.fine(X) + 0.01 * np.cos(9 * X[:, 1])) < 1e-3
 
 
 def test_a_curved_link_goes_to_the_automatic_model(pair):
@@ -43,9 +47,9 @@ def test_a_curved_link_goes_to_the_automatic_model(pair):
 def test_assumed_runs_update_the_covariance_as_conditioning_does(pair):
     X, pool, weights = pair.inputs.sample(8), pair.X[:40], np.full(40, 1 / 40)
     predictor = pf.Kriging(pair.inputs).fit(X, pair.fine(X)).fit_.predictor
-    doubt, K, taken = _Doubt(predictor, 1.0, pool, weights), predictor.covariance(pool, pool, 0), [3, 17]
+    covariance, K, taken = _Covariance(predictor, 1.0, pool, weights), predictor.covariance(pool, pool, 0), [3, 17]
     for point in taken:
-        doubt.assume(point)
-    K = K - K[:, taken] @ np.linalg.solve(K[np.ix_(taken, taken)] + np.diag(doubt._noise[taken]), K[taken])
-    assert doubt.variance == pytest.approx(K.diagonal(), rel=1e-6)
-    assert doubt._squares == pytest.approx(weights @ K**2, rel=1e-5, abs=1e-9 * doubt._squares.max())
+        covariance.assume(point)
+    K = K - K[:, taken] @ np.linalg.solve(K[np.ix_(taken, taken)] + np.diag(covariance._noise[taken]), K[taken])
+    assert covariance.variance == pytest.approx(K.diagonal(), rel=1e-6)
+    assert covariance._squares == pytest.approx(weights @ K**2, rel=1e-5, abs=1e-9 * covariance._squares.max())

@@ -76,13 +76,13 @@ def test_a_noisy_chain_of_pairs_is_found_by_the_sparse_search():
 def test_very_few_rows_give_a_wide_band(n):
     inputs = uniform(3)
     X, covered = inputs.sample(300, seed=5), []
-    for seed in range(8):
+    for seed in range(30):
         model = fitted(smooth, inputs, n, seed)
         lower, upper = model.predict_interval(X)
         assert np.isfinite([lower, upper]).all()
         assert np.isnan(model.loo_error_) == (n == 1)
         covered.append((lower <= smooth(X)) & (smooth(X) <= upper))
-    assert np.mean(covered) > 0.85
+    assert np.mean(covered) > 0.85 and (n == 1 or np.mean(covered) < 0.995)
 
 
 def test_units_row_order_and_column_order_change_nothing():
@@ -174,7 +174,7 @@ def test_the_worst_of_a_hundred_seeds_is_good():
     models = [fitted(smooth, inputs, 40, seed, "lhs") for seed in range(100)]
     errors = np.array([error(model, smooth, inputs) for model in models])
     assert errors.max() < 0.02
-    ratios = np.array([model.loo_error_ for model in models]) / errors
+    ratios = np.array([model.error_ for model in models]) / errors
     assert 0.75 < np.median(ratios) < 1.5
 
 
@@ -185,7 +185,7 @@ def test_the_reported_error_and_the_bands_are_honest():
         for seed in range(8):
             model = fitted(problem, problem.inputs, 60, seed, "lhs")
             lower, upper = model.predict_interval(X)
-            ratios.append(model.loo_error_ / error(model, problem, problem.inputs))
+            ratios.append(model.error_ / error(model, problem, problem.inputs))
             covered.append((lower <= problem(X)) & (problem(X) <= upper))
     assert np.mean(np.abs(np.log(ratios)) < np.log(2)) >= 0.9
     assert 0.92 < np.mean(covered) < 0.99

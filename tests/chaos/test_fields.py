@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import polyfid as pf
-from polyfid.models.reduction import Reduction
+from polyfid.models.pod import Pod
 from polyfid.models.runs import Runs, Task
 from polyfid.regression.inner_product import InnerProduct
 
@@ -77,6 +77,6 @@ def test_a_field_from_very_few_runs(n):
 
 def test_cheap_runs_lend_their_modes():
     product = InnerProduct(np.linspace(1, 2, 400))
-    reduction = Reduction.of(Task(INPUTS, Runs(X[:3], field(X[:3])), (Runs(X, 0.9 * field(X) + 1),), product))
+    reduction = Pod.of(Task(INPUTS, Runs(X[:3], field(X[:3])), (Runs(X, 0.9 * field(X) + 1),), product))
     assert reduction.duals @ reduction.modes.T == pytest.approx(np.eye(len(reduction.modes)), abs=1e-8)
     assert reduction.centre + reduction.scores(field(NEW)) @ reduction.modes == pytest.approx(field(NEW), abs=1e-5)

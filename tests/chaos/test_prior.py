@@ -5,17 +5,16 @@ import pytest
 from scipy import stats
 
 import polyfid as pf
-from polyfid.models.chaos.distinct import DistinctRuns
-from polyfid.models.chaos.posterior import Evidence
-from polyfid.models.chaos.prior import PolynomialPrior
+from polyfid.models.gp.polynomial_prior import PolynomialPrior, degree_limits
 from polyfid.models.runs import Runs
+from polyfid.polynomials.basis import Families
 
 INPUTS = pf.Inputs(
     {"u": stats.uniform(), "kind": ["a", "b", "c"], "fixed": 2.0, "z": stats.norm(), "n": stats.randint(0, 3)}
 )
 X = INPUTS.encode(INPUTS.sample(14))
-PRIOR = PolynomialPrior(INPUTS, Runs(X, X[:, :1]))
-PARAMETERS = np.random.default_rng(0).normal(0, 0.4, len(PRIOR.start))
+PRIOR = PolynomialPrior(Families.of(INPUTS, degree_limits(INPUTS, Runs(X, X[:, :1]))), X)
+PARAMETERS = np.random.default_rng(0).normal(0, 0.4, len(PRIOR.bounds))
 
 
 def all_terms(kernel):
@@ -55,13 +54,8 @@ def test_contrasts_share_a_variance_and_a_constant_input_has_none():
     assert (kernel.joint[first], kernel.alone[first]) == (kernel.joint[first + 1], kernel.alone[first + 1])
 
 
-def test_the_evidence_has_the_gradient_that_it_claims():
-    generator = np.random.default_rng(2)
-    runs = Runs(np.vstack([X, X[:4]]), generator.normal(size=(18, 2)), generator.uniform(0.2, 1, 18))
-    data = DistinctRuns.of(runs)
-    assert (len(data), data.freedom) == (14, 4)
-    objective, point = Evidence(PRIOR, data, np.arange(14)).objective, np.r_[-1.0, PARAMETERS]
-    differences = [
-        (objective(point + step)[0] - objective(point - step)[0]) / 2e-6 for step in 1e-6 * np.eye(len(point))
-    ]
-    assert objective(point)[1] == pytest.approx(differences, abs=1e-6)
+def test_trimming_leaves_the_kernel_nearly_as_it_is():
+    kernel = PRIOR.kernel(PARAMETERS)
+    trimmed = kernel.trimmed(1e-6)
+    assert len(trimmed.alone) < len(kernel.alone)
+    assert trimmed.matrix(X, X) == pytest.approx(kernel.matrix(X, X), abs=1e-4)

@@ -15,11 +15,11 @@ from polyfid.archive.codec import _CLASSES, Encoder
 from polyfid.files.export import javascript_source
 from polyfid.files.export.lowering import _RULES, program_of, rule_for
 from polyfid.inputs.marginals import ARCSINH, LOGARITHMIC
-from polyfid.models.auto.mixture import Mixture
-from polyfid.models.auto.transforms import OutputScale, Rescaled
 from polyfid.models.given_levels import Called
-from polyfid.models.level_fit import Observed
-from polyfid.models.predictor import Predictor
+from polyfid.models.predictors.base import Predictor
+from polyfid.models.predictors.levels import Observed
+from polyfid.models.predictors.sums import Mixture
+from polyfid.models.predictors.transform import OutputScale, Rescaled
 
 pytestmark = pytest.mark.filterwarnings("ignore::polyfid.errors.PolyfidWarning", "ignore:Input .* valid range")
 
@@ -64,7 +64,7 @@ def with_predictor(model, predictor):
 def rescaled(kind):
     """The straight continuations are met on both sides."""
     source = fitted("kriging")
-    return with_predictor(source, Rescaled(source.fit_.predictor, OutputScale(kind, 1.0, -2.0, 7.0, 10.0)))
+    return with_predictor(source, Rescaled(source.fit_.predictor, OutputScale(kind, 1.0, -2.0, 7.0, 10.0), 6.0))
 
 
 def mixture():
@@ -74,9 +74,21 @@ def mixture():
 
 def looked_up():
     """The cheap level is too rough for its surrogate, and the expensive runs are among its runs."""
-    X = SQUARE.sample(40)
-    cheap = smooth(X) + 0.3 * np.sin(900 * X[:, 0])
+    X = SQUARE.sample(120)
+    cheap = smooth(X) + 0.3 * np.random.default_rng(0).normal(size=120)
     return pf.MultiFidelity(SQUARE, low=[(X, cheap)]).fit(X[:15], 2 * cheap[:15] + X[:15, 1])
+
+
+def along_a_direction():
+    cube = pf.Inputs({name: stats.uniform(1, 2) for name in "abcd"})
+    X = cube.sample(70)
+    return pf.AutoSurrogate(cube).fit(X, np.tanh(2 * np.log(X) @ [1, -2, 1, 1] - 1))
+
+
+def on_a_grid():
+    X = np.array([(a, b) for a in (0.1, 0.5, 0.9) for b in np.linspace(-1, 1, 6)])
+    cheap = runs(SQUARE, smooth, 30, 0.1)
+    return pf.AutoSurrogate(SQUARE, low=[(cheap[0], np.exp(3 * cheap[1]))]).fit(X, np.exp(3 * smooth(X)))
 
 
 def on_other_inputs():
@@ -152,6 +164,8 @@ MODELS = {
     "automatic without laws": without_laws,
     "multiplied": lambda: three_levels(pf.MultiFidelity, correction="multiplicative"),
     "looked up": looked_up,
+    "along a direction": along_a_direction,
+    "on a grid": on_a_grid,
     "cheap model on other inputs": on_other_inputs,
     "corrected field": lambda: across_fields(pf.MultiFidelity),
     "multiplied field": lambda: across_fields(pf.MultiFidelity, correction="multiplicative"),

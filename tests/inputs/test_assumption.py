@@ -130,8 +130,9 @@ def test_intervals_hold_the_doubt_about_the_distribution(runs):
     assert np.mean(held, axis=0).min() >= 0.75
 
 
-def test_a_grid_leaves_no_doubt():
-    assert np.ptp(pf.moments(plane(DESIGNS["grid"])).mean_interval) < 1e-6
+def test_a_fine_grid_leaves_no_uncertainty():
+    X = np.array(list(itertools.product(np.linspace(0.1, 0.3, 5), [0, 1, 2, 5, 10, 20.5], range(300, 401, 25))))
+    assert np.ptp(pf.moments(plane(X)).mean_interval) < 1e-6
 
 
 def test_assumed_tails_do_not_let_a_polynomial_explode():

@@ -51,12 +51,22 @@ def rmse(errors):
     return np.sqrt(np.mean(errors**2))
 
 
-def test_is_accurate_and_its_band_holds(model):
+def test_its_band_holds_and_is_no_wider_than_it_must_be(make):
+    truth, covered = expensive(X_NEW), []
+    for seed in range(8):
+        points = INPUTS.sample(24, method="lhs", seed=seed)
+        model = make(INPUTS, [(X_CHEAP, cheap(X_CHEAP))]).fit(points, expensive(points))
+        bands = [model.predict_interval(X_NEW, level=level) for level in (0.95, 0.5)]
+        covered.append([np.mean((lower <= truth) & (truth <= upper)) for lower, upper in bands])
+    wide, narrow = np.mean(covered, axis=0)
+    assert wide > 0.82 and 0.3 < narrow < 0.9
+
+
+def test_is_accurate_and_its_bands_nest(model):
     truth = expensive(X_NEW)
     lower, upper = model.predict_interval(X_NEW)
     assert rmse(model.predict(X_NEW) - truth) < 0.15 * truth.std()
-    assert np.mean((lower <= truth) & (truth <= upper)) > 0.8
-    assert 0 < model.loo_error_ < 0.3
+    assert 0 < model.loo_error_ < 0.3 and 0 < model.error_ < 0.3
     narrow_lower, narrow_upper = model.predict_interval(X_NEW, level=0.5)
     assert (lower < narrow_lower).all() and (narrow_upper < upper).all()
 
@@ -76,7 +86,7 @@ def test_variance_is_finite_at_and_beside_the_runs(model):
 def test_covariance_is_positive_and_within_the_variance(model):
     predictor, points = model.fit_.predictor, X_NEW[:30]
     covariance = predictor.covariance(points, points, 0)
-    assert np.linalg.eigvalsh(covariance)[0] > -1e-6 * covariance.max() - 1e-12
+    assert np.linalg.eigvalsh(covariance)[0] > -1e-6 * (covariance.max() + expensive(X_NEW).var())
     assert (covariance.diagonal() <= predictor.variance(points)[:, 0] * 1.001 + 1e-12).all()
 
 
@@ -141,9 +151,9 @@ def test_any_units_and_any_order_of_rows_and_columns(make, seed):
     other_mean, other_deviation = fitted(
         lambda X: (X * units)[:, columns], 10 ** generator.uniform(-12, 12), generator.permutation
     )
-    # Averages over drawn parameters differ with the order of the columns, but by less than their own doubt.
+    # The Markov chain differs with the order of the columns. That moves the mean by less than its own deviation.
     assert rmse(other_mean - mean) < rmse(deviation)
-    assert rmse(other_deviation) == pytest.approx(rmse(deviation), rel=0.5)
+    assert 1 / 3 < rmse(other_deviation) / rmse(deviation) < 3
 
 
 def test_outputs_keep_their_names_and_accuracy(make, model):

@@ -4,16 +4,8 @@ from scipy import optimize, stats
 from scipy.spatial.distance import cdist
 
 import polyfid as pf
-from polyfid.models.intake import take_in
-from polyfid.models.kriging import conditioning
-from polyfid.models.kriging.features import Features
-from polyfid.models.kriging.forms import ACROSS_LEVELS, ONE_LEVEL, kriging_form
-from polyfid.models.kriging.levels import fit_level
-from polyfid.models.kriging.objective import Objective
-from polyfid.models.kriging.setting import Setting, Space
-from polyfid.models.kriging.stationary import Stationary
-from polyfid.models.kriging.training import train
-from polyfid.regression.hamiltonian import wander
+from polyfid.models.gp.features import Features
+from polyfid.models.gp.stationary_kernel import Stationary
 from polyfid.regression.likelihood import Likelihood
 
 SQUARE = pf.Inputs({"a": stats.uniform(), "b": stats.uniform()})
@@ -50,24 +42,6 @@ def test_likelihood_matches_dense_algebra():
     assert fit.leave_one_out()[0][0] == pytest.approx(y[0] - F[0] @ others.beta - K[0, 1:] @ others.weights)
 
 
-@pytest.mark.parametrize("form", [*ONE_LEVEL, *ACROSS_LEVELS], ids=lambda form: form.name)
-def test_likelihood_gradients_match_finite_differences(form):
-    X, cheap = SQUARE.sample(12), SQUARE.sample(9, seed=1)
-    task = take_in(X, np.abs(smooth(X)), None, SQUARE, [(cheap, smooth(cheap))], None).task
-    space = Space.of(task)
-    below = fit_level(space, task.cheap[0], [kriging_form()]) if form in ACROSS_LEVELS else None
-    objective = Objective(form, Setting.of(space, task.runs, below))
-    at = objective.start + 0.3 * np.random.default_rng(0).normal(size=len(objective.start))
-    differences = [(objective(at + step)[0] - objective(at - step)[0]) / 2e-5 for step in 1e-5 * np.eye(len(at))]
-    np.testing.assert_allclose(objective(at)[1], differences, rtol=1e-3, atol=1e-4)
-
-
-def test_the_chain_explores_a_gaussian():
-    spreads, bounds = np.array([0.5, 1.0]), np.tile([-50.0, 50.0], (2, 1))
-    draws = list(wander(lambda x: (np.sum((x / spreads) ** 2) / 2, x / spreads**2), np.zeros(2), bounds, 3000))
-    np.testing.assert_allclose(np.std(draws, axis=0), spreads, rtol=0.15)
-
-
 @pytest.mark.parametrize("kernel", ["auto", "squared_exponential", "matern52", "matern32"])
 def test_error_falls_with_more_runs(kernel):
     fits = [pf.Kriging(kernel=kernel, noise=0).fit(X, smooth(X)) for X in (SQUARE.sample(32), SQUARE.sample(128))]
@@ -94,20 +68,6 @@ def test_posterior_samples_pass_through_the_runs_and_spread_between():
     draws = model.sample_y(np.vstack([X, NEW[:5]]), 4000)
     np.testing.assert_allclose(draws[:12], np.tile(smooth(X)[:, None], 4000), atol=1e-3)
     np.testing.assert_allclose(draws[12:].std(axis=1), model.predict(NEW[:5], return_std=True)[1], rtol=0.1)
-
-
-def test_inducing_points_agree_with_the_exact_process(monkeypatch):
-    X = SQUARE.sample(400)
-    task = take_in(X, smooth(X) + 0.02 * np.random.default_rng(0).normal(size=400), None, SQUARE, (), None).task
-    setting = Setting.of(Space.of(task), task.runs)
-    trained = train(kriging_form("squared_exponential"), setting)[0]
-    exact = conditioning.condition(trained, setting)
-    monkeypatch.setattr(conditioning, "MOST_EXACT_RUNS", 100)
-    monkeypatch.setattr(conditioning, "_INDUCING_POINTS", 80)
-    sparse = conditioning.condition(trained, setting)
-    assert len(sparse.process.centres) <= 80
-    np.testing.assert_allclose(sparse.residuals, exact.residuals, atol=2e-4)
-    np.testing.assert_allclose(sparse.variances, exact.variances, rtol=0.02)
 
 
 def test_a_varying_rho_and_a_nonlinear_link_are_found():

@@ -62,8 +62,8 @@ def test_a_poor_fit_on_assumed_ranges_says_both():
 
 def test_a_model_with_no_spare_run_still_has_a_page_and_strict_json():
     report = pf.make_report(linear(INPUTS, lambda X: np.exp(X[:, 0]), runs=3))
-    assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["outputs"][0]["error"] is None
-    assert "The error is unknown" in report.to_html()
+    assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["outputs"][0]["error"] > 0.3
+    assert "No run is spare to check that" in report.to_html()
 
 
 def test_a_limit_on_a_curve_is_passed_anywhere(awkward):

@@ -57,7 +57,7 @@ def test_convergence(ax):
     X = problem.inputs.sample(32)
     model = pf.Kriging(problem.inputs).fit(X, problem(X))
     runs, errors = pf.plot_convergence(model, ax=ax).lines[0].get_data()
-    assert (runs[-1], errors[-1]) == (32, pytest.approx(model.loo_error_))
+    assert (runs[-1], errors[-1]) == (32, pytest.approx(model.error_))
 
 
 def test_a_plot_that_does_not_apply_says_why(awkward, ax):

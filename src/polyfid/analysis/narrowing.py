@@ -3,23 +3,26 @@
 import numpy as np
 
 from polyfid.arrays import Array
-from polyfid.models.continued import Continued
-from polyfid.models.predictor import Columns, Predictor, SideBySide
-from polyfid.models.reduction import Modal
+from polyfid.models.predictors.base import Predictor
+from polyfid.models.predictors.columns import Columns, SideBySide
+from polyfid.models.predictors.extrapolation import Extrapolated
+from polyfid.models.predictors.pod import PodField
 
 
 def narrowed(predictor: Predictor, outputs: Array, count: int) -> Predictor:
     """``outputs`` are positions among the predictor's ``count``. The result is ``Columns`` if no work can be saved."""
     if np.array_equal(outputs, np.arange(count)):
         return predictor
-    if isinstance(predictor, Modal):
-        return Modal(
+    if isinstance(predictor, PodField):
+        return PodField(
             predictor.scores, predictor.centre[outputs], predictor.modes[:, outputs], predictor.remainder[outputs]
         )
-    if isinstance(predictor, Continued):
+    if isinstance(predictor, Extrapolated):
         source = narrowed(predictor.source, outputs, count)
         if not isinstance(source, Columns):
-            return Continued(source, predictor.box, predictor.slopes[:, outputs], predictor.doubts[:, outputs])
+            return Extrapolated(
+                source, predictor.box, predictor.slopes[:, outputs], predictor.slope_deviations[:, outputs]
+            )
     if not isinstance(predictor, SideBySide):
         return Columns(predictor, outputs)
     parts, places = [], []

@@ -49,7 +49,7 @@ class ErrorProcess:
         fit, generator = question.fit, np.random.default_rng([question.seed, 1])
         self._question, self._column = question, column
         self._predictor = narrowed(fit.predictor, np.array([output]), len(fit.output_names))
-        self._anchors, self._runs, self._gain = anchors, len(fit.runs), 1.0
+        self._anchors, self._runs = anchors, len(fit.runs)
         variance = self.variance(anchors)
         covariance, deviation = self._predictor.covariance(anchors, anchors, 0), np.sqrt(variance)
         scales = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
@@ -57,12 +57,9 @@ class ErrorProcess:
         # A negative eigenvalue shows how much of the matrix is rounding.
         kept = sizes > max(1e-9 * sizes[-1], -4 * sizes[0], 1e-300)
 
-        # The error is never taken for smaller than validation found it.
-        usual = variance[:_ANCHORS].mean()
-        self._gain = float(np.fmax(1, fit.rmse[output] ** 2 / usual)) if usual > 0 else 1.0
-        self.usual_deviation = np.sqrt(self._gain * usual)
-        self._whitening = scales[:, None] * directions[:, kept] * np.sqrt(self._gain / sizes[kept])
-        rest = self._gain * np.maximum(variance - covariance.diagonal(), 0)
+        self.usual_deviation = np.sqrt(variance[:_ANCHORS].mean())
+        self._whitening = scales[:, None] * directions[:, kept] / np.sqrt(sizes[kept])
+        rest = np.maximum(variance - covariance.diagonal(), 0)
         # The runs fix the average of the rest no better than a sample mean would.
         self._offset = np.sqrt(np.median(rest) / self._runs + bias**2)
         values = question(anchors[:_ANCHORS])[:, column]
@@ -77,7 +74,7 @@ class ErrorProcess:
 
     def variance(self, X: Array) -> Array:
         blocks = row_blocks(len(X), len(self._question.fit.output_names), 1 << 22)
-        return self._gain * np.concatenate([self._predictor.variance(X[rows])[:, 0] for rows in blocks])
+        return np.concatenate([self._predictor.variance(X[rows])[:, 0] for rows in blocks])
 
     def features(self, X: Array) -> Array:
         """(n, rank): the costly part of the errors."""

@@ -18,9 +18,9 @@ from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs, unit_sample
 from polyfid.inputs.marginals import LOGARITHMIC, Discrete
-from polyfid.models.continued import fenced
+from polyfid.models.extrapolation import extrapolated
 from polyfid.models.outcome import Fit
-from polyfid.models.predictor import Columns
+from polyfid.models.predictors.columns import Columns
 from polyfid.names import locate_names, nearest_hint, quoted
 from polyfid.polynomials.basis import Expansion
 
@@ -124,7 +124,7 @@ class Question:
             return
         try:
             with np.errstate(all="ignore"):
-                predictor = fenced(fit.predictor, fit.runs.X, ranges, suspects, fit.runs.spread)
+                predictor = extrapolated(fit.predictor, fit.runs.X, ranges, suspects, fit.runs.spread)
         except (ValueError, ArithmeticError):  # a cheap function need not exist out there
             self.held = [*self.held, *((int(j), ranges[0, j], ranges[1, j]) for j in suspects)]
         else:
@@ -281,7 +281,7 @@ class Question:
     def notes(self) -> tuple[str, ...]:
         """What holds for every statistic of this model under this law."""
         notes = notes_on_law(self._asked, self.law, self._assumption, self.fit, self.sample(1024))
-        if np.isnan(self.fit.rmse[self.outputs]).any():
+        if np.isnan(self.fit.loo_errors[self.outputs]).any():
             notes.append("The runs are too few to validate the model, so the intervals are themselves a guess.")
         return tuple(notes)
 

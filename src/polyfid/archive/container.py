@@ -11,10 +11,11 @@ import numpy as np
 
 from polyfid.archive.atomic import atomic_write
 from polyfid.archive.codec import Encoder, decode
+from polyfid.archive.upgrade import ToFormat2
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 16 << 30
 _MANIFEST = "model.json"
 
@@ -88,6 +89,9 @@ def _read(path: str | os.PathLike[str], archive: zipfile.ZipFile) -> Any:
     if manifest["checksum"] != checksum(manifest, archive):
         raise ValueError("its contents were changed after it was saved")
     arrays = [_read_array(archive, f"{number}.npy") for number in range(manifest["arrays"])]
+    if manifest["version"] == 1:
+        upgraded = ToFormat2(manifest["root"], manifest["objects"], arrays)
+        return decode(upgraded.root, upgraded.objects, upgraded.arrays)
     return decode(manifest["root"], manifest["objects"], arrays)
 
 

@@ -100,6 +100,13 @@ class Inputs:
     def has_categories(self) -> bool:
         return not self.numeric.all()
 
+    def holding(self, held: Array, point: Array) -> "Inputs":
+        """With the numbers of a (d,) mask fixed at their values in a coded point, and no dependence."""
+        if not (held := held & self.numeric).any():
+            return self
+        pairs = zip(self.names, self.marginals, held, point, strict=True)
+        return Inputs({name: float(value) if fix else own for name, own, fix, value in pairs}, assumed=self.assumed)
+
     def sample(self, n: int, *, method: str = "sobol", seed: int = 0) -> Array:
         """``n`` points, as an (n, d) array that holds objects if there are categories.
 

@@ -1,11 +1,10 @@
 """The surrogates."""
 
-from polyfid.models.auto.estimator import AutoSurrogate
 from polyfid.models.base import Surrogate, load
 from polyfid.models.chaos import DorflerChaos, PolynomialChaos, adaptive_chaos
-from polyfid.models.kriging.estimators import CoKriging, Kriging
-from polyfid.models.multifidelity.estimator import MultiFidelity
-from polyfid.models.multilevel.estimator import MultilevelSurrogate
+from polyfid.models.kriging import Kriging
+from polyfid.models.multifidelity.estimators import CoKriging, MultiFidelity, MultilevelSurrogate
+from polyfid.models.selection.auto import AutoSurrogate
 
 __all__ = [
     "AutoSurrogate",

@@ -1,12 +1,16 @@
 """What a fitted model's runs say about the distribution of its inputs."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from polyfid.inputs.assumption import Assumption
-from polyfid.models.outcome import Fit
+
+if TYPE_CHECKING:
+    from polyfid.models.outcome import Fit
 
 
-def assumption_of(fit: Fit, *, copy: bool = False) -> Assumption:
+def assumption_of(fit: "Fit", *, copy: bool = False) -> Assumption:
     """From the fullest level that varies every input. Its failed runs were drawn like the others, so they count."""
     varying = fit.runs.varying
     levels = [

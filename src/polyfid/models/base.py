@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -11,19 +11,22 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 
+from polyfid import progress
 from polyfid.archive.container import read_archive, write_archive
 from polyfid.arrays import Array
-from polyfid.compiled import blas_threads_for
+from polyfid.compiled import THREADED_MATRIX_SIZE, blas_threads_for, over_rows
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.cautions import Gate, notes_on_runs
 from polyfid.models.intake import levels_in, take_in
 from polyfid.models.outcome import Fit, Outcome, fit_apart
+from polyfid.models.predictors.sharing import sharing
 from polyfid.models.runs import Runs, Task, is_own_name, named_levels
 from polyfid.models.selection.output_groups import columns_to_fit_apart
 from polyfid.models.summary import Summary, summarise
 from polyfid.names import nearest_hint, quoted
 
+_BLOCK_ROWS = 1024
 _MOST_JOINT_POINTS = 10_000
 
 
@@ -57,7 +60,7 @@ class Surrogate(RegressorMixin, BaseEstimator):
         task, notes = intake.task, notes_on_runs(intake)
         cheap = tuple(level if isinstance(level, Runs) else None for level in task.cheap)
         tables = [task.runs, *(level for level in cheap if level is not None)]
-        with blas_threads_for(max(max(len(table), table.Y.shape[1]) for table in tables)):
+        with blas_threads_for(max(max(len(table), table.Y.shape[1]) for table in tables)), progress.step("fitting"):
             # Truncation and Dörfler marking are defined by the norm of all outputs together.
             whole = any(getattr(self, option, None) for option in ("truncation", "theta"))
             groups = columns_to_fit_apart(task, intake.output_names, whole=whole)
@@ -103,16 +106,39 @@ class Surrogate(RegressorMixin, BaseEstimator):
         """Predictions shaped like y; with ``return_std``, also the standard deviation of their error."""
         points = self._admit(X)
         predictor = self.fit_.outcome.predictor
-        mean = self._shaped(predictor.mean(points))
-        return (mean, self._shaped(np.sqrt(predictor.variance(points)))) if return_std else mean
+        if not return_std:
+            return self._shaped(predictor.mean(points))
+        return self._in_blocks(points, lambda block: (predictor.mean(block), np.sqrt(predictor.variance(block))))
+
+    def _calls_user_code(self) -> bool:
+        """Such code stays on the caller's thread."""
+        return None in self.fit_.cheap
+
+    def _in_blocks(self, points: Array, pair: Callable[[Array], tuple[Array, Array]]) -> tuple[Array, Array]:
+        """A block's matrices stay in the processor's cache, and its parts are evaluated once."""
+        first, second = np.empty((2, len(points), len(self.fit_.output_names)))
+
+        def fill(start: int, stop: int) -> None:
+            for block in range(start, stop, _BLOCK_ROWS):
+                rows = slice(block, min(block + _BLOCK_ROWS, stop))
+                with sharing():
+                    first[rows], second[rows] = pair(points[rows])
+
+        # Beyond small factorisations, the BLAS threads share the work better.
+        runs = max(len(level) for level in (self.fit_.runs, *self.fit_.cheap) if level is not None)
+        if len(points) <= _BLOCK_ROWS or runs >= THREADED_MATRIX_SIZE or self._calls_user_code():
+            fill(0, len(points))
+        else:
+            with blas_threads_for(0):
+                over_rows(fill, len(points), 20 * runs + 1000)
+        return self._shaped(first), self._shaped(second)
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
         """Bounds that hold a new run's result with probability ``level``."""
         if not 0 < level < 1:
             raise PolyfidError(f"level={level!r} must lie between 0 and 1. For a 95% interval, give 0.95.")
         points = self._admit(X)
-        lower, upper = self.fit_.predictor.interval(points, level)
-        return self._shaped(lower), self._shaped(upper)
+        return self._in_blocks(points, partial(self.fit_.predictor.interval, level=level))
 
     def gradient(self, X: Any) -> Array:
         """Derivatives of the prediction, (n, d) or (n, q, d), in input order; zero for categories."""
@@ -166,10 +192,19 @@ class Surrogate(RegressorMixin, BaseEstimator):
         return sum(map(len, self._fitted.failed))
 
     @property
+    def error_(self) -> Any:
+        """The RMS error to expect at new points from the inputs' distribution, over the output's standard deviation.
+
+        There is one for each output, or one in the norm of ``inner_product``.
+        """
+        fit = self._fitted
+        return self._per_output(fit.errors) if fit.inner_product is None else fit.field_error
+
+    @property
     def loo_error_(self) -> Any:
         """The leave-one-out RMSE over the standard deviation: for each output, or in the norm of ``inner_product``."""
         fit = self._fitted
-        return self._per_output(fit.errors) if fit.inner_product is None else fit.field_error
+        return self._per_output(fit.loo_errors) if fit.inner_product is None else fit.loo_field_error
 
     @property
     def noise_(self) -> Any:

@@ -13,9 +13,9 @@ from polyfid.errors import PolyfidError
 from polyfid.inputs.columns import as_codes
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.outcome import Fit
-from polyfid.models.predictor import Columns, Predictor
+from polyfid.models.predictors.base import Predictor
+from polyfid.models.predictors.columns import Columns, Rewired
 from polyfid.names import locate_names, quoted
-from polyfid.polynomials.basis import Expansion
 
 
 @storable("function")
@@ -73,45 +73,6 @@ class Called(Predictor):
             f"{self.role} is code, and a saved model holds none. To save this model, give cheap levels as runs, "
             "(X, function(X)), or as fitted polyfid models, and use polyfid's own models for its other parts."
         )
-
-
-@storable("rewired", source="d=own q=q", positions="own <d", codes="*own _ ?")
-@dataclass(frozen=True, eq=False)
-class Rewired(Predictor):
-    """A predictor that has its own inputs: ``positions`` are their columns, and ``codes`` renumber categories."""
-
-    source: Predictor
-    positions: Array
-    codes: tuple[Array | None, ...]
-
-    def check_loaded(self) -> None:
-        if any(codes is not None and not ((codes >= 0) & (codes % 1 == 0)).all() for codes in self.codes):
-            raise ValueError("the codes of a category are not whole numbers")
-
-    def _own(self, X: Array) -> Array:
-        own = X.take(self.positions, axis=1)
-        for column, codes in enumerate(self.codes):
-            if codes is not None:
-                own[:, column] = codes[own[:, column].astype(int)]
-        return own
-
-    def mean(self, X: Array) -> Array:
-        return self.source.mean(self._own(X))
-
-    def variance(self, X: Array) -> Array:
-        return self.source.variance(self._own(X))
-
-    def covariance(self, A: Array, B: Array, output: int) -> Array:
-        return self.source.covariance(self._own(A), self._own(B), output)
-
-    def gradient(self, X: Array) -> Array:
-        own = self.source.gradient(self._own(X))
-        slopes = np.zeros((*own.shape[:2], X.shape[1]))
-        slopes[:, :, self.positions] = own
-        return slopes
-
-    def as_expansion(self) -> Expansion | None:
-        return None  # its polynomials are orthonormal under other laws
 
 
 def fitted_level(fit: Fit, inputs: Inputs, named: bool, output_names: tuple[str, ...], role: str) -> Predictor:

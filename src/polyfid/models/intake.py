@@ -27,7 +27,7 @@ from polyfid.models.failure_codes import listed_codes, without_failure_codes
 from polyfid.models.given_levels import Called, fitted_level, input_positions, matching_outputs
 from polyfid.models.level_match import require_matching_levels, require_unscaled, require_untransformed
 from polyfid.models.outcome import Fit
-from polyfid.models.predictor import Predictor
+from polyfid.models.predictors.base import Predictor
 from polyfid.models.runs import Runs, Task, level_phrase, named_levels
 from polyfid.names import locate_names, nearest_hint, quoted
 from polyfid.regression.inner_product import InnerProduct

@@ -7,12 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from polyfid import progress
 from polyfid.archive.codec import Deferred, storable
 from polyfid.arrays import Array
-from polyfid.inputs.inputs import Inputs
-from polyfid.models.predictor import Predictor, SideBySide
+from polyfid.inputs.inputs import Inputs, unit_sample
+from polyfid.models.assumed import assumption_of
+from polyfid.models.predictors.base import Predictor
+from polyfid.models.predictors.columns import SideBySide
 from polyfid.models.runs import Runs, Task
 from polyfid.regression.inner_product import InnerProduct, squared_norms
+
+_INTEGRATION_POINTS = 512
 
 
 @storable("finding")
@@ -25,7 +30,7 @@ class Finding:
     helped: str | None = None
     """Whether the cheap runs helped: "yes", "no" or "unclear". None where it was not asked."""
     gain: float | None = None
-    """The validated error of the expensive runs alone, over this model's."""
+    """The error of the expensive runs alone, over this model's."""
     rho: tuple[float, ...] = ()
     """The scale from each level to the next; NaN where the data do not determine it."""
 
@@ -43,7 +48,7 @@ class Outcome:
     findings: tuple[Finding, ...]
     """One for all outputs, or one for each."""
     held_out: Deferred[Array]
-    """(n, q): each run's result minus its prediction when left out, allowing for selection; NaN where unknown."""
+    """(n, q): each run's result minus its prediction when left out; NaN where unknown."""
     noise: Deferred[Array] | None = None
     """(q,): the estimated standard deviation of the noise."""
 
@@ -53,7 +58,11 @@ class Outcome:
 
 def fit_apart(task: Task, groups: Sequence[Array], fit: Callable[[Task], Outcome]) -> Outcome:
     """Fit each group of outputs on its own, on the rows that have them."""
-    return side_by_side(task.runs.Y, [fit(task.outputs(columns)) for columns in groups], groups)
+    outcomes = []
+    for place, columns in enumerate(groups, start=1):
+        with progress.step(f"part {place} of {len(groups)}" if len(groups) > 1 else ""):
+            outcomes.append(fit(task.outputs(columns)))
+    return side_by_side(task.runs.Y, outcomes, groups)
 
 
 def side_by_side(Y: Array, outcomes: Sequence[Outcome], groups: Sequence[Array]) -> Outcome:
@@ -133,28 +142,75 @@ class Fit:
         return self.outcome.predictor
 
     @cached_property
+    def _variances(self) -> tuple[Array, Array]:
+        """(q,) each: of the error and of the output, over the inputs' distribution."""
+        inputs = assumption_of(self).distribution if self.inputs.assumed else self.inputs
+        X = inputs.from_unit(unit_sample(_INTEGRATION_POINTS, len(inputs)))
+        errors, predictions = self.predictor.variances_over(X.clip(*self.fitted_range) if self.inputs.assumed else X)
+        return errors, errors + predictions
+
+    @cached_property
+    def _varies(self) -> Array:
+        """(q,): false for an output that several points show to be constant."""
+        return (self.runs.spread > 4 * np.spacing(np.nanmax(np.abs(self.runs.Y), axis=0))) | (
+            self.runs.repeats.max() == 0
+        )
+
+    @cached_property
     def rmse(self) -> Array:
-        """(q,): the validated error, in each output's unit."""
-        return np.sqrt(self.runs.average(self.outcome.held_out.value**2))
+        """(q,): the stated error, in each output's unit: the posterior's RMS error over the inputs' distribution."""
+        return np.sqrt(self._variances[0])
+
+    @cached_property
+    def spread(self) -> Array:
+        """(q,): each output's standard deviation over the inputs' distribution."""
+        return np.sqrt(self._variances[1])
 
     @cached_property
     def errors(self) -> Array:
-        """(q,): the validated error over each output's standard deviation; 0 for a constant output."""
-        varies = self.runs.spread > 4 * np.spacing(np.nanmax(np.abs(self.runs.Y), axis=0))
-        return np.divide(self.rmse, self.runs.spread, out=self.rmse * 0, where=varies)
+        """(q,): the stated error over each output's standard deviation; 0 for a constant output."""
+        is_constant = ~self._varies & (self.rmse <= 1e-9 * np.fmax(np.nanmax(np.abs(self.runs.Y), axis=0), 1e-60))
+        return np.divide(self.rmse, self.spread, out=self.rmse * 0, where=~is_constant & (self.spread > 0))
 
     @cached_property
     def field_error(self) -> float:
-        """The validated error of all outputs together, in their norm, over their spread."""
-        held_out, deviations = self.outcome.held_out.value, self.runs.Y - self.runs.average(self.runs.Y)
-        error, spread = (self.runs.average(squared_norms(rows, self.inner_product)) for rows in (held_out, deviations))
+        """The stated error of all outputs together, in their norm, over their spread."""
+        weights = 1.0 if self.inner_product is None else self.inner_product.matrix.diagonal()
+        error, spread = (np.sum(weights * variances) for variances in self._variances)
+        if self.inner_product is not None:
+            # The diagonal misses how the norm couples the outputs, which the residuals and the runs show.
+            squares = [self.runs.average(rows**2) @ weights for rows in self._residuals_and_deviations]
+            error, spread = np.array([error, spread]) * np.nan_to_num(
+                self._squared_norms / np.maximum(squares, 1e-300), nan=1.0
+            )
+        return float(np.sqrt(error / spread)) if spread and self._varies.any() else 0.0
+
+    @cached_property
+    def loo_errors(self) -> Array:
+        """(q,): the leave-one-out RMS error over the standard deviation of the runs; 0 for a constant output."""
+        rmse = np.sqrt(self.runs.average(self.outcome.held_out.value**2))
+        return np.divide(rmse, self.runs.spread, out=rmse * 0, where=self._varies & (self.runs.spread > 0))
+
+    @property
+    def loo_field_error(self) -> float:
+        error, spread = self._squared_norms
         return float(np.sqrt(error / spread)) if spread else 0.0
+
+    @property
+    def _residuals_and_deviations(self) -> tuple[Array, Array]:
+        return self.outcome.held_out.value, self.runs.Y - self.runs.average(self.runs.Y)
+
+    @cached_property
+    def _squared_norms(self) -> Array:
+        return np.array(
+            [self.runs.average(squared_norms(rows, self.inner_product)) for rows in self._residuals_and_deviations]
+        )
 
     @cached_property
     def noise(self) -> Array:
         """(q,): the noise's standard deviation, from repeated runs where there are enough; NaN if unknown."""
-        variance, freedom = self.runs.scatter_of_repeats()
-        if self.outcome.noise is None or (freedom >= 8 and variance.any()):
+        variance, spare = self.runs.scatter_of_repeats()
+        if self.outcome.noise is None or (spare >= 8 and variance.any()):
             return np.sqrt(variance)
         return self.outcome.noise.value
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from polyfid.models.outcome import Outcome, fit_apart
-from polyfid.models.reduction import fit_modes, is_field
+from polyfid.models.pod import fit_modes, is_field
 from polyfid.models.runs import Task
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array, row_blocks
 from polyfid.inputs.inputs import Inputs
-from polyfid.models.predictor import Columns, Predictor
+from polyfid.models.predictors.base import Predictor
+from polyfid.models.predictors.columns import Columns
 from polyfid.regression.inner_product import InnerProduct
 
 
@@ -97,6 +98,24 @@ def point_keys(X: Array, reference: Array) -> Array:
     low, density = point_grid(reference)
     cells = np.rint((X - low) * density) + 0.0
     return np.ascontiguousarray(cells).view(f"S{8 * X.shape[1]}").ravel()
+
+
+class Lookup:
+    """Finds the row of ``known`` at which each point stands, or -1."""
+
+    def __init__(self, known: Array) -> None:
+        self._box = np.stack([known.min(axis=0), known.max(axis=0)])
+        self._keys, self._rows = np.unique(point_keys(known, self._box), return_index=True)
+
+    def __call__(self, X: Array) -> Array:
+        keys = point_keys(X, self._box)
+        places = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
+        return np.where(self._keys[places] == keys, self._rows[places], -1)
+
+
+def spread_rows(rows: int, count: int) -> Array:
+    """At most ``count`` row numbers, rising, from all over a table. The golden ratio falls in step with no grid."""
+    return np.sort(np.argsort(np.arange(rows) * (np.sqrt(5) - 1) / 2 % 1)[:count])
 
 
 @dataclass(frozen=True, eq=False)

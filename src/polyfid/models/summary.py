@@ -11,6 +11,7 @@ from polyfid.models.selection.blind_spots import blind_spot
 from polyfid.models.selection.output_groups import LONG, groups_of
 
 _LEAST_ACCURATE_SHOWN = 3
+_NOT_VALIDATED = "That cannot be validated: no run is spare. Add runs before you trust this model."
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class OutputSummary:
     name: str
     method: str
     error: float | None
-    """The expected RMSE over the output's standard deviation; None if the runs are too few to validate."""
+    """The expected RMSE over the output's standard deviation, both over the inputs' distribution."""
     rmse: float | None
     noise: float | None
     helped: str | None
@@ -28,9 +29,7 @@ class OutputSummary:
 
     def __str__(self) -> str:
         lines = [f"{self.name}: {self.method}"]
-        if self.error is None:
-            lines.append("The error cannot be validated: no run is spare. Add runs before you trust this model.")
-        else:
+        if self.error is not None:
             lines.append(f"Expected error: {self.rmse:.3g}, or {percent(self.error)} of its standard deviation.")
         if self.noise and self.rmse and self.noise > self.rmse / 3:
             lines.append(f"Noise, or detail too fine to resolve: standard deviation {self.noise:.3g}.")
@@ -98,7 +97,8 @@ class Summary:
 def summarise(model: str, fit: Fit) -> Summary:
     def figures(output: int, *numbers: float) -> tuple[Any, ...]:
         found = fit.outcome.finding(output)
-        return found.method, *map(_known, numbers), found.helped, found.gain, tuple(map(_known, found.rho)), found.notes
+        notes = found.notes or (_NOT_VALIDATED,) * math.isnan(fit.loo_errors[output])
+        return found.method, *map(_known, numbers), found.helped, found.gain, tuple(map(_known, found.rho)), notes
 
     outputs = [
         OutputSummary(name, *figures(j, fit.errors[j], fit.rmse[j], fit.noise[j]))

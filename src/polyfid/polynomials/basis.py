@@ -70,6 +70,12 @@ class Families:
             raise PolyfidError(f"The points have {X.shape[1]} columns, but the polynomials {len(self.maps)} inputs.")
         return np.ascontiguousarray(X, dtype=float), self.maps, self.offsets, self.steps
 
+    def up_to(self, degrees: Array) -> tuple["Families", Array]:
+        """With lower degrees, and the rows of the table that stay."""
+        offsets = np.r_[1, 1 + np.cumsum(degrees)]
+        rows = np.r_[0, np.arange(1, offsets[-1]) + np.repeat(self.offsets[:-1] - offsets[:-1], degrees)]
+        return Families(self.maps, offsets, self.steps[rows]), rows
+
     def covering(self, other: "Families") -> "Families":
         """For the same inputs, the higher degree of the two in each."""
         longer = [self if mine else other for mine in self.degrees >= other.degrees]

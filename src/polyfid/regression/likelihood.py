@@ -9,19 +9,21 @@ from scipy.linalg import blas, lapack
 
 from polyfid.arrays import Array
 from polyfid.compiled import blas_threads_for
+from polyfid.progress import tick
 
 _REJECTED = 1e12
+_FIRST_STEP = 1.0
 
 
 class Likelihood:
     """Each column of Y as ``trend @ beta`` plus a Gaussian vector of covariance ``scale * K``.
 
     The restricted likelihood integrates beta out under a flat prior, and takes each column's best scale; with
-    ``pooled`` the columns share one, and with ``unit_scale`` it is 1. Only the lower triangle of K is read, and K is
+    ``unit_scale`` it is 1. Only the lower triangle of K is read, and K is
     overwritten. Raises ``LinAlgError`` if K is not positive definite or the trend's columns are dependent.
     """
 
-    def __init__(self, K: Array, trend: Array, Y: Array, *, pooled: bool = False, unit_scale: bool = False) -> None:
+    def __init__(self, K: Array, trend: Array, Y: Array, *, unit_scale: bool = False) -> None:
         # The transpose of a row-major lower triangle is LAPACK's upper one, without a copy.
         self.upper, failed = lapack.dpotrf(K.T, overwrite_a=1)
         """K is ``upper.T @ upper``."""
@@ -42,11 +44,13 @@ class Likelihood:
         solved = lapack.dtrtrs(self.upper, np.hstack([self.whitened_trend, residuals]))[0]
         self._trend_directions, self.weights = solved[:, :terms], solved[:, terms:]
         """``weights``, (n, q): the inverse of K times the residuals from the trend."""
-        self.freedom = max(len(Y) - terms, 1)
+        self.degrees_of_freedom = max(len(Y) - terms, 1)
         squares = np.einsum("ij,ij->j", residuals, residuals)
-        self.scale = np.maximum(np.full_like(squares, squares.mean()) if pooled else squares, 1e-280) / self.freedom
+        self.scale = np.maximum(squares, 1e-280) / self.degrees_of_freedom
         log_determinant = np.log(self.upper.diagonal()).sum() + np.log(np.abs(self.trend_upper.diagonal())).sum()
-        self.cost = float(Y.shape[1] * log_determinant + self.freedom / 2 * np.log(self.scale).sum())
+        self.log_determinant = float(log_determinant)
+        """Half that of K, with the trend integrated out."""
+        self.cost = float(Y.shape[1] * log_determinant + self.degrees_of_freedom / 2 * np.log(self.scale).sum())
         """Minus the log likelihood, up to a constant."""
         if unit_scale:
             self.scale, self.cost = np.ones_like(squares), float(Y.shape[1] * log_determinant + squares.sum() / 2)
@@ -85,22 +89,27 @@ def minimise(
     """
     best: list = [np.inf, start]
     history: list[float] = []
+    unit = 0.0
 
     def guarded(parameters: Array) -> tuple[float, Array]:
+        nonlocal unit
         try:
             cost, gradient = objective(parameters)
         except linalg.LinAlgError:
-            return min(_REJECTED, best[0] + 100.0), np.zeros_like(parameters)
+            return min(_REJECTED, best[0] + 100.0) / (unit or 1.0), np.zeros_like(parameters)
         if cost < best[0]:
             best[:] = cost, parameters.copy()
-        return cost, gradient
+        # Within bounds, the first step is the whole gradient, which would leap into another valley.
+        unit = unit or max(float(np.linalg.norm(gradient)) / _FIRST_STEP, 1.0)
+        return cost / unit, gradient / unit
 
     def stop_when_flat(_: Array) -> None:
+        tick()
         history.append(best[0])
         if len(history) > 2 and history[-3] - history[-1] < tolerance:
             raise StopIteration
 
-    options = {"maxiter": iterations, "maxfun": 2 * iterations, "maxls": 8, "maxcor": 20}
+    options = {"maxiter": iterations, "maxfun": 2 * iterations, "maxls": 8, "maxcor": 20, "gtol": 1e-9, "ftol": 1e-13}
     first = np.clip(start, bounds[:, 0], bounds[:, 1])
     limits = optimize.Bounds(bounds[:, 0], bounds[:, 1])
     with blas_threads_for(0):  # a search is many small steps

@@ -70,8 +70,12 @@ class Answers:
 
     @cached_property
     def error(self) -> float:
-        """Over the runs' standard deviation; NaN if it cannot be validated."""
+        """Over the output's standard deviation."""
         return self.subject.error(self.fit)
+
+    @property
+    def is_validated(self) -> bool:
+        return not np.isnan(self.fit.loo_errors[self.subject.columns]).any()
 
     @property
     def noise(self) -> float:

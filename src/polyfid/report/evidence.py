@@ -141,7 +141,7 @@ def _shares(answers: Answers) -> Table:
 
 def _accuracy(report: Contents, answers: Answers, title: str) -> Section:
     model, fit, pictures = report.model, report.fit, []
-    if not np.isnan(answers.error):
+    if answers.is_validated:
         caption = "Each run against its prediction when left out. A perfect surrogate would lie on the line."
         if report.validation:
             caption = (

@@ -169,7 +169,7 @@ def plot_coefficients(model: Any, *, output: str | int | None = None, ax: "Axes 
 
 
 def plot_convergence(source: Any, *, output: str | int | None = None, ax: "Axes | None" = None) -> "Axes":
-    """The validated error against the number of expensive runs, for a ``LearningCurve`` or by refitting a model."""
+    """The stated error against the number of expensive runs, for a ``LearningCurve`` or by refitting a model."""
     curve = source if isinstance(source, LearningCurve) else learning_curve(source, output=output)
     ax = axes_or_new(ax)
     ax.loglog(curve.runs, np.maximum(curve.errors, 1e-16), "o-", color=BLUE)

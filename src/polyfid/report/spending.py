@@ -6,7 +6,7 @@ import numpy as np
 
 from polyfid.analysis.question import fit_of
 from polyfid.errors import PolyfidError
-from polyfid.models.multilevel.campaign import Campaign
+from polyfid.models.campaign import Campaign
 from polyfid.report.canvas import BLUE, LEVEL_COLOURS, RED, axes_or_new, finish, plain
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def _campaign_of(model: Any) -> Campaign:
 
 
 def plot_spending(model: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """The validated error against the cost so far: the planner's after each batch, and the final model's."""
+    """The stated error against the cost so far: the planner's after each batch, and the final model's."""
     campaign, ax = _campaign_of(model), axes_or_new(ax)
     if steps := [(step.cost, max(step.error, 1e-16)) for step in campaign.rounds if step.error is not None]:
         ax.plot(*zip(*steps, strict=True), "o-", color=BLUE, markersize=4, label="while planning")

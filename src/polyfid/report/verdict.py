@@ -40,11 +40,13 @@ def verdict_on(answers: Answers, blind_spot: str | None) -> list[Sentence]:
 
 def _accuracy(answers: Answers) -> str:
     if math.isnan(answers.error):
-        return "The error is unknown: no run is spare to check the surrogate against."
+        return "The error is unknown."
     share = percent(answers.error) if answers.error >= 1e-5 else "under 0.001%"
     return (
         f"The surrogate is {grade_of(answers)}. At new points, expect it to miss {answers.name} by about "
-        f"{rounded(answers.rmse)}, which is {share} of the runs' standard deviation."
+        f"{rounded(answers.rmse)}, which is {share} of its standard deviation."
+        + " No run is spare to check that against."
+        * (not answers.is_validated)
     )
 
 
@@ -118,7 +120,7 @@ def _limit(answers: Answers) -> str:
 
 def _next_step(answers: Answers, blind_spot: str | None) -> str:
     runs, passing, steps = len(answers.fit.runs), answers.exceedance, []
-    if math.isnan(answers.error) or answers.error > 0.1:
+    if not answers.error <= 0.1:
         repeats = answers.fit.runs.scatter_of_repeats()[1]
         if repeats >= 3 and answers.noise > 0.8 * answers.rmse:
             steps.append("Most of the error is noise between repeated runs: reduce it in the simulator if you can.")

@@ -9,22 +9,19 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.files.export.program import Node, Program, add, affine, clip, join, multiply, pick, scale
 from polyfid.inputs.marginals import CATEGORY, LINEAR, LOGARITHMIC
-from polyfid.models.auto.mixture import Mixture
-from polyfid.models.auto.transforms import Rescaled
-from polyfid.models.chaos.polynomial import Polynomial
-from polyfid.models.chaos.truncation import Truncated
-from polyfid.models.continued import Continued
-from polyfid.models.given_levels import Called, Rewired
-from polyfid.models.kriging.clipped import ClippedFunction
-from polyfid.models.kriging.ensemble import Ensemble
-from polyfid.models.kriging.stationary import KernelSum
-from polyfid.models.kriging.surface import Surface
-from polyfid.models.level_fit import Observed
-from polyfid.models.multifidelity.corrected import Corrected, Multiplied
-from polyfid.models.multilevel.ladder import Telescoped
+from polyfid.models.given_levels import Called
+from polyfid.models.gp.stationary_kernel import KernelSum
 from polyfid.models.outcome import Fit
-from polyfid.models.predictor import Columns, SideBySide
-from polyfid.models.reduction import Modal, Projected
+from polyfid.models.predictors.columns import Columns, Rewired, SideBySide
+from polyfid.models.predictors.extrapolation import Extrapolated
+from polyfid.models.predictors.functions import ClippedFunction
+from polyfid.models.predictors.gaussian_process import GaussianProcess
+from polyfid.models.predictors.levels import Corrected, Multiplied, Observed
+from polyfid.models.predictors.pod import PodField, PodScores
+from polyfid.models.predictors.polynomial import Polynomial, Truncated
+from polyfid.models.predictors.sums import Sum
+from polyfid.models.predictors.surface import Surface
+from polyfid.models.predictors.transform import Rescaled
 from polyfid.models.runs import point_grid, point_keys
 from polyfid.polynomials.basis import Expansion
 
@@ -114,18 +111,25 @@ def _polynomial(at: At, predictor: Polynomial, outputs: Outputs) -> Node:
 def _kernel_sum(at: At, kernels: KernelSum, outputs: Outputs) -> Node:
     features, table = kernels.features, kernels.features.warp_table
     warped = Node("warp", (len(table),), (_variables(at.point, features.columns, features.maps), table))
+    if features.ridges is not None:
+        warped = join([warped, affine(warped, features.ridges, np.zeros(features.ridges.shape[1]))])
     arguments = (warped, kernels.shape, kernels.centres.T, kernels.weights)
     return pick(Node("kernel_sum", (1, *kernels.centres.T.shape), arguments), outputs)
 
 
 @_lowers(Surface)
 def _surface(at: At, surface: Surface, outputs: Outputs) -> Node:
+    if (lower := surface.lower) is None:
+        return add([at.mean(function, outputs) for function in surface.plain])
     parts = [at.mean(function) for function in surface.plain]
-    if (lower := surface.lower) is not None:
-        z = scale(at.mean(lower.predictor), 1 / lower.spread, lower.centre)
-        if surface.scaled:
-            parts.append(multiply(z, add([at.mean(function) for function in surface.scaled])))
-        parts += map(At(join([at.point, z])).mean, surface.linked)
+    below = at.mean(lower.predictor)
+    if (way := lower.scale) is not None:
+        maps = np.array([[way.kind, way.origin, way.width, 1.0]])
+        below = _variables(clip(below, way.limits[:, None]), np.zeros(1, dtype=int), maps)
+    z = scale(below, 1 / lower.spread, lower.centre)
+    if surface.scaled:
+        parts.append(multiply(z, add([at.mean(function) for function in surface.scaled])))
+    parts += map(At(join([at.point, z])).mean, surface.linked)
     return pick(add(parts), outputs)
 
 
@@ -134,16 +138,16 @@ def _clipped(at: At, function: ClippedFunction, outputs: Outputs) -> Node:
     return at.within(function.box).mean(function.source, outputs)
 
 
-@_lowers(Continued)
-def _continued(at: At, continued: Continued, outputs: Outputs) -> Node:
-    nearest, slopes = at.within(continued.box), continued.slopes[:, outputs]
+@_lowers(Extrapolated)
+def _extrapolated(at: At, extrapolated: Extrapolated, outputs: Outputs) -> Node:
+    nearest, slopes = at.within(extrapolated.box), extrapolated.slopes[:, outputs]
     beyond = add([at.point, scale(nearest.point, -1)])
-    return add([nearest.mean(continued.source, outputs), affine(beyond, slopes, np.zeros(slopes.shape[1]))])
+    return add([nearest.mean(extrapolated.source, outputs), affine(beyond, slopes, np.zeros(slopes.shape[1]))])
 
 
-@_lowers(Ensemble)
-def _ensemble(at: At, ensemble: Ensemble, outputs: Outputs) -> Node:
-    return at.mean(ensemble.surface, outputs)
+@_lowers(GaussianProcess)
+def _gaussian_process(at: At, process: GaussianProcess, outputs: Outputs) -> Node:
+    return at.mean(process.surface, outputs)
 
 
 @_lowers(Columns)
@@ -163,15 +167,15 @@ def _side_by_side(at: At, whole: SideBySide, outputs: Outputs) -> Node:
     return pick(join(parts), order[np.searchsorted(joined, wanted, sorter=order)])
 
 
-@_lowers(Modal)
-def _modal(at: At, modal: Modal, outputs: Outputs) -> Node:
-    return affine(at.mean(modal.scores), modal.modes[:, outputs], modal.centre[outputs])
+@_lowers(PodField)
+def _field(at: At, field: PodField, outputs: Outputs) -> Node:
+    return affine(at.mean(field.scores), field.modes[:, outputs], field.centre[outputs])
 
 
-@_lowers(Projected)
-def _projected(at: At, projected: Projected, outputs: Outputs) -> Node:
-    duals = projected.duals[outputs].T
-    return affine(at.mean(projected.source), duals, -projected.centre @ duals)
+@_lowers(PodScores)
+def _pod_scores(at: At, scores: PodScores, outputs: Outputs) -> Node:
+    duals = scores.duals[outputs].T
+    return affine(at.mean(scores.source), duals, -scores.centre @ duals)
 
 
 @_lowers(Corrected)
@@ -184,14 +188,16 @@ def _multiplied(at: At, level: Multiplied, outputs: Outputs) -> Node:
     return multiply(at.mean(level.factor, outputs), at.mean(level.lower, outputs))
 
 
-@_lowers(Mixture, Telescoped)
-def _weighted_sum(at: At, whole: Mixture | Telescoped, outputs: Outputs) -> Node:
-    return add([scale(at.mean(part, outputs), share) for part, share in zip(whole.parts, whole.shares, strict=True)])
+@_lowers(Sum)
+def _weighted_sum(at: At, whole: Sum, outputs: Outputs) -> Node:
+    return add([scale(at.mean(part, outputs), weight) for part, weight in zip(whole.parts, whole.weights, strict=True)])
 
 
 @_lowers(Rescaled)
 def _rescaled(at: At, rescaled: Rescaled, outputs: Outputs) -> Node:
     source, way = at.mean(rescaled.source, outputs), rescaled.scale
+    if np.isfinite([rescaled.least, rescaled.most]).any():
+        source = clip(source, np.repeat([[rescaled.least], [rescaled.most]], source.size, axis=1))
     numbers = np.nan_to_num([way.origin, way.width, way.low, way.high]).tolist()
     return Node("unscale", (source.size,), (source, int(way.kind == LOGARITHMIC), *numbers))
 

@@ -15,19 +15,19 @@ from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.cautions import notes_on_runs
 from polyfid.models.chaos.estimator import PolynomialChaos
-from polyfid.models.chaos.given_set import LeastSquaresPolynomial, Uncertainty, solve_on, uncertainty_of
-from polyfid.models.chaos.posterior import tail_freedom
+from polyfid.models.chaos.least_squares import solve_on, uncertainty_of
 from polyfid.models.chaos.pursuit import ROUNDING_ERROR, Marking, Pursuit, Step
 from polyfid.models.intake import take_in
 from polyfid.models.outcome import Finding, Fit, Outcome
+from polyfid.models.predictors.polynomial import LeastSquaresPolynomial, Uncertainty
 from polyfid.models.runs import Runs, Task
+from polyfid.models.selection.folds import held_out_errors
 from polyfid.models.summary import counted
 from polyfid.polynomials.basis import Basis, Expansion
 from polyfid.regression.inner_product import squared_norms
 from polyfid.regression.least_squares import MAX_COLUMNS, LeastSquares
 from polyfid.sampling.growing import GrowingSample
 
-_FOLDS = 8
 _FEWEST_FRESH_RUNS = 12
 _MOST_FAILED_STARTS = 50
 
@@ -74,8 +74,10 @@ class DorflerChaos(PolynomialChaos):
         search = partial(_pursue, task.inputs, marking, self.tolerance, self.max_terms, self.runs_per_term)
         pursuit, history = search(task.runs)
         solution = solve_on(pursuit.fit.basis, task.runs)
-        held_out = Deferred(partial(_cross_validated, search, task.runs))
-        return _outcome(pursuit.fit.basis, solution, task.runs, held_out, history)
+        held_out = Deferred(
+            partial(held_out_errors, lambda kept, X: search(kept)[0].fit.expansion()(X), task.runs, task.inputs)
+        )
+        return _outcome(task.inputs, pursuit.fit.basis, solution, task.runs, held_out, history)
 
     @property
     def history_(self) -> tuple[Step, ...]:
@@ -106,28 +108,22 @@ def _pursue(
             return pursuit, history
 
 
-def _cross_validated(search: Callable[[Runs], tuple[Pursuit, list[Step]]], runs: Runs) -> Array:
-    """Each run's error when the whole search is made without its fold."""
-    held_out, folds = np.full(runs.Y.shape, np.nan), runs.repeats % _FOLDS
-    for fold in range(folds.max() + 1 if folds.any() else 0):
-        out = folds == fold
-        held_out[out] = runs.Y[out] - search(runs[~out])[0].fit.expansion()(runs.X[out])
-    return held_out
-
-
 def _outcome(
-    basis: Basis, solution: LeastSquares, runs: Runs, held_out: Deferred[Array], history: list[Step]
+    inputs: Inputs,
+    basis: Basis,
+    solution: LeastSquares,
+    runs: Runs,
+    held_out: Deferred[Array],
+    history: list[Step],
+    optimism: float = 1.0,
 ) -> Outcome:
-    uncertainty = Deferred(partial(_allowing_for_selection, solution, runs, held_out))
+    def allowing_for_selection() -> Uncertainty:
+        return uncertainty_of(inputs, basis, solution, runs, optimism**2 * runs.average(held_out.value**2))
+
+    uncertainty = Deferred(allowing_for_selection)
     predictor = MarkedPolynomial(Expansion(basis, solution.coef), uncertainty, tuple(history))
     method = f"{counted(len(basis), 'polynomial term')} from {counted(len(history) - 1, 'step')} of Dörfler marking"
     return Outcome(predictor, (Finding(method),), held_out)
-
-
-def _allowing_for_selection(solution: LeastSquares, runs: Runs, held_out: Deferred[Array]) -> Uncertainty:
-    known = uncertainty_of(solution, runs)
-    validated = runs.average(held_out.value**2) / (1 + solution.rank / len(runs))
-    return Uncertainty(known.root, np.fmax(known.residual_variance, validated), tail_freedom(known.freedom))
 
 
 class _Sampler:
@@ -180,7 +176,7 @@ def adaptive_chaos(
 
     ``function`` maps an (n, d) array to (n,) or (n, q) outputs, with NaN for a failed run. It is called for new points
     only. ``rule`` is "linear" (``c`` runs a term, 3 by default) or "quadratic" (``c`` times the square of the terms, 1
-    by default). ``sampling`` is "optimal", or "random" for the inputs' own law.
+    by default). ``sampling`` is "optimal", or "random" for the inputs' own distribution.
     """
     _check_stops(tolerance, max_terms)
     if not isinstance(inputs, Inputs):
@@ -218,7 +214,7 @@ def adaptive_chaos(
     )
     intake = take_in(inputs.decode(sampler.sample.points), outputs.T, None, inputs, (), inner_product)
     solution = solve_on(basis, runs)
-    outcome = _outcome(basis, solution, runs, Deferred(value=optimism * solution.loo_residuals), history)
+    outcome = _outcome(inputs, basis, solution, runs, Deferred(value=solution.loo_residuals), history, optimism)
     options = {"tolerance": tolerance, "max_terms": max_terms, "look_ahead": look_ahead, "inner_product": inner_product}
     fields = (intake.output_names, intake.named, intake.flat, runs, (), intake.failed, outcome)
     fit = Fit(inputs, *fields, intake.task.inner_product, notes_on_runs(intake))

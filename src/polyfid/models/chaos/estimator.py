@@ -11,10 +11,10 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.base import Surrogate
-from polyfid.models.chaos.given_set import fit_given_set, solve_on
+from polyfid.models.chaos.least_squares import fit_given_set, solve_on
 from polyfid.models.chaos.search import fit_found_terms
-from polyfid.models.chaos.truncation import Truncated
 from polyfid.models.outcome import Outcome
+from polyfid.models.predictors.polynomial import Truncated
 from polyfid.models.runs import Runs, Task
 from polyfid.polynomials.basis import Expansion
 from polyfid.polynomials.index_sets import IndexSet
@@ -22,7 +22,7 @@ from polyfid.polynomials.index_sets import IndexSet
 
 @storable("PolynomialChaos")
 class PolynomialChaos(Surrogate):
-    """An expansion in polynomials that are orthonormal under the inputs' laws.
+    """An expansion in polynomials that are orthonormal under the inputs' distributions.
 
     With ``index_set`` it is plain weighted least squares on those terms; without, it finds its own. ``truncation``
     rescales a prediction to that norm where its norm is larger. ``inner_product`` is the (q, q) matrix, or its

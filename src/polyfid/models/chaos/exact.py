@@ -8,11 +8,11 @@ import numpy as np
 from polyfid.archive.codec import Deferred
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
-from polyfid.models.chaos.distinct import DistinctRuns
-from polyfid.models.chaos.given_set import LeastSquaresPolynomial, Uncertainty, solve_on
-from polyfid.models.chaos.posterior import tail_freedom
+from polyfid.models.chaos.least_squares import solve_on, uncertainty_of
+from polyfid.models.distinct import DistinctRuns
 from polyfid.models.outcome import Finding, Outcome
-from polyfid.models.reduction import spread_rows
+from polyfid.models.predictors.polynomial import LeastSquaresPolynomial
+from polyfid.models.runs import spread_rows
 from polyfid.polynomials.basis import Basis, Expansion
 from polyfid.polynomials.index_sets import IndexSet
 from polyfid.polynomials.standard_sets import total_degree
@@ -45,16 +45,15 @@ def fit_exactly(inputs: Inputs, terms: IndexSet, data: DistinctRuns) -> Outcome 
         solution = solve_on(basis, runs)
         if (np.sqrt(runs.average((runs.Y - Expansion(basis, solution.coef)(runs.X)) ** 2)) > data.rounding).any():
             return None
-    # A coefficient within the reach of rounding is zero.
-    reach = np.outer(np.linalg.norm(solution.root, axis=1), data.rounding)
-    needed = (np.abs(solution.coef) > reach).any(axis=1) | (basis.index_set.degrees == 0)
+    # A coefficient that rounding could explain is zero.
+    blur = np.outer(np.linalg.norm(solution.root, axis=1), data.rounding)
+    needed = (np.abs(solution.coef) > blur).any(axis=1) | (basis.index_set.degrees == 0)
     basis = Basis.of(inputs, basis.index_set[needed].graded())
     solution = solve_on(basis, data.runs)
     held_out = solution.loo_residuals
     if np.isnan(held_out[:, 0]).mean() > 0.5 or (data.rms(held_out) > 10 * data.rounding).any():
         return None
-    freedom = tail_freedom(len(data) - solution.rank)
-    known = Uncertainty(solution.root, np.maximum(solution.residual_variance, data.rounding**2), freedom)
+    known = uncertainty_of(inputs, basis, solution, data.runs, 4 * data.rounding**2)
     predictor = LeastSquaresPolynomial(Expansion(basis, solution.coef), Deferred(value=known))
     noise = np.zeros(len(data.rounding))
     return Outcome(predictor, (Finding("matching every run"),), Deferred(value=held_out), Deferred(value=noise))

@@ -26,6 +26,12 @@ def neighbours(index_set: IndexSet, limits: Array) -> IndexSet:
     return outside(IndexSet.from_state(index_set.dimension, both[distinct]).within(limits), index_set)
 
 
+def near_the_strongest(terms: IndexSet, squares: Array, limits: Array, most: int) -> IndexSet:
+    """How every set grows: about ``most`` new neighbours of the constant and of the terms with large ``squares``."""
+    strongest = np.argsort(-np.where(terms.degrees > 0, squares, np.inf), kind="stable")
+    return outside(neighbours(terms[strongest[: max(1, most // (2 * terms.dimension))]], limits), terms)
+
+
 def outside(terms: IndexSet, index_set: IndexSet) -> IndexSet:
     """The ``terms`` that are not in ``index_set``."""
     return terms[index_set.positions(terms) < 0]

@@ -9,7 +9,7 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.chaos.growing import GrowingFit, overlaps_and_chance
-from polyfid.models.chaos.marking import dorfler, neighbours, outside, with_ancestors
+from polyfid.models.chaos.marking import dorfler, near_the_strongest, neighbours, outside, with_ancestors
 from polyfid.models.runs import Runs
 from polyfid.polynomials.basis import Basis, Expansion, max_degrees
 from polyfid.polynomials.index_sets import MAX_DEGREE, IndexSet
@@ -115,7 +115,7 @@ class Pursuit:
     def _farther(self, margin: IndexSet) -> IndexSet:
         """Past a zero coefficient: two degrees above a strong term, or the product of two inputs."""
         terms = self.fit.index_set
-        strength = np.r_[np.inf, squared_norms(self.expansion.coef[1:], self.marking.inner_product)]
-        count = max(1, min(_MOST_LOOKED_AT, 20 * len(margin) + 100) // (2 * terms.dimension))
-        linear = margin[margin.degrees == 1][:count]
-        return outside(neighbours(terms[np.argsort(-strength)[:count]] | linear, self._limits), terms)
+        most = min(_MOST_LOOKED_AT, 20 * len(margin) + 100)
+        squares = squared_norms(self.expansion.coef, self.marking.inner_product)
+        linear = margin[margin.degrees == 1][: max(1, most // (2 * terms.dimension))]
+        return near_the_strongest(terms, squares, self._limits, most) | outside(neighbours(linear, self._limits), terms)

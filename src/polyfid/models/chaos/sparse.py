@@ -10,13 +10,14 @@ from scipy.special import gammaln
 from polyfid.archive.codec import Deferred
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
-from polyfid.models.chaos.distinct import DistinctRuns
 from polyfid.models.chaos.exact import fit_exactly, up_to_degree
-from polyfid.models.chaos.expected_error import Spots
-from polyfid.models.chaos.given_set import LeastSquaresPolynomial, solve_on, uncertainty_of
-from polyfid.models.chaos.marking import neighbours
-from polyfid.models.chaos.posterior import tail_freedom
+from polyfid.models.chaos.least_squares import solve_on, uncertainty_of
+from polyfid.models.chaos.marking import near_the_strongest
+from polyfid.models.distinct import DistinctRuns
 from polyfid.models.outcome import Finding, Outcome
+from polyfid.models.predictors.polynomial import LeastSquaresPolynomial
+from polyfid.models.runs import Lookup, Runs
+from polyfid.models.selection.folds import held_out_errors
 from polyfid.polynomials.basis import Basis, Expansion
 from polyfid.polynomials.index_sets import IndexSet
 
@@ -26,7 +27,6 @@ _PATIENCE = 25
 _MOST_ROWS_FOR_SHORTLIST = 500
 _SHORTLIST_NUGGET = 1e-4
 _ROUNDS = 5
-_FOLDS = 8
 _DEPENDENT = 1e-9
 
 
@@ -142,33 +142,32 @@ def fit_sparse(inputs: Inputs, data: DistinctRuns, limits: Array, hints: IndexSe
             terms, error, tried = picked, flattered, (design, price)
         if error <= 10 * rounding or (round_ and error > 3 * to_beat) or (round_ > 1 and terms is not picked):
             break
-        strongest = picked[np.argsort(-np.abs(solution.coef[:, 0]))[: max(1, room // (2 * len(limits)))]]
-        pool = base | picked | neighbours(strongest, limits)
+        pool = base | picked | near_the_strongest(picked, solution.coef[:, 0] ** 2, limits, room)
     if not error < to_beat:
         return None
-    if not data.freedom and 1.4 * len(terms) + 3 <= len(data) and (exact := fit_exactly(inputs, terms, data)):
+    if (
+        not data.degrees_of_freedom
+        and 1.4 * len(terms) + 3 <= len(data)
+        and (exact := fit_exactly(inputs, terms, data))
+    ):
         return exact
 
-    design, price = tried
-    held_out, folds = np.zeros((len(data), 1)), np.arange(len(data)) % _FOLDS
-    for fold in range(min(_FOLDS, len(data))):
-        others = np.asfortranarray(design[folds != fold])
-        columns = select(others, y[folds != fold], price, rounding)
-        coef = linalg.lstsq(others[:, columns], y[folds != fold], lapack_driver="gelsy")[0]
-        held_out[folds == fold, 0] = ((y - design[:, columns] @ coef) / roots)[folds == fold]
-        if not data.rms(held_out)[0] < to_beat:
-            return None
+    def selected_again(kept: Runs, X: Array) -> Array:
+        rows, (design, price) = row_of(kept.X), tried
+        others = np.asfortranarray(design[rows])
+        columns = select(others, y[rows], price, rounding)
+        coef = linalg.lstsq(others[:, columns], y[rows], lapack_driver="gelsy")[0]
+        return (design[:, columns] @ coef / roots)[row_of(X), None]
+
+    row_of = Lookup(runs.X)
+    if not data.rms(held_out := held_out_errors(selected_again, runs, inputs))[0] < to_beat:
+        return None
     basis = Basis.of(inputs, terms.graded())
     solution = solve_on(basis, runs)
-    known = uncertainty_of(solution, runs)
-    noise = np.sqrt(known.residual_variance / data.run_weight)
-    variance = np.maximum(data.rms(held_out) ** 2 / (1 + len(basis) / len(data)), known.residual_variance)
-    known = replace(known, residual_variance=variance / data.run_weight, root=known.root * np.sqrt(data.run_weight))
-    known = replace(known, freedom=tail_freedom(known.freedom))
+    noise = np.sqrt(solution.residual_variance / data.run_weight)
+    known = uncertainty_of(inputs, basis, solution, runs, data.rms(held_out) ** 2)
+    known = replace(
+        known, residual_variance=known.residual_variance / data.run_weight, root=known.root * np.sqrt(data.run_weight)
+    )
     predictor = LeastSquaresPolynomial(Expansion(basis, solution.coef), Deferred(value=known))
-    if not inputs.assumed:
-        spots = Spots.of(inputs)
-        in_coefficients = spots.incomplete * known.residual_variance[0] * np.square(known.root).sum()
-        if not max(spots.weights @ predictor.variance(spots.points)[:, 0], in_coefficients) < (2 * to_beat) ** 2:
-            return None
     return Outcome(predictor, (Finding("picked one by one"),), Deferred(value=held_out), Deferred(value=noise))

@@ -3,20 +3,19 @@
 Such a tail is replaced by a straight line, and the result is projected on the polynomials again.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from polyfid.archive.codec import Deferred, storable
+from polyfid.archive.codec import Deferred
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import LINEAR, Marginal, VariableMap
-from polyfid.models.chaos.expected_error import long_tailed
-from polyfid.models.chaos.polynomial import Polynomial
-from polyfid.models.chaos.product_kernel import pruned
+from polyfid.models.gp.polynomial_kernel import pruned
+from polyfid.models.gp.polynomial_prior import long_tailed
 from polyfid.models.outcome import Outcome
-from polyfid.models.predictor import Predictor
+from polyfid.models.predictors.polynomial import ProjectedPolynomial
 from polyfid.models.runs import Runs
 from polyfid.polynomials.basis import Basis, Expansion, Families
 from polyfid.polynomials.index_sets import DEGREE_BITS, IndexSet, in_form
@@ -31,27 +30,6 @@ _SECANT_SHARE = 0.25
 _PRUNED_SHARE_OF_ERROR = 0.02
 _FEWEST_RUNS = 8
 _NORM_TOLERANCE = 1e-8
-
-
-@storable("tamed_polynomial", expansion="d=d q=q", source="d=d q=q", box="2 d")
-@dataclass(frozen=True, eq=False)
-class TamedPolynomial(Polynomial):
-    """Its distance from the first fit, at the nearest point of the box, counts as error."""
-
-    source: Predictor
-    """The first fit."""
-    box: Array
-    """(2, d): the least and greatest coded values at which that is trusted."""
-
-    def variance(self, X: Array) -> Array:
-        nearest = X.clip(*self.box)
-        return self.source.variance(nearest) + (self.mean(X) - self.source.mean(nearest)) ** 2
-
-    def covariance(self, A: Array, B: Array, output: int) -> Array:
-        return self.source.covariance(A.clip(*self.box), B.clip(*self.box), output)
-
-    def reach(self, level: float) -> float | Array:
-        return self.source.reach(level)
 
 
 class _Cut(NamedTuple):
@@ -90,7 +68,7 @@ class _Section:
         return np.einsum("kn,knq->nq", self._table(t, *cuts), self._others(X) @ self._coef)
 
     def change(self, cut: _Cut) -> float:
-        """The mean square of what the cut takes away, under the inputs' laws."""
+        """The mean square of what the cut takes away, under the inputs' distributions."""
         beyond = (self._nodes - cut.edge) * (cut.edge - cut.anchor) > 0
         t = self._nodes[beyond]
         weighted = (self._table(t) - self._table(t, cut)) * np.sqrt(self._masses[beyond])
@@ -98,7 +76,7 @@ class _Section:
 
     def projected(self, inputs: Inputs, cuts: list[_Cut], allowance: Array) -> Expansion:
         table = self._own.table(self._nodes[:, None])
-        # For a discrete law the recurrence loses its accuracy long before the last degree.
+        # For a discrete distribution the recurrence loses its accuracy long before the last degree.
         sound = np.cumprod(np.abs(table**2 @ self._masses - 1) < _NORM_TOLERANCE).astype(bool)
         operator = (table[sound] * self._masses) @ self._table(self._nodes, *cuts).T
         coef = np.tensordot(operator, self._coef, 1).reshape(-1, self._coef.shape[2])
@@ -109,10 +87,10 @@ class _Section:
         return pruned(Expansion(Basis.of(inputs, IndexSet.from_state(len(inputs), factors)), coef), allowance)
 
 
-def tamed(inputs: Inputs, runs: Runs, outcome: Outcome) -> Outcome:
-    """The same fit of a ``Polynomial``, without the tails that the runs, which are distinct, do not vouch for."""
+def with_straight_tails(inputs: Inputs, runs: Runs, outcome: Outcome) -> Outcome:
+    """The same fit of a polynomial, without the tails that the runs, which are distinct, do not vouch for."""
     first: Any = outcome.predictor
-    expansion, box = first.expansion, np.tile([[-np.inf], [np.inf]], len(inputs))
+    expansion, box = first.as_expansion(), np.tile([[-np.inf], [np.inf]], len(inputs))
     suspects = np.flatnonzero(long_tailed(inputs) & (expansion.basis.index_set.max_degrees > 2))
     # Only under independent inputs is the projection close to the function where the runs lie.
     if not len(suspects) or len(runs) < _FEWEST_RUNS or inputs.correlation is not None:
@@ -135,7 +113,7 @@ def tamed(inputs: Inputs, runs: Runs, outcome: Outcome) -> Outcome:
         expansion = pruned(expansion, _PRUNED_SHARE_OF_ERROR * np.nanmedian(held_out**2, axis=0))
     if np.isinf(box).all():
         return outcome
-    return replace(outcome, predictor=TamedPolynomial(expansion, first, box), held_out=Deferred(value=held_out))
+    return replace(outcome, predictor=ProjectedPolynomial(expansion, first, box), held_out=Deferred(value=held_out))
 
 
 def _wild_tail(section: _Section, runs: Runs, held_out: Array, t: Array, end: int) -> _Cut | None:

@@ -6,18 +6,18 @@ import numpy as np
 
 from polyfid.archive.codec import Deferred
 from polyfid.models.chaos.estimator import PolynomialChaos
-from polyfid.models.chaos.given_set import fit_given_set
-from polyfid.models.multifidelity.corrected import Multiplied
+from polyfid.models.chaos.least_squares import fit_given_set
+from polyfid.models.multifidelity.correction import Correction
 from polyfid.models.multifidelity.parts import fit_part
 from polyfid.models.multifidelity.scales import bases_to_try
-from polyfid.models.multifidelity.step import Step
 from polyfid.models.outcome import Outcome, side_by_side
-from polyfid.models.runs import Runs, Task
+from polyfid.models.predictors.levels import Multiplied
+from polyfid.models.runs import Runs, Task, level_phrase
 
 _MOST_FACTORS_FITTED_APART = 100
 
 
-def multiplied(step: Step) -> Outcome:
+def multiplied(step: Correction) -> Outcome:
     """Least squares on H ≈ μ L never divides by a small L."""
     runs, lower = step.task.runs, step.values
     squares = np.maximum(runs.average(lower**2), 1e-300)
@@ -39,11 +39,11 @@ def multiplied(step: Step) -> Outcome:
     floor, few = step.floor(spare, float(np.abs(usual).max()))
     # Where L is large the factor's own variance covers the error; this is for where it is not.
     floor = floor + np.nan_to_num(runs.average(factor.held_out.value**2 * squares / (squares + lower**2)))
-    finding = step.finding(f"the cheap level × {factor.finding(0).method}", few, np.nan)
+    finding = step.finding(f"{level_phrase(step.below.name)} × {factor.finding(0).method}", few, np.nan)
     return Outcome(Multiplied(step.lower, factor.predictor, floor, max(spare, 1)), (finding,), Deferred(value=held_out))
 
 
-def _fit_factor(step: Step, output: int) -> Outcome:
+def _fit_factor(step: Correction, output: int) -> Outcome:
     """One output's μ, with residuals in the output's unit."""
     runs = step.task.runs
     lower, high = step.values[:, [output]], runs.Y[:, [output]]

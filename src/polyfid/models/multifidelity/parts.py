@@ -15,8 +15,7 @@ from polyfid.models.base import Surrogate
 from polyfid.models.given_levels import Called
 from polyfid.models.outcome import Finding, Outcome, fit_apart
 from polyfid.models.runs import Runs, Task
-
-_FOLDS, _MOST_RUNS_LEFT_OUT_SINGLY = 5, 20
+from polyfid.models.selection.folds import held_out_errors
 
 
 def fit_part(regressor: Any, task: Task, argument: str) -> Outcome:
@@ -44,12 +43,7 @@ def _fitted(regressor: Any, task: Task, runs: Runs) -> Any:
 
 
 def _cross_validated(regressor: Any, task: Task) -> Array:
-    runs = task.runs
-    points = runs.repeats.max() + 1
-    folds = runs.repeats % (points if points <= _MOST_RUNS_LEFT_OUT_SINGLY else _FOLDS)
-    residuals = np.full(runs.Y.shape, np.nan)
-    for fold in range(folds.max() + 1 if points > 1 else 0):
-        held = runs[folds == fold]
-        predictions = _fitted(regressor, task, runs[folds != fold]).predict(task.inputs.decode(held.X))
-        residuals[folds == fold] = held.Y - np.reshape(predictions, held.Y.shape)
-    return residuals
+    def fit_and_predict(kept: Runs, X: Array) -> Array:
+        return np.reshape(_fitted(regressor, task, kept).predict(task.inputs.decode(X)), (len(X), -1))
+
+    return held_out_errors(fit_and_predict, task.runs, task.inputs)

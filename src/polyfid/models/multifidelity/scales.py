@@ -1,14 +1,16 @@
 """Ways to the constant ρ."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 from scipy import optimize
 
 from polyfid.arrays import Array
-from polyfid.models.chaos.given_set import solve_on
+from polyfid.models.chaos.least_squares import solve_on
+from polyfid.models.multifidelity.recursion import Level
+from polyfid.models.predictors.sums import WeightedSum
 from polyfid.models.runs import Runs, Task
 from polyfid.polynomials.basis import Basis, Expansion
 from polyfid.polynomials.standard_sets import total_degree
@@ -19,13 +21,15 @@ _MOST_TERMS, _HIGHEST_DEGREE = 500, 8
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """The least-squares fit of H with L as one more column beside a basis."""
+    """The least-squares fit of H with lower levels as more columns beside a basis."""
 
-    rho: float
+    rho: Array
+    """For every lower level; 0 for those left out."""
     determined: bool
     rho_variance: float
-    absorbed: Expansion
-    """The fit of L by the basis alone."""
+    absorbed: Array
+    """(levels + 1, terms, q): the coefficients of H, and of each lower level, on the basis alone."""
+    basis: Basis
     spare: int
     """Runs beyond those that the basis and ρ use up."""
     stretch: Array
@@ -34,53 +38,73 @@ class Projection:
     """The mean squared leave-one-out error; infinite where it is unknown."""
 
 
-def project(task: Task, lower: Array, basis: Basis, *, rho: float | None = None, doubt: float = 0.0) -> Projection:
-    """With ``rho`` given, only the basis is fitted. ``doubt`` is the mean squared error of L's values."""
-    runs, outputs = task.runs, lower.shape[1]
-    fit = solve_on(basis, Runs(runs.X, np.hstack([runs.Y, lower]), runs.weights))
-    left, lower_left = np.split(fit.Y - Expansion(basis, fit.coef)(runs.X), 2, axis=1)
-    weights = np.ones(len(runs)) if fit.weights is None else fit.weights
+class Projector:
+    """``lowers`` are the (levels, n, q) values at the task's runs, and ``error_variance`` their mean squared error."""
 
-    def squares(fields: Array) -> Array:
-        return weights * squared_norms(fields, task.inner_product)
+    def __init__(self, task: Task, lowers: Array, basis: Basis, error_variance: float = 0.0) -> None:
+        runs, together = task.runs, np.hstack([task.runs.Y, *lowers])
+        self._fit = fit = solve_on(basis, Runs(runs.X, together, runs.weights))
+        self._basis, self._points = basis, int(runs.repeats.max()) + 1
+        self._absorbed = np.array(np.hsplit(fit.coef, len(lowers) + 1))
+        weights = np.ones(len(runs)) if fit.weights is None else fit.weights
+        left = np.array(np.hsplit(together - Expansion(basis, fit.coef)(runs.X), len(lowers) + 1))
+        duals = left if task.inner_product is None else np.array([task.inner_product.apply(each) for each in left])
+        self._left, self._duals = left, duals * weights[:, None]
+        sizes = [
+            weights @ squared_norms(each, task.inner_product)
+            for lower in lowers
+            for each in (lower - runs.average(lower), lower)
+        ]
+        rounding = np.reshape(sizes, (-1, 2)) @ [1e-14, 1e-28]
+        self._least = np.maximum(rounding, np.minimum(error_variance * len(runs), 1e6 * rounding))
 
-    levers = squares(lower_left)
-    rounding = 1e-14 * squares(lower - runs.average(lower)).sum() + 1e-28 * squares(lower).sum()
-    determined = bool(levers.sum() > max(rounding, min(doubt * len(runs), 1e6 * rounding)))
-    fitted = rho is None and determined
-    if fitted:
-        duals = lower_left if task.inner_product is None else task.inner_product.apply(lower_left)
-        rho = float(weights @ np.einsum("ij,ij->i", left, duals) / levers.sum())
-    rho = 1.0 if rho is None else rho
-    misfits, spare = squares(left - rho * lower_left), int(runs.repeats.max()) + 1 - fit.rank - fitted
-    # A field's many values fix ρ far better than any one run could.
-    room = 1 - fit.leverages - (levers / levers.sum() if fitted and outputs == 1 else 0.0)
-    room = np.where(room > 1e-9, room, np.nan)
-    variance = (
-        misfits.sum() / spare / levers.sum() if spare > 0 and fitted else (1 + rho**2) * (spare <= 0 or not determined)
-    )
-    return Projection(
-        rho,
-        determined,
-        float(variance),
-        Expansion(basis, fit.coef[:, outputs:]),
-        spare,
-        ((1 - fit.leverages) / room)[:, None],
-        float(np.nan_to_num(np.mean(misfits / room**2), nan=np.inf)),
-    )
+    def __call__(self, levels: Sequence[int], given: float | None = None) -> Projection:
+        """With a ``given`` ρ, only the basis is fitted."""
+        rows, leverages = np.array(levels, dtype=int) + 1, self._fit.leverages
+        products = np.einsum("anq,bnq->nab", self._left[rows], self._duals[rows])
+        gram, rho = products.sum(axis=0), np.zeros(len(self._left) - 1)
+        determined = bool(np.linalg.eigvalsh(gram).min(initial=np.inf) > self._least[rows - 1].max(initial=0))
+        inverse = np.linalg.inv(gram) if given is None and determined else 0 * gram
+        fitted = inverse @ np.einsum("anq,nq->a", self._duals[rows], self._left[0])
+        rho[rows - 1] = fitted if inverse.any() else 1.0 if given is None else given
+        misfits = np.einsum(
+            "nq,nq->n", *(each[0] - np.tensordot(rho, each[1:], 1) for each in (self._left, self._duals))
+        )
+        spare = self._points - self._fit.rank - len(rows) * inverse.any()
+        room = 1 - leverages - np.einsum("nab,ab->n", products, inverse)
+        room = np.where(room > 1e-9, room, np.nan)
+        unknown = (1 + rho @ rho) * (spare <= 0 or not determined)
+        variance = misfits.sum() / spare * inverse.trace() if spare > 0 and inverse.any() else unknown
+        error = float(np.nan_to_num(np.mean(misfits / room**2), nan=np.inf))
+        stretch = ((1 - leverages) / room)[:, None]
+        return Projection(rho, determined, float(variance), self._absorbed, self._basis, int(spare), stretch, error)
 
 
-def bases_to_try(task: Task) -> list[Basis]:
+def bases_to_try(task: Task, fits_rho: bool = True) -> list[Basis]:
     """Total degrees from 0 up, while they leave runs to spare."""
     runs = task.runs
     weights, bases = np.where(runs.varying, 1.0, np.inf), [Basis.of(task.inputs, total_degree(len(task.inputs), 0))]
-    most = min(runs.repeats.max() - 1, _MOST_TERMS) if len(runs) < 8 else min(0.7 * len(runs), _MOST_TERMS)
+    most = min(runs.repeats.max() - fits_rho, _MOST_TERMS) if len(runs) < 8 else min(0.7 * len(runs), _MOST_TERMS)
     for degree in range(1, _HIGHEST_DEGREE + 1):
         if len(bases[-1]) * (runs.varying.sum() + degree) / degree > max(most, 0) + 1e-9:
             break
         index_set = total_degree(len(task.inputs), degree, weights=weights).within(runs.distinct_values - 1)
         bases.append(Basis.of(task.inputs, index_set))
     return bases
+
+
+def richardson(task: Task, below: Sequence[Level]) -> Level | None:
+    """On a series of meshes, the last two levels together extrapolate to the next. None if they do no better."""
+    if len(below) < 2 or len(task.runs) < 3 or task.runs.Y.size < 5:
+        return None
+    parts = tuple(level.versions(task.runs.X)[-1] for level in below[-2:])
+    projector = Projector(task, np.array([part.mean(task.runs.X) for part in parts]), bases_to_try(task)[0])
+    both = projector([0, 1])
+    if not 2 * both.error < min(projector([0]).error, projector([1]).error):
+        return None
+    # Their errors are largely the same one.
+    gains = np.array([0.0, max(both.rho[1] ** 2, both.rho.sum() ** 2)])
+    return replace(below[-1], predictor=WeightedSum(parts, both.rho, gains), runs=None, extrapolated=True)
 
 
 def least_over_rho(cost: Callable[[float], float], guess: float, step: float) -> float:

@@ -1,1 +1,1 @@
-"""What the layout of the runs and outputs means for fitting and for trust."""
+"""Judging models and designs, and choosing among models."""

@@ -94,6 +94,13 @@ def cross_validate(
     return held_out(replace(plain_folds(runs, count, seed), note=note))
 
 
+def held_out_errors(fit_and_predict: Callable[[Runs, Array], Array], runs: Runs, inputs: Inputs) -> Array:
+    """(n, q): each run's result less its cross-validated prediction; NaN if there is but one point."""
+    if not runs.repeats.any():
+        return np.full(runs.Y.shape, np.nan)
+    return runs.Y - cross_validate(fit_and_predict, runs, inputs=inputs)[0]
+
+
 def is_continuous(inputs: Inputs) -> Array:
     return np.array([not isinstance(marginal, Discrete) for marginal in inputs.marginals])
 

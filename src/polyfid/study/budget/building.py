@@ -13,7 +13,7 @@ import numpy as np
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.failure_codes import listed_codes
-from polyfid.models.multilevel.estimator import MultilevelSurrogate
+from polyfid.models.multifidelity.estimators import MultilevelSurrogate
 from polyfid.regression.inner_product import InnerProduct
 from polyfid.runner.cluster import workers_on
 from polyfid.runner.executors import InPlace

@@ -14,8 +14,8 @@ import pandas as pd
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.inputs.inputs import Inputs
-from polyfid.models.multilevel.campaign import Campaign, Round
-from polyfid.models.multilevel.estimator import MultilevelSurrogate
+from polyfid.models.campaign import Campaign, Round
+from polyfid.models.multifidelity.estimators import MultilevelSurrogate
 from polyfid.models.runs import Runs
 from polyfid.models.selection.output_groups import groups_of
 from polyfid.models.summary import percent

@@ -3,12 +3,12 @@
 import numpy as np
 
 from polyfid.arrays import Array
-from polyfid.models.multilevel.rungs import RUNS_A_TERM, Rung, fit_rungs, scored_levels
 from polyfid.polynomials.basis import Basis
 from polyfid.sampling.growing import level_up
 from polyfid.sampling.measures import measure_for
 from polyfid.sampling.selection import select
 from polyfid.study.budget.situation import MOST_RUNS_A_LEVEL, TOO_RISKY, Allowance, Plan, Situation
+from polyfid.study.budget.telescoping import RUNS_A_TERM, LevelCorrection, scored_levels, summed, telescope
 
 # Beyond this, choosing among the draws takes longer than it is worth: they are used as they come.
 _MOST_SELECTED_TERMS = 250
@@ -18,25 +18,28 @@ _DRAWS = 8
 
 def plan_multilevel(situation: Situation, allowance: Allowance) -> Plan:
     tables = scored_levels(situation.task)
-    rungs, ladder = fit_rungs(situation.inputs, tables)
-    errors = ladder.doubts * [rung.error for rung in rungs]
-    added = _allocate(situation, rungs, errors, allowance)
+    corrections, weights = telescope(situation.inputs, tables)
+    errors = weights**2 * [correction.error for correction in corrections]
+    added = _allocate(situation, corrections, errors, allowance)
     points = [np.empty((0, len(situation.inputs)))]
     for level in reversed(range(len(tables))):
-        own = _extend(situation, level, rungs[level], points[0], added[level] - len(points[0]))
+        own = _extend(situation, level, corrections[level], points[0], added[level] - len(points[0]))
         points.insert(0, np.vstack([points[0], own]))
-    first = rungs[np.flatnonzero(ladder.doubts)[0]].difference
-    variance = np.square(ladder.predictor().mean(first.X[:1000]).std(axis=0)).sum()
-    spread = min(variance, np.square(first.spread).sum() * ladder.doubts[np.flatnonzero(ladder.doubts)[0]])
+    first = corrections[np.flatnonzero(weights)[0]].difference
+    variance = np.square(summed(corrections, weights, first.X[:1000]).std(axis=0)).sum()
+    spread = min(variance, np.square(first.spread).sum() * weights[np.flatnonzero(weights)[0]] ** 2)
     error = np.sqrt(errors.sum() / max(spread, errors.sum(), 1e-300))
-    return Plan(points[:-1], float(error), "multilevel", tuple(map(int, np.flatnonzero(ladder.doubts == 0))))
+    return Plan(points[:-1], float(error), "multilevel", tuple(map(int, np.flatnonzero(weights == 0))))
 
 
-def _allocate(situation: Situation, rungs: list[Rung], errors: Array, allowance: Allowance) -> Array:
+def _allocate(situation: Situation, corrections: list[LevelCorrection], errors: Array, allowance: Allowance) -> Array:
     """How many runs each level gains. Those of a level are made at all levels below it too."""
-    made, rates = np.array([len(rung.difference) for rung in rungs]), np.array([rung.rate for rung in rungs])
+    made, rates = (
+        np.array([len(correction.difference) for correction in corrections]),
+        np.array([correction.rate for correction in corrections]),
+    )
     room = np.array([MOST_RUNS_A_LEVEL - len(table) for table in situation.tables])
-    added, costs = np.zeros(len(rungs), dtype=int), situation.costs
+    added, costs = np.zeros(len(corrections), dtype=int), situation.costs
 
     def left(runs: Array) -> float:
         return float(errors @ (1 + runs / made) ** -rates)
@@ -53,14 +56,14 @@ def _allocate(situation: Situation, rungs: list[Rung], errors: Array, allowance:
     return added
 
 
-def _extend(situation: Situation, level: int, rung: Rung, promised: Array, count: int) -> Array:
+def _extend(situation: Situation, level: int, correction: LevelCorrection, promised: Array, count: int) -> Array:
     """``count`` points from the optimal measure of the grown space, to join the level's runs and the ``promised``."""
     inputs, generator = situation.inputs, situation.generator
     if count <= 0:
         return promised[:0]
-    kept = np.vstack([rung.difference.X, promised])
-    wanted = min(int((len(kept) + count) / RUNS_A_TERM) - len(rung.basis), len(rung.basis) + len(inputs))
-    basis = Basis.of(inputs, rung.basis.index_set | rung.next_terms(inputs, max(wanted, 1)))
+    kept = np.vstack([correction.difference.X, promised])
+    wanted = min(int((len(kept) + count) / RUNS_A_TERM) - len(correction.basis), len(correction.basis) + len(inputs))
+    basis = Basis.of(inputs, correction.basis.index_set | correction.next_terms(inputs, max(wanted, 1)))
     measure, terms = measure_for(inputs, basis), len(basis)
 
     def draw(size: int) -> Array:

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri, softmax
 from polyfid.analysis.rare_events import Component, Mixture, locate
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import unit_sample
-from polyfid.models.predictor import Predictor
+from polyfid.models.predictors.base import Predictor
 from polyfid.study.budget.situation import FARTHEST_SCORE, TOO_RISKY, Situation
 
 _SCREENED = 2048

@@ -7,12 +7,12 @@ from scipy import stats
 from scipy.linalg import blas
 
 from polyfid.arrays import Array
-from polyfid.models.level_fit import Lookup
-from polyfid.models.multilevel.rungs import scored_levels
-from polyfid.models.predictor import Predictor
+from polyfid.models.predictors.base import Predictor
+from polyfid.models.runs import Lookup
 from polyfid.study.budget import pools
-from polyfid.study.budget.beliefs import Belief
+from polyfid.study.budget.planning_model import PlanningModel
 from polyfid.study.budget.situation import MOST_RUNS_A_LEVEL, TOO_RISKY, Allowance, Plan, Situation
+from polyfid.study.budget.telescoping import scored_levels
 
 MOST_OUTPUTS = 3
 _POOL = 640
@@ -20,7 +20,7 @@ _MOST_PICKS = 200
 _REVISITED = 64
 
 
-class _Doubt:
+class _Covariance:
     """The covariance that one level's own part adds to the top level in the pool, as runs are assumed there."""
 
     def __init__(self, part: Predictor, factor: float, X: Array, weights: Array) -> None:
@@ -55,10 +55,10 @@ def plan_sequentially(situation: Situation, allowance: Allowance) -> Plan:
         limit = (goal.limit - task.runs.Y.mean()) / (task.runs.spread[0] or 1.0)
         situation = replace(situation, goal=replace(goal, limit=float(limit)))
     outputs = np.arange(min(tables[0].Y.shape[1], MOST_OUTPUTS))[:, None]
-    beliefs = [Belief.of(situation.inputs, [table.outputs(column) for table in tables]) for column in outputs]
-    error, top = np.sqrt(sum(belief.mean_square for belief in beliefs)), beliefs[0].ladder.predictor()
-    typical, shares = pools.everywhere(situation, _POOL)
-    spread = np.sqrt(sum(_variance(belief.ladder.predictor().mean(typical)[:, 0], shares) for belief in beliefs))
+    models = [PlanningModel.of(situation.inputs, [table.outputs(column) for table in tables]) for column in outputs]
+    top, (typical, shares) = models[0].top, pools.everywhere(situation, _POOL)
+    error = float(np.sqrt(sum(shares @ model.top.variance(typical)[:, 0] for model in models)))
+    spread = np.sqrt(error**2 + sum(_variance(model.top.mean(typical)[:, 0], shares) for model in models))
     X, weights = typical, shares
     if goal.sign:
         X = pools.near_optimum(situation, top, _POOL)
@@ -69,13 +69,13 @@ def plan_sequentially(situation: Situation, allowance: Allowance) -> Plan:
     seen = tables[0].X[-_REVISITED:][: _REVISITED * (len(tables) > 1)]
     X, weights = np.vstack([X, seen]), np.pad(weights, (0, len(seen)))
     rows = np.sort(np.unique(X, axis=0, return_index=True)[1])
-    batch = _Batch(situation, beliefs, X[rows], np.bincount(Lookup(X[rows])(X), weights, len(rows)))
+    batch = _Batch(situation, models, X[rows], np.bincount(Lookup(X[rows])(X), weights, len(rows)))
     if goal.sign:
         batch.seek_optimum(goal.sign * top.mean(batch.X)[:, 0], (goal.sign * tables[-1].Y).min(), allowance)
     else:
         batch.reduce_variance(allowance)
-    unused = np.flatnonzero(sum(belief.ladder.doubts for belief in beliefs) == 0)
-    return Plan(batch.points(), float(error / max(spread, error, 1e-300)), "sequential", tuple(map(int, unused)))
+    unused = np.flatnonzero(sum(model.gains for model in models) == 0)
+    return Plan(batch.points(), float(error / max(spread, 1e-300)), "sequential", tuple(map(int, unused)))
 
 
 def _variance(values: Array, weights: Array) -> float:
@@ -93,11 +93,10 @@ def _improvement(gaps: Array, variances: Array) -> Array:
 class _Batch:
     """A run at some level brings with it the runs at that point of all levels below. Arrays are (levels, pool)."""
 
-    def __init__(self, situation: Situation, beliefs: list[Belief], X: Array, weights: Array) -> None:
+    def __init__(self, situation: Situation, models: list[PlanningModel], X: Array, weights: Array) -> None:
         self.X, self._costs, levels = X, situation.costs, range(len(situation.tables))
-        self._doubts = [
-            [_Doubt(b.ladder.parts[k], b.ladder.doubts[k], X, weights) for b in beliefs if b.ladder.doubts[k]]
-            for k in levels
+        self._covariances = [
+            [_Covariance(b.parts[k], b.gains[k], X, weights) for b in models if b.gains[k]] for k in levels
         ]
         risks = np.array([situation.risk(X, level) for level in levels])
         self._chances = (1 - risks) ** 2
@@ -119,7 +118,9 @@ class _Batch:
         top, gains = len(self._costs) - 1, np.zeros(self._open.shape)
         searching = replace(allowance, most=allowance.most - self._costs.sum())
         while self._has_room(allowance):
-            own = np.array([sum((doubt.variance for doubt in level), start=0 * heights) for level in self._doubts])
+            own = np.array(
+                [sum((covariance.variance for covariance in level), start=0 * heights) for level in self._covariances]
+            )
             after = _improvement(
                 best - heights, own.sum(axis=0) - np.cumsum(own * self._open, axis=0).clip(0, own.sum(axis=0))
             )
@@ -138,14 +139,17 @@ class _Batch:
         return self._spent < allowance.wanted and (picks < _MOST_PICKS or allowance.runs < np.inf)
 
     def _variance_gains(self) -> Array:
-        own = [sum((doubt.gains() for doubt in level), start=np.zeros(len(self.X))) for level in self._doubts]
+        own = [
+            sum((covariance.gains() for covariance in level), start=np.zeros(len(self.X)))
+            for level in self._covariances
+        ]
         return np.cumsum(own * self._open, axis=0)
 
     def _take_best(self, gains: Array, allowance: Allowance) -> bool:
         prices, runs = np.cumsum(self._costs[:, None] * self._open, axis=0), np.cumsum(self._open, axis=0)
         possible = self._open & (self._spent + prices <= allowance.most)
         possible &= runs + sum(map(len, self._chosen)) <= allowance.runs
-        possible[[not level for level in self._doubts]] = False
+        possible[[not level for level in self._covariances]] = False
         worth = np.divide(gains * self._chances, prices, out=np.zeros(gains.shape), where=possible)
         level, point = np.unravel_index(np.argmax(worth), worth.shape)
         if not worth[level, point] > 0:
@@ -154,6 +158,6 @@ class _Batch:
         for lower in np.flatnonzero(self._open[: level + 1, point]):
             self._open[lower, point] = False
             self._chosen[lower].append(int(point))
-            for doubt in self._doubts[lower]:
-                doubt.assume(int(point))
+            for covariance in self._covariances[lower]:
+                covariance.assume(int(point))
         return True

@@ -1,0 +1,1 @@
+"""One Gaussian process: its kernels, its prior, and inference."""

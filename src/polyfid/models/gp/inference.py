@@ -1,0 +1,143 @@
+"""The one Gaussian process: learn kernels, weigh them beside fixed ones, and condition on the runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.models.gp.components import fixed_components, merged, trend_kernel
+from polyfid.models.gp.conditioning import MOST_EXACT_RUNS, Conditioned, condition
+from polyfid.models.gp.learning import learn
+from polyfid.models.gp.polynomial_kernel import pruned
+from polyfid.models.gp.stationary_kernel import MATERN_52, Stationary
+from polyfid.models.gp.structure import RIDGES, Structure
+from polyfid.models.gp.training import TrainingData
+from polyfid.models.gp.variances import infer, worth_keeping
+from polyfid.models.predictors.functions import ClippedFunction, Function
+from polyfid.models.predictors.gaussian_process import GaussianProcess
+from polyfid.models.predictors.process import Covariance, Process, Term, Trend
+from polyfid.models.predictors.surface import Surface
+from polyfid.polynomials.basis import Basis, Expansion
+from polyfid.polynomials.index_sets import IndexSet
+
+# However many runs there are, errors have heavier tails than a Gaussian.
+MOST_DEGREES_OF_FREEDOM = 6
+# How many runs the belief is worth that the process has its scale right.
+_RUNS_FOR_THE_SCALE = 4
+_MOST_HIDDEN = 0.8  # beyond that, the first order says little of a refit
+# Shares of the squared error: of terms too small to keep, and of components too small to evaluate.
+_NEGLIGIBLE = 0.003
+_MOST_RUNS_TO_MEND, _WORTH_MENDING = 500, 1e-4
+_NO_NOISE = 1e-8
+_RUNS_PER_INPUT_FOR_RIDGES = 4
+
+
+class Posterior(NamedTuple):
+    predictor: GaussianProcess
+    method: str
+    residuals: Array
+    """(distinct runs, q): of leave-one-out, in the outputs' unit."""
+    noise: Array
+    """(q,): its standard deviation."""
+    evidence: float
+    """The log probability of a run."""
+    learned: tuple[Term, ...]
+
+
+def fit_process(data: TrainingData, structure: Structure, borrowed: Sequence[Term] = ()) -> Posterior:
+    names = [
+        name
+        for name in structure.learned
+        if name != RIDGES or (data.lower is None and len(data) > _RUNS_PER_INPUT_FOR_RIDGES * data.active.sum() + 2)
+    ]
+    learned, components = [learn(name, data, structure) for name in names], fixed_components(data, structure, borrowed)
+    found = infer(data, structure, components, learned)
+    present = [(each, factor) for each, factor in zip(learned, found.learned, strict=True) if factor > _NEGLIGIBLE]
+    constant = Basis(trend_kernel(data, structure).families, IndexSet([[0] * len(data.active)]))
+
+    pairs = [(each.term, factor) for each, factor in zip(components, found.fixed, strict=True)]
+    pairs += [(term, factor) for each, factor in zip(learned, found.learned, strict=True) for term in each.terms]
+    terms = [replace(term, variance=term.variance * factor) for term, factor in pairs]
+    kept, lost = worth_keeping(terms, found.noise, data)
+
+    def prior_with(fixed_factor: float) -> Covariance:
+        scaled = (replace(terms[k], variance=terms[k].variance * fixed_factor ** (k < len(components))) for k in kept)
+        return Covariance(merged(list(scaled)), Trend(constant, constant if data.lower else None))
+
+    tunings = [min(1, 2 * factor) ** 2 * each.tuning for each, factor in present if each.tuning is not None]
+    prior = prior_with(1.0)
+    fit = condition(prior, found.noise, data, np.sum(tunings, axis=0) if tunings else None)
+    surface, missed = _surface(prior, fit, data, found.noise, structure)
+
+    # The variance has the scale that leave-one-out shows, if the parameters were tuned again each time.
+    residuals, retuned = fit.residuals, fit.residuals / (1 - np.clip(fit.hidden, 0, _MOST_HIDDEN)).reshape(-1, 1)
+    surprises = (np.sum(retuned**2 / fit.variances[:, None], axis=0) + _RUNS_FOR_THE_SCALE) / (
+        len(data) + _RUNS_FOR_THE_SCALE
+    )
+    surprise = max(float(surprises.mean()), 1.0)
+    if surprise > 1.3 and kept[0] < len(components) and len(data) <= MOST_EXACT_RUNS:
+        # The fixed components were not tuned, so they keep their size.
+        fit = condition(prior := prior_with(1 / surprise), found.noise, data, None)
+    gain = data.slope**2
+    if data.lower is not None and data.inherited.ndim == 1:
+        gain = float(np.mean((surface.slope(data.integration_points) / data.scale) ** 2))
+    process = Process(
+        prior, fit.centres, fit.weights[:, 0], fit.beta[:, 0], fit.upper, fit.extra, gain, surprise / (1 - lost)
+    )
+    scale, noise = data.scale**2 * surprises / surprises.mean(), found.noise / data.distinct.run_weight
+    predictor = GaussianProcess(
+        surface,
+        (process,),
+        np.ones(1),
+        scale,
+        scale * (noise + fit.rounding * surprise) + missed,
+        data.inherited.ndim == 2,
+        float(np.clip(len(data) - data.trend.shape[1], 1, MOST_DEGREES_OF_FREEDOM)),
+        structure.orthonormal,
+    )
+    return Posterior(
+        predictor,
+        learned[int(np.argmax(found.learned))].name if data.lower is None or found.learned.max() > 0.1 else "a trend",
+        residuals * data.scale,
+        np.sqrt(scale * noise) * (noise > _NO_NOISE),
+        -found.cost - np.log(data.scale[0]),
+        tuple(each.terms[0] for each in learned),
+    )
+
+
+def _surface(
+    prior: Covariance, fit: Conditioned, data: TrainingData, noise: float, structure: Structure
+) -> tuple[Surface, Array]:
+    """The posterior mean with only its leading polynomial terms, and the (q,) variance of what that misses."""
+    beta = fit.beta * data.scale
+    beta[0] += data.offset
+    allowance = _NEGLIGIBLE * np.median(fit.residuals**2, axis=0) * data.scale**2
+    whole = Surface.of(prior.functions(fit.centres, fit.weights * data.scale, beta), data.lower)
+    # Pruning moves the fit off the runs, which a few terms do not pay for.
+    parts = whole.plain, whole.scaled, whole.linked
+    plain, scaled, linked = (tuple(_pruned(each, allowance) for each in part) for part in parts)
+    surface = Surface(plain, scaled, linked, data.lower)
+    few = data.subset(_MOST_RUNS_TO_MEND)
+    exact = (prior.matrix(few.points, fit.centres) @ fit.weights * data.scale) + prior.trend(few.points) @ beta
+    if data.inherited.ndim == 2:
+        exact += data.slope**2 * data.inherited @ fit.weights * data.scale
+    missing = exact - surface.at(few.points)
+    tolerance = max(_WORTH_MENDING, noise**0.5 / 3) * data.scale[0] + 1e-13 * abs(data.offset[0])
+    if structure.orthonormal or few is not data or np.abs(missing).max() < tolerance:
+        return surface, np.mean(missing**2, axis=0)
+    # That, and the runs' correction of the level below, are put back around the runs.
+    features = data.space.features.of_columns(np.flatnonzero(data.active))
+    inverse_lengths = np.full(len(features.columns), 2 * len(data) ** (1 / max(len(features.columns), 1)))
+    kernel = Stationary(features.scaled(features.warps, inverse_lengths), MATERN_52)
+    weights = np.linalg.solve(kernel.matrix(data.X, data.X) + 1e-8 * np.eye(len(data)), missing)
+    return replace(surface, plain=(*surface.plain, kernel.combination(data.X, weights))), np.zeros(1)
+
+
+def _pruned(function: Function, allowance: Array) -> Function:
+    if isinstance(function, ClippedFunction):
+        return replace(function, source=_pruned(function.source, allowance))
+    if not isinstance(function, Expansion):
+        return function
+    return pruned(function, allowance * (1 if len(function.basis) > 40 else 1e-12))

@@ -1,0 +1,161 @@
+"""A Gaussian prior on all polynomial coefficients at once, whose variances are fitted to the runs."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import linalg, sparse
+
+from polyfid.arrays import Array, row_blocks
+from polyfid.inputs.inputs import Inputs
+from polyfid.inputs.marginals import CATEGORY
+from polyfid.models.gp.polynomial_kernel import PolynomialKernel, add_interactions, interaction_slopes
+from polyfid.models.runs import Runs
+from polyfid.polynomials.basis import Families, max_degrees
+
+# Before the runs speak, the log variances of all linear terms together, and the change with each further degree.
+_LEVEL, _DECAY = -1.0, -1.8
+_ORDER_DEVIATION = 1.7
+_PENALTY_FREEDOM = 6.0
+_MOST_INPUTS = 150
+_HIGHEST_TAILED_DEGREE = 20
+
+
+def long_tailed(inputs: Inputs) -> Array:
+    """(d,): whether each distribution reaches well beyond three deviations, be it unbounded or only thin at an end."""
+    low, high = inputs.from_scores(np.outer([-3.0, 3.0], np.ones(len(inputs))))
+    least, most = np.array([marginal.support for marginal in inputs.marginals]).T
+    return inputs.numeric & (np.maximum(low - least, most - high) > (high - low) / 10)
+
+
+def degree_limits(inputs: Inputs, runs: Runs) -> Array:
+    """(d,): the highest degree worth considering for each input; 0 for one that never changes."""
+    active = max(1, int(runs.varying.sum()))
+    general = 4 * round(np.clip(2 + 6 / active**0.8 * (len(runs) / 100) ** 0.4, 2, 12))
+    # Few levels, each run many times, say nothing of what lies between them.
+    gridded = 2 * runs.distinct_values <= runs.repeats.max() + 1
+    limits = np.where(gridded, np.minimum(runs.distinct_values - 1, general), general)
+    # Under a distribution with a long tail, higher degrees have their weight where no run ever falls.
+    limits = np.where(long_tailed(inputs), np.minimum(limits, _HIGHEST_TAILED_DEGREE), limits)
+    return (np.minimum(np.where(inputs.numeric, limits, np.inf), max_degrees(inputs)) * runs.varying).astype(np.int64)
+
+
+def screened(inputs: Inputs, runs: Runs, limits: Array) -> Array:
+    """Of very many inputs, only those whose first two polynomials say most of the outputs keep their degrees."""
+    if np.count_nonzero(limits) <= _MOST_INPUTS:
+        return limits
+    families = Families.of(inputs, np.minimum(limits, 2))
+    outputs = (runs.Y - runs.Y.mean(axis=0)) / np.maximum(runs.spread, 1e-150)
+    overlaps = sum(families.table(runs.X[rows]) @ outputs[rows] for rows in row_blocks(len(runs), len(families.steps)))
+    owners = np.repeat(np.arange(len(limits)), families.degrees)
+    strength = np.bincount(owners, np.square(overlaps).sum(axis=1)[1:], len(limits))
+    return limits * (strength >= np.sort(strength)[-_MOST_INPUTS])
+
+
+class PolynomialPrior:
+    """The log variances fall about linearly with each input's degree. Every departure from that is a parameter.
+
+    Parameters are in units of their own prior deviation: a few that all inputs share, two for the orders of
+    interaction, then a block for each input that varies. All contrasts of a category count as degree 1.
+    """
+
+    def __init__(self, families: Families, X: Array) -> None:
+        self.families = families
+        self.prepare(X)
+        degrees = self.families.degrees
+        active = np.flatnonzero(degrees)
+        labelled = families.maps[active, 0] == CATEGORY
+        owners = np.repeat(np.arange(len(active)), degrees[active])
+        steps = np.where(labelled[owners], 0, np.arange(1, len(self._table)) - self.families.offsets[active][owners])
+        width = int(steps.max(initial=0)) + 1
+        self._shared, self._own = _departures(width)
+        cells = owners * 2 * width + steps
+        self._cells = np.stack([cells, cells + width])
+        """(2, table rows - 1): where each row's joint and lone variance stand in an (inputs, 2 * width) grid."""
+        entries = np.ones(self._cells.size), (self._cells.ravel(), np.arange(self._cells.size))
+        self._placement = sparse.csr_array(entries, (len(active) * 2 * width, self._cells.size))
+        contrasts = np.where(labelled, degrees[active], 1)[owners]
+        self._centre = _LEVEL - np.log(max(len(active), 1) * contrasts) + _DECAY * steps
+        size = len(self._shared) + 2 + len(active) * len(self._own)
+        self.bounds = np.tile([-12.0, 12.0], (size, 1))
+        self.strides = np.ones(size)
+
+    def prepare(self, X: Array) -> None:
+        self._table = self.families.table(X)
+
+    def _variances(self, parameters: Array) -> tuple[Array, Array, Array]:
+        shared, orders, own = np.split(parameters, [len(self._shared), len(self._shared) + 2])
+        grid = shared @ self._shared + own.reshape(-1, len(self._own)) @ self._own
+        joint, alone = variances = np.zeros((2, len(self._table)))
+        variances[:, 1:] = np.exp(np.clip(self._centre + grid.ravel()[self._cells], -100, 100))
+        return alone, joint, np.exp(_ORDER_DEVIATION * np.cumsum(orders))
+
+    def kernel(self, parameters: Array) -> PolynomialKernel:
+        """Scaled so that the variances of all terms sum to one."""
+        alone, joint, orders = self._variances(parameters)
+        total, ones = np.full((1, 1), alone.sum()), np.ones((len(joint), 1))
+        add_interactions(0, 1, ones, ones, self.families.offsets, joint, orders, True, total)
+        if not total[0, 0] < 1e100:
+            raise linalg.LinAlgError("the variances overflow")
+        size = total[0, 0] or 1.0
+        return PolynomialKernel(self.families, alone / size, joint, orders / size)
+
+    def _slopes(self, kernel: PolynomialKernel, table: Array, factors: Array, lower: bool) -> Array:
+        """For each row of ``factors * K``, the derivatives of its sum by the log variances."""
+        by_joint, by_orders = interaction_slopes(
+            table, self.families.offsets, kernel.joint, kernel.orders, factors, lower
+        )
+        by_alone = (factors @ table.T) * table.T
+        return np.hstack(
+            [(by_joint * kernel.joint)[:, 1:], (by_alone * kernel.alone)[:, 1:], by_orders * kernel.orders]
+        )
+
+    def gram(self, parameters: Array) -> tuple[Array, Callable[[Array], Array]]:
+        kernel = self.kernel(parameters)
+
+        def gradient(sensitivity: Array) -> Array:
+            by_variances = self._slopes(kernel, self._table, np.ascontiguousarray(sensitivity), True).sum(axis=0)
+            # What the scaling to a total of one takes back.
+            by_size = self._slopes(kernel, np.ones((len(self._table), 1)), np.ones((1, 1)), True)
+            return self._by_parameters(by_variances - by_variances[len(self._table) - 1 :].sum() * by_size)[0]
+
+        return kernel.between(self._table, self._table, lower=True), gradient
+
+    def changes(self, parameters: Array, weights: Array) -> Array:
+        factors = np.tile(weights, (len(weights), 1))
+        return self._by_parameters(self._slopes(self.kernel(parameters), self._table, factors, False))
+
+    def _by_parameters(self, by_variances: Array) -> Array:
+        """The chain rule, for each row of derivatives by the log variances: the joint, the lone, then the orders."""
+        grid = (self._placement @ by_variances[:, :-2].T).T.reshape(len(by_variances), -1, self._own.shape[1])
+        by_two, by_more = by_variances[:, -2:-1], by_variances[:, -1:]
+        own = (grid @ self._own.T).reshape(len(grid), -1)
+        return np.hstack(
+            [grid.sum(axis=1) @ self._shared.T, _ORDER_DEVIATION * (by_two + by_more), _ORDER_DEVIATION * by_more, own]
+        )
+
+    def penalty(self, parameters: Array) -> tuple[float, Array]:
+        """Student's t, so that an input can drop out, or lose its even degrees, at a modest price."""
+        spread = _PENALTY_FREEDOM + parameters**2
+        cost = (_PENALTY_FREEDOM + 1) / 2 * np.log(spread / _PENALTY_FREEDOM).sum()
+        return float(cost), (_PENALTY_FREEDOM + 1) * parameters / spread
+
+
+def _departures(width: int) -> tuple[Array, Array]:
+    """What one unit of each shared and each input's own parameter adds to the joint, then the lone, log variances."""
+    steps, level, each = np.arange(float(width)), np.ones(width), np.eye(width)
+    bend, parity = np.log1p(steps) - steps * np.log(2), (-1) ** steps
+
+    def both(*shapes: Array) -> Array:
+        return np.tile(np.vstack(shapes), 2)
+
+    def lone(*shapes: Array) -> Array:
+        return np.pad(np.vstack(shapes), ((0, 0), (width, 0)))
+
+    # The factors are prior deviations of a log variance. A weak input is usually also a nearly linear one.
+    importance = level + 0.35 * steps
+    shared = both(2 * level, steps, 2 * bend, 0.5 * parity), lone(2 * level, 0.6 * steps)
+    own = (
+        both(2.5 * importance, 0.6 * steps, 0.7 * bend, 1.2 * parity, 0.7 * each),
+        lone(1.3 * level, 0.3 * steps, 0.7 * each),
+    )
+    return np.vstack(shared), np.vstack(own)

@@ -1,0 +1,83 @@
+"""Stationary kernels with a length scale for each input."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from polyfid.archive.codec import storable
+from polyfid.arrays import Array, row_blocks
+from polyfid.compiled import over_rows
+from polyfid.errors import PolyfidError
+from polyfid.models.gp import loops
+from polyfid.models.gp.features import Features
+
+KERNELS = ("squared_exponential", "matern52", "matern32")
+# The three coefficients of ``loops``, for each of the kernels.
+SHAPES = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 1.0], [0.0, 1.0, 0.0]])
+MATERN_52, MATERN_32 = np.eye(3)[1:]
+_WORK_PER_PAIR, _FEW_POINTS = 12, 32
+
+
+@storable("kernel_sum", features="d=d width=k", shape="3", centres="k n", weights="n", sizes="q=1")
+@dataclass(frozen=True, eq=False)
+class KernelSum:
+    """A weighted sum of kernels, with one output. ``centres`` is (features, n)."""
+
+    features: Features
+    shape: Array
+    centres: Array
+    weights: Array
+
+    def __post_init__(self) -> None:
+        # The compiled loops do not check their indices.
+        if self.centres.shape != (len(self.features), *self.weights.shape) or self.shape.shape != (3,):
+            raise PolyfidError("The kernel's centres and weights do not fit together.")
+
+    def __call__(self, X: Array) -> Array:
+        return self._over_blocks(loops.weighted_sums, X, np.empty(len(X)))[:, None]
+
+    def gradient(self, X: Array) -> Array:
+        to_features = self._over_blocks(loops.sum_gradients, X, np.empty((len(X), len(self.centres))))
+        return self.features.pull_back(X, to_features)[:, None, :]
+
+    def _over_blocks(self, loop: Callable[..., None], X: Array, out: Array) -> Array:
+        if len(X) <= _FEW_POINTS:
+            loop(0, len(X), self.features(X), self.centres, self.shape, self.weights, out)
+            return out
+        over_rows(self._part, len(X), _WORK_PER_PAIR * (len(self.weights) + 4 * len(self.centres)), loop, X, out)
+        return out
+
+    def _part(self, start: int, stop: int, loop: Callable[..., None], X: Array, out: Array) -> None:
+        X, out = X[start:stop], out[start:stop]
+        for rows in row_blocks(len(X), len(self.centres), 1 << 14):
+            loop(0, rows.stop - rows.start, self.features(X[rows]), self.centres, self.shape, self.weights, out[rows])
+
+
+@storable("stationary_kernel", features="d=d", blend="3")
+@dataclass(frozen=True, eq=False)
+class Stationary:
+    features: Features
+    blend: Array
+    """The weight of each of ``KERNELS``."""
+
+    @cached_property
+    def shape(self) -> Array:
+        return self.blend @ SHAPES
+
+    def _centres(self, X: Array) -> Array:
+        return np.ascontiguousarray(self.features(X).T)
+
+    def matrix(self, A: Array, B: Array) -> Array:
+        out = np.empty((len(A), len(B)))
+        over_rows(
+            loops.matrix, len(A), _WORK_PER_PAIR * len(B), self.features(A), self._centres(B), self.shape, False, out
+        )
+        return out
+
+    def diagonal(self, A: Array) -> Array:
+        return np.full(len(A), self.blend.sum())
+
+    def combination(self, centres: Array, weights: Array) -> KernelSum:
+        return KernelSum(self.features, self.shape, self._centres(centres), np.ascontiguousarray(weights[:, 0]))

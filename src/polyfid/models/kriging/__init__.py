@@ -1,1 +1,0 @@
-"""Gaussian processes, at one level and across levels."""

@@ -1,0 +1,208 @@
+"""``CoKriging``, ``MultiFidelity`` and ``MultilevelSurrogate``: settings of the one recursion over levels."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from polyfid.archive.codec import storable
+from polyfid.errors import PolyfidError
+from polyfid.inputs.inputs import Inputs
+from polyfid.models.base import Surrogate, require_choice
+from polyfid.models.campaign import Campaign
+from polyfid.models.chaos.estimator import PolynomialChaos
+from polyfid.models.gp.structure import STATIONARY, Structure
+from polyfid.models.kriging import Kriging
+from polyfid.models.multifidelity.autoregressive import FEWEST_RUNS_TO_COMPARE, fit_output
+from polyfid.models.multifidelity.comprehensive import scaled
+from polyfid.models.multifidelity.correction import Correction
+from polyfid.models.multifidelity.multiplicative import multiplied
+from polyfid.models.multifidelity.parts import fit_part
+from polyfid.models.multifidelity.recursion import Level, fit_levels
+from polyfid.models.multifidelity.scales import richardson
+from polyfid.models.outcome import Outcome
+from polyfid.models.outputs import each_output, each_output_or_mode
+from polyfid.models.pod import is_field
+from polyfid.models.predictors.process import LINKED, SCALED
+from polyfid.models.runs import Runs, Task
+from polyfid.models.selection.auto import AutoSurrogate
+from polyfid.models.selection.averaging import Candidate, best, compare, with_verdict
+from polyfid.models.space import Space
+
+_LINKS = {"auto": (SCALED, LINKED), "constant": (), "varying": (SCALED,), "nonlinear": (LINKED,)}
+# A field whose corrections err by less than this share of its variance leaves no room for a subtler link.
+_CLOSE = 1e-3
+
+
+class AcrossLevels(Surrogate):
+    """A model with a scale from each level to the next."""
+
+    @property
+    def rho_(self) -> Any:
+        """ρ from the last cheap level to the expensive one, for each output; NaN where the runs do not determine it."""
+        return self._per_output(self._scales()[:, -1])
+
+    @property
+    def rhos_(self) -> Any:
+        """ρ for every step up, cheapest first: (levels,) or (q, levels)."""
+        return self._scales()[0] if self._fitted.flat else self._scales()
+
+    def _scales(self) -> Any:
+        fit = self._fitted
+        return np.array([fit.outcome.finding(output).rho for output in range(len(fit.output_names))], dtype=float)
+
+    def _require_cheap_levels(self, task: Task) -> None:
+        if not task.cheap:
+            raise PolyfidError(f"{type(self).__name__} needs a cheap level in low=. Without one, use AutoSurrogate.")
+        if any(not isinstance(level, Runs) for level in task.cheap[1:]):
+            raise PolyfidError(
+                "A function or a fitted model can only be the first level in low=, as it has no runs to correct the "
+                "levels below it. Leave those out, or give its runs as (X, y)."
+            )
+
+
+@storable("CoKriging")
+class CoKriging(AcrossLevels):
+    """Gaussian processes across levels, nested or not. It has no use for ``sample_weight``.
+
+    ``low`` lists the cheap levels, cheapest first. ``link`` says how a level follows from the one below: "constant"
+    for one ρ, "varying" for a ρ that changes with the inputs, "nonlinear" for any smooth function of the inputs and
+    the cheap prediction, or "auto" to weigh all three. ``rho_`` is the mean slope of the link. With "auto", the
+    fit is compared with kriging of the expensive runs alone, which takes over, with a ρ of 0, if it is better.
+    """
+
+    def __init__(
+        self, inputs: Inputs | None = None, *, low: Sequence[Any], link: str = "auto", inner_product: Any = None
+    ) -> None:
+        self.inputs = inputs
+        self.low = low
+        self.link = link
+        self.inner_product = inner_product
+
+    def fit_task(self, task: Task) -> Outcome:
+        require_choice("link", self.link, tuple(_LINKS))
+        self._require_cheap_levels(task)
+        structure, checked = Structure((STATIONARY,), _LINKS[self.link]), self.link == "auto" and not is_field(task)
+        return each_output_or_mode(task, partial(fit_output, structure=structure, checked=checked))
+
+
+@storable("MultiFidelity")
+class MultiFidelity(AcrossLevels):
+    """The classic corrections of a cheap level L, applied from each level to the next.
+
+    ``low`` lists the cheap levels, cheapest first. ``correction`` is "comprehensive" (ρL + δ), "additive" (L + δ) or
+    "multiplicative" (μL). ``scale`` chooses the comprehensive ρ: "least_squares", "likelihood", "bumpiness", or a
+    number. ``discrepancy`` is any regressor, for δ or μ, and ``cheap`` any regressor for the cheapest runs; left out,
+    they are chosen by validation. A field has one ρ for all its values. With the default correction, scale and
+    discrepancy, kriging of the expensive runs alone is kept, with a ρ of 0, if it validates clearly better.
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs | None = None,
+        *,
+        low: Sequence[Any],
+        correction: str = "comprehensive",
+        scale: str | float = "least_squares",
+        discrepancy: Any = None,
+        cheap: Any = None,
+        inner_product: Any = None,
+    ) -> None:
+        self.inputs = inputs
+        self.low = low
+        self.correction = correction
+        self.scale = scale
+        self.discrepancy = discrepancy
+        self.cheap = cheap
+        self.inner_product = inner_product
+
+    def fit_task(self, task: Task) -> Outcome:
+        require_choice("correction", self.correction, ("comprehensive", "additive", "multiplicative"))
+        if not (isinstance(self.scale, Real) and math.isfinite(self.scale)):
+            require_choice("scale", self.scale, ("least_squares", "likelihood", "bumpiness"), "or a number")
+        if self.correction != "comprehensive" and self.scale != "least_squares":
+            raise PolyfidError(f'The {self.correction} correction has no ρ. Leave out scale=, or use "comprehensive".')
+        self._require_cheap_levels(task)
+        if is_field(task):
+            return self._fit_levels(task)
+        if (self.correction, self.scale) != ("comprehensive", "least_squares") or self.discrepancy is not None:
+            return each_output(task, self._fit_levels)
+        return each_output(task, self._against_kriging_alone)
+
+    def _calls_user_code(self) -> bool:
+        return super()._calls_user_code() or self.discrepancy is not None or self.cheap is not None
+
+    def _against_kriging_alone(self, task: Task) -> Outcome:
+        outcome, space = self._fit_levels(task), Space.of(task)
+        rho = outcome.finding(0).rho
+        if task.runs.repeats.max() + 1 < FEWEST_RUNS_TO_COMPARE or np.isnan(rho[-1]):
+            return outcome
+        alone = Kriging().fit_task(replace(task, cheap=()))
+        alone = replace(alone, findings=(replace(alone.finding(0), rho=(*rho[:-1], 0.0)),))
+        before, after = (Candidate(each, task.runs, space) for each in (alone, outcome))
+        return with_verdict(before if compare(after, before)[0] == "yes" else after, [before], task.level_names)
+
+    def _fit_levels(self, task: Task) -> Outcome:
+        if self.scale == "likelihood" and self.discrepancy is None and self.cheap is None and not is_field(task):
+            return CoKriging(low=(), link="constant").fit_task(task)
+        outcome = fit_levels(task, partial(self._fit_level, Space.of(task)))[-1].outcome
+        assert outcome is not None
+        return outcome
+
+    def _fit_level(self, space: Space, task: Task, below: Sequence[Level], _top: bool) -> Level:
+        if not below and self.cheap is not None:
+            outcome = fit_part(self.cheap, task, "cheap")
+        elif not below:
+            # A cheap level does not depend on the inputs that it lacks.
+            own = replace(task, inputs=task.inputs.holding(~task.runs.varying, task.runs.X[0]))
+            outcome = (AutoSurrogate() if task.runs.Y.shape[1] == 1 else PolynomialChaos()).fit_task(own)
+        elif self.correction == "multiplicative":
+            outcome = multiplied(Correction(task, below[-1], space, self.discrepancy))
+        else:
+            scale = 1.0 if self.correction == "additive" else self.scale
+            step = Correction(task, self._support(task, below), space, self.discrepancy)
+            outcome = scaled(step, scale if isinstance(scale, str) else float(scale))
+        return Level(outcome.predictor, task.level_names[0], task.runs, outcome)
+
+    def _support(self, task: Task, below: Sequence[Level]) -> Level:
+        return below[-1]
+
+
+class _OnMeshes(MultiFidelity):
+    def _support(self, task: Task, below: Sequence[Level]) -> Level:
+        return richardson(task, below) or below[-1]
+
+
+@storable("MultilevelSurrogate")
+class MultilevelSurrogate(Surrogate):
+    """The model that ``build`` returns. It suits nested runs on a series of meshes.
+
+    A scalar is fitted as by ``AutoSurrogate``. A field is a telescoping sum: the cheapest level plus a scaled
+    difference for each further one, unless the levels are only loosely related. ``low`` lists the cheap levels,
+    cheapest first. It has no use for ``sample_weight``.
+    """
+
+    def __init__(self, inputs: Inputs | None = None, *, low: Sequence[Any] = (), inner_product: Any = None) -> None:
+        self.inputs = inputs
+        self.low = low
+        self.inner_product = inner_product
+
+    @property
+    def campaign_(self) -> Campaign | None:
+        """How ``build`` or a study spent its budget; None for a model of given runs."""
+        return self._fitted.extras.get("campaign")
+
+    def fit_task(self, task: Task) -> Outcome:
+        if not task.cheap or not all(isinstance(level, Runs) for level in task.cheap) or not is_field(task):
+            return AutoSurrogate().fit_task(task)
+        candidate = partial(Candidate, runs=task.runs, space=Space.of(task), inner_product=task.inner_product)
+        summed, spreads = candidate(_OnMeshes(low=()).fit_task(task)), task.runs.spread**2
+        if summed.squared_error < _CLOSE * (
+            spreads.sum() if task.inner_product is None else task.inner_product.matrix.diagonal() @ spreads
+        ):
+            return summed.outcome
+        return best([summed, candidate(AutoSurrogate().fit_task(task))]).outcome

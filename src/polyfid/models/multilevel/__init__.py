@@ -1,1 +1,0 @@
-"""Levels as a sum of scaled differences."""

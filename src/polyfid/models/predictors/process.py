@@ -1,0 +1,140 @@
+"""One Gaussian process, conditioned on its runs. Everything here is in standardised units.
+
+Above the cheapest level, a point has one more column, z: the standardised prediction of the level below.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from polyfid.archive.codec import storable
+from polyfid.arrays import Array
+from polyfid.models.predictors.functions import Function, Kernel
+from polyfid.polynomials.basis import Basis, Expansion
+
+PLAIN, SCALED, LINKED = "plain", "scaled", "linked"
+
+
+@storable("kernel_term", kernel=lambda fields: "d=d+1" if fields["role"] == LINKED else "d=d")
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A random function of the inputs (PLAIN), one that multiplies z (SCALED), or one of the inputs and z (LINKED)."""
+
+    role: str
+    variance: float
+    kernel: Kernel
+
+    def seen(self, points: Array, inputs: int) -> Array:
+        return points if self.role == LINKED else points[:, :inputs]
+
+    def matrix(self, A: Array, B: Array, inputs: int) -> Array:
+        part = self.kernel.matrix(self.seen(A, inputs), self.seen(B, inputs))
+        part *= self.variance * np.outer(A[:, -1], B[:, -1]) if self.role == SCALED else self.variance
+        return part
+
+    def diagonal(self, A: Array, inputs: int) -> Array:
+        return (
+            self.variance * self.kernel.diagonal(self.seen(A, inputs)) * (A[:, -1] ** 2 if self.role == SCALED else 1)
+        )
+
+
+@storable(
+    "trend",
+    plain="d=d",
+    scaled="d=d ?",
+    sizes=lambda fields: f"terms={len(fields['plain']) + len(fields['scaled'] or ())}",
+)
+@dataclass(frozen=True, eq=False)
+class Trend:
+    """Polynomials in the inputs, and others that multiply z."""
+
+    plain: Basis
+    scaled: Basis | None
+
+    @property
+    def inputs(self) -> int:
+        return self.plain.index_set.dimension
+
+    def __call__(self, points: Array) -> Array:
+        X = points[:, : self.inputs]
+        return self.plain(X) if self.scaled is None else np.hstack([self.plain(X), self.scaled(X) * points[:, -1:]])
+
+
+@storable("gaussian_prior", trend="d=d terms=terms", terms="*_ d=d")
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    terms: tuple[Term, ...]
+    trend: Trend
+
+    def matrix(self, A: Array, B: Array) -> Array:
+        total = None
+        for part in (term.matrix(A, B, self.trend.inputs) for term in self.terms):
+            total = part if total is None else np.add(total, part, out=total)
+        return np.zeros((len(A), len(B))) if total is None else total
+
+    def diagonal(self, A: Array) -> Array:
+        return sum((term.diagonal(A, self.trend.inputs) for term in self.terms), np.zeros(len(A)))
+
+    def functions(self, centres: Array, weights: Array, beta: Array) -> list[tuple[str, Function]]:
+        """``matrix(x, centres) @ weights + trend(x) @ beta``, for (n, q) weights, as functions with their roles."""
+        split = len(self.trend.plain)
+        functions: list[tuple[str, Function]] = [(PLAIN, Expansion(self.trend.plain, beta[:split]))]
+        if self.trend.scaled is not None:
+            functions.append((SCALED, Expansion(self.trend.scaled, beta[split:])))
+        for term in self.terms:
+            own = term.variance * (weights * centres[:, -1:] if term.role == SCALED else weights)
+            functions.append((term.role, term.kernel.combination(term.seen(centres, self.trend.inputs), own)))
+        return functions
+
+
+@storable(
+    "process", prior="d=d terms=terms", centres="n width", weights="n", beta="terms", upper="n n", extra="n+terms _"
+)
+@dataclass(frozen=True, eq=False)
+class Process:
+    """The mean is ``k @ weights + f @ beta``, for covariances k with the centres and trend values f.
+
+    With w = ``k @ inv(upper)`` and e = ``[w, f] @ extra``, the covariance is the prior's, less w·w', plus e·e'.
+    """
+
+    prior: Covariance
+    centres: Array
+    weights: Array
+    beta: Array
+    upper: Array
+    extra: Array
+    gain: float
+    """The mean square of the derivative in z: how much of the lower level's error arrives here."""
+    variance_scale: float
+    """What the covariance is multiplied by."""
+
+    @cached_property
+    def _fortran_upper(self) -> Array:
+        return np.asfortranarray(self.upper)
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return lapack.dtrtri(self._fortran_upper)[0]
+
+    def whitened(self, cross: Array, trend: Array) -> tuple[Array, Array]:
+        """w and e for each row of ``cross``, which is overwritten."""
+        # A product with the inverse is the quicker, once the points outnumber what it costs to find.
+        if 3 * len(cross) > len(self.upper):
+            w = blas.dtrmm(1.0, self._inverse, cross.T, trans_a=1, overwrite_b=1)
+        else:
+            w = blas.dtrsm(1.0, self._fortran_upper, cross.T, trans_a=1, overwrite_b=1)
+        e = blas.dgemm(1.0, w, self.extra[: len(w)], trans_a=1) + blas.dgemm(1.0, trend, self.extra[len(w) :])
+        return w.T, e
+
+    def variance(self, points: Array, cross: Array, trend: Array) -> Array:
+        """Without noise or ``variance_scale``, and with rounding error of either sign. ``cross`` is overwritten."""
+        w, e = self.whitened(cross, trend)
+        return self.prior.diagonal(points) - np.einsum("ij,ij->i", w, w) + np.einsum("ij,ij->i", e, e)
+
+    def conditioning(self, cross: Array, trend: Array) -> tuple[Array, Array]:
+        """What the runs add to the prior covariance with each point: columns of weights on the centres and trend."""
+        w, e = self.whitened(cross, trend)
+        back, size = self.extra @ e.T, w.shape[1]
+        return blas.dtrsm(1.0, self._fortran_upper, back[:size] - w.T), back[size:]

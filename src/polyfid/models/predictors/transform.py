@@ -1,0 +1,86 @@
+"""An output that is modelled on another scale."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from polyfid.archive.codec import storable
+from polyfid.arrays import Array
+from polyfid.inputs.marginals import LOGARITHMIC, VariableMap
+from polyfid.models.predictors.base import Predictor
+from polyfid.models.predictors.sharing import shared, sharing
+
+
+@storable("output_scale")
+@dataclass(frozen=True)
+class OutputScale:
+    """t = g((y - origin) / width), for the logarithm or arcsinh.
+
+    The way back goes on in a straight line below ``low`` and above ``high``, so that a stray t cannot explode.
+    """
+
+    kind: int
+    origin: float
+    width: float
+    low: float = -np.inf
+    high: float = np.inf
+
+    @property
+    def name(self) -> str:
+        return "logarithmic" if self.kind == LOGARITHMIC else "arcsinh"
+
+    @cached_property
+    def limits(self) -> Array:
+        """The least and the greatest y whose t lies between ``low`` and ``high``, which must be finite."""
+        return np.sort(self.back(np.array([self.low, self.high])))
+
+    def forward(self, values: Array) -> Array:
+        return VariableMap(self.kind, self.origin, self.width)(values)
+
+    def slope(self, t: Array) -> Array:
+        return self.width * (np.exp if self.kind == LOGARITHMIC else np.cosh)(t.clip(self.low, self.high))
+
+    def back(self, t: Array) -> Array:
+        nearest = t.clip(self.low, self.high)
+        curved = (np.exp if self.kind == LOGARITHMIC else np.sinh)(nearest)
+        return self.origin + self.width * curved + self.slope(t) * (t - nearest)
+
+    def variance_back(self, t: Array, variance: Array) -> Array:
+        """From the points two deviations to each side."""
+        centre, step = self.back(t), 2 * np.sqrt(variance)
+        curved = ((self.back(t + step) - centre) ** 2 + (self.back(t - step) - centre) ** 2) / 8
+        return np.maximum(curved, self.slope(t) ** 2 * variance)
+
+
+@storable("rescaled", source="d=d q=q")
+@dataclass(frozen=True, eq=False)
+class Rescaled(Predictor):
+    """A predictor of t, as one of y. It predicts the median."""
+
+    source: Predictor
+    scale: OutputScale
+    least: float = -np.inf
+    most: float = np.inf
+    """The prediction stops at these values of t. Its interval does not."""
+
+    def mean(self, X: Array) -> Array:
+        return self.scale.back(shared(self.source.mean, X).clip(self.least, self.most))
+
+    @sharing()
+    def variance(self, X: Array) -> Array:
+        t = shared(self.source.mean, X)
+        return self.scale.variance_back(t, self.source.variance(X)) + (self.scale.back(t) - self.mean(X)) ** 2
+
+    def gradient(self, X: Array) -> Array:
+        t = shared(self.source.mean, X)
+        return (self.scale.slope(t) * (t == t.clip(self.least, self.most)))[:, :, None] * self.source.gradient(X)
+
+    def covariance(self, A: Array, B: Array, output: int) -> Array:
+        left, right = (self.scale.slope(shared(self.source.mean, X))[:, output] for X in (A, B))
+        return np.outer(left, right) * self.source.covariance(A, B, output)
+
+    @sharing()
+    def interval(self, X: Array, level: float) -> tuple[Array, Array]:
+        ends = np.array([*map(self.scale.back, self.source.interval(X, level)), self.mean(X)])
+        return ends.min(axis=0), ends.max(axis=0)

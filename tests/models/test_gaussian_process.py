@@ -1,0 +1,116 @@
+"""The parts of the one Gaussian process, against finite differences, quadrature and dense algebra."""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import polyfid as pf
+from polyfid.models.gp import conditioning
+from polyfid.models.gp.components import trend_kernel
+from polyfid.models.gp.evidence import Evidence
+from polyfid.models.gp.inference import fit_process
+from polyfid.models.gp.polynomial_prior import PolynomialPrior
+from polyfid.models.gp.sampler import VariancePrior, sample
+from polyfid.models.gp.stationary_prior import StationaryPrior
+from polyfid.models.gp.structure import STATIONARY, Structure
+from polyfid.models.gp.training import TrainingData
+from polyfid.models.predictors.process import PLAIN, Term
+from polyfid.models.runs import Runs, Task
+from polyfid.models.space import Space
+
+INPUTS = pf.Inputs({"a": stats.uniform(1, 4), "b": stats.uniform(), "c": stats.uniform(0.5, 2)})
+
+
+def smooth(X):
+    return np.sin(X[:, :1]) * np.exp(X[:, 1:2]) + X[:, 2:]
+
+
+def training(X, Y, weights=None):
+    runs = Runs(X, Y, weights)
+    return TrainingData.of(Space.of(Task(INPUTS, runs)), runs, logarithmic=True)
+
+
+def priors(data):
+    runs = Runs(data.X, data.Y)
+    return {
+        "warped": StationaryPrior(data.space, runs, data.warps),
+        "plain": StationaryPrior(data.space, runs, None, "matern32"),
+        "ridges": StationaryPrior(data.space, runs, data.warps, ridges=2),
+        "polynomial": PolynomialPrior(data.space.families(np.full(3, 4), data.warps), data.X),
+    }
+
+
+@pytest.mark.parametrize("kind", ["warped", "plain", "ridges", "polynomial"])
+@pytest.mark.parametrize("repeats", [0, 4])
+def test_the_evidence_has_the_gradient_that_it_claims(kind, repeats):
+    generator, X = np.random.default_rng(0), INPUTS.sample(16)
+    X = np.vstack([X, X[:repeats]])
+    data = training(X, smooth(X) + generator.normal(0, 0.1, (len(X), 2)), generator.uniform(0.2, 1, len(X)))
+    prior = priors(data)[kind]
+    prior.prepare(data.X)
+    evidence = Evidence(prior, [Term(PLAIN, 1.0, trend_kernel(data, Structure()))], 0.0, data, Structure())
+    at = np.r_[-3.0, -1.0, generator.normal(0, 0.4, len(prior.bounds))]
+    differences = [(evidence(at + step)[0] - evidence(at - step)[0]) / 2e-6 for step in 1e-6 * np.eye(len(at))]
+    assert evidence(at)[1] == pytest.approx(differences, rel=1e-4, abs=1e-5)
+
+
+def test_changes_follow_the_parameters():
+    X, generator = INPUTS.sample(16), np.random.default_rng(1)
+    data = training(X, smooth(X))
+    prior, weights = priors(data)["ridges"], generator.normal(size=16)
+    prior.prepare(data.X)
+    at = generator.normal(0, 0.4, len(prior.bounds))
+    differences = np.column_stack(
+        [
+            (prior.kernel(at + step).matrix(data.X, data.X) - prior.kernel(at - step).matrix(data.X, data.X)) @ weights
+            for step in 1e-5 * np.eye(len(at))[:-2]
+        ]
+    )
+    # Each column is one parameter's, in units of its prior deviation and in an order of their own.
+    directions = [each / np.linalg.norm(each, axis=0) for each in (differences, prior.changes(at, weights))]
+    assert (directions[0].T @ directions[1]).max(axis=1) == pytest.approx(1, abs=1e-6)
+
+
+def test_polynomials_on_a_warped_box_are_orthonormal():
+    X = INPUTS.sample(8)
+    space, t = training(X, smooth(X)).space, (1 + np.cos(np.pi * (np.arange(40) + 0.5) / 40)) / 2
+    table = space.families(np.array([6, 0, 0]), space.log_warps).table(np.column_stack([5**t, t, 1 + t]))
+    assert table @ table.T / 40 == pytest.approx(np.eye(7), abs=1e-10)
+
+
+def test_the_chain_agrees_with_quadrature():
+    """One variance that is absent or log-normal, beside unit noise."""
+    generator = np.random.default_rng(0)
+    root, y = generator.normal(size=(6, 2)), 1.3 * generator.normal(size=6)
+    prior = VariancePrior(np.zeros(1), np.ones(1), np.array([[np.log(0.5), -np.inf, np.log(0.5)]]))
+    expected, present, _ = sample(np.eye(6), (root @ root.T)[None], y, 0.0, prior, np.ones(1), 0.0, 8000)
+    variances = np.exp(special.ndtri((np.arange(400) + 0.5) / 400))
+    densities = np.array([stats.multivariate_normal(cov=np.eye(6) + v * root @ root.T).pdf(y) for v in (0, *variances)])
+    whole = densities[0] + densities[1:].mean()
+    assert present.mean() == pytest.approx(densities[1:].mean() / whole, abs=0.02)
+    assert expected.mean() == pytest.approx((variances * densities[1:]).mean() / whole, rel=0.1)
+
+
+def test_leave_one_out_is_that_of_explicit_refits():
+    X = INPUTS.sample(14)
+    data = training(X, smooth(X))
+    prior = fit_process(data, Structure((STATIONARY,))).predictor.processes[0].prior
+    K = prior.matrix(data.points, data.points) + 9 + 1e-4 * np.eye(14)
+    others = (np.arange(14) != row for row in range(14))
+    refits = [
+        (data.Y[~kept] - K[~kept][:, kept] @ np.linalg.solve(K[kept][:, kept], data.Y[kept])).item() for kept in others
+    ]
+    assert conditioning.condition(prior, 1e-4, data, None).residuals[:, 0] == pytest.approx(refits, abs=1e-6)
+
+
+def test_inducing_points_agree_with_the_exact_process(monkeypatch):
+    X = INPUTS.sample(400)
+    data = training(X, smooth(X) + 0.02 * np.random.default_rng(0).normal(size=(400, 1)))
+    prior = fit_process(data, Structure((STATIONARY,), kernel="squared_exponential")).predictor.processes[0].prior
+    exact = conditioning.condition(prior, 3e-4, data, None)
+    monkeypatch.setattr(conditioning, "MOST_EXACT_RUNS", 100)
+    monkeypatch.setattr(conditioning, "_INDUCING_POINTS", 120)
+    sparse = conditioning.condition(prior, 3e-4, data, None)
+    assert len(sparse.centres) <= 120
+    np.testing.assert_allclose(sparse.residuals, exact.residuals, atol=2e-4)
+    np.testing.assert_allclose(sparse.variances, exact.variances, rtol=0.02)
