@@ -16,9 +16,13 @@ from tempfile import TemporaryDirectory
 from benchmarks.harness import SIZES, Bench
 from polyfid import PolyfidWarning
 
-TIMINGS = ("polynomials", "kriging", "fits", "answers", "designs", "budgets", "files", "commands", "runner")
+TIMINGS = (
+    *("polynomials", "kriging", "fits", "default_model"),
+    *("answers", "designs", "budgets", "files", "commands", "runner"),
+)
 SLOW_TIMINGS = ("extremes",)
 STUDIES = {
+    "ablation": ("parts", "priors", "held_out"),
     "multi_fidelity": ("levels",),
     "default_fit": ("accuracy", "honesty"),
     "designs": ("conditioning", "level_costs"),
@@ -34,6 +38,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("groups", nargs="*", default=TIMINGS, help="what to run; all timings if none is named")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--peers", default=sys.executable, metavar="PYTHON", help="has polyfid and its peers")
+    parser.add_argument("--release", metavar="PYTHON", help="has the last release of polyfid, to compare with")
     parser.add_argument("--without-peers", action="store_true", help="time polyfid alone")
     parser.add_argument("--limit", type=int, default=10, metavar="SECONDS", help="for one call of a peer")
     parser.add_argument("--cache", type=Path, metavar="FOLDER", help="keeps the runs that `savings` makes")
@@ -51,7 +56,9 @@ def main() -> None:
     machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
     print(f"{machine}, {threads or 'no limit on threads'}.")
     with (
-        closing(Bench(None if options.without_peers else options.peers, options.sizes, options.limit)) as bench,
+        closing(
+            Bench(None if options.without_peers else options.peers, options.release, options.sizes, options.limit)
+        ) as bench,
         TemporaryDirectory() as scratch,
     ):
         options.cache = options.cache or Path(scratch)

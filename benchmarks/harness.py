@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +13,7 @@ from benchmarks.markdown import duration, heading, rounded, row
 from benchmarks.worker import Worker
 
 SIZES = ("small", "usual", "large")
-OURS = "polyfid"
+OURS, RELEASE = "polyfid", "last release"
 Figures = Mapping[str, Any]
 
 
@@ -43,14 +44,15 @@ class Comparison:
 class Bench:
     """Keeps a process for each library, and runs one at a time."""
 
-    def __init__(self, peers: str | None, sizes: Collection[str], limit: int) -> None:
-        self._peers, self._sizes, self._limit = peers, sizes, limit
+    def __init__(self, peers: str | None, release: str | None, sizes: Collection[str], limit: int) -> None:
+        self._pythons = defaultdict(lambda: peers, {OURS: sys.executable, RELEASE: release})
+        self._sizes, self._limit = sizes, limit
         self._workers: dict[str, Worker] = {}
         self.failed = False
 
     def compare(self, comparison: Comparison) -> None:
         cases = [case for case in comparison.cases if case.size in self._sizes]
-        libraries = comparison.libraries if self._peers else [OURS]
+        libraries = [library for library in comparison.libraries if self._pythons[library]]
         results = {library: self._measure(comparison, library, cases) for library in libraries}
         if cases:
             show = _print_with_peers if len(results) > 1 else _print_alone
@@ -82,8 +84,8 @@ class Bench:
         if fresh and library in self._workers:
             self._workers[library].close()
         if library not in self._workers or not self._workers[library].alive:
-            self._workers[library] = Worker(sys.executable if library == OURS else self._peers)
-            if library == OURS:
+            self._workers[library] = Worker(self._pythons[library])
+            if library in (OURS, RELEASE):
                 self._workers[library].run(_load_kernels)
         return self._workers[library]
 
