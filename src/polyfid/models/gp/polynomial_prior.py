@@ -15,7 +15,7 @@ from polyfid.polynomials.basis import Families, max_degrees
 # Before the runs speak, the log variances of all linear terms together, and the change with each further degree.
 _LEVEL, _DECAY = -1.0, -1.8
 _ORDER_DEVIATION = 1.7
-_PENALTY_FREEDOM = 6.0
+_PENALTY_FREEDOM = 3.0
 _MOST_INPUTS = 150
 _HIGHEST_TAILED_DEGREE = 20
 
