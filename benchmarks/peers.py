@@ -14,10 +14,16 @@ def sparse_search(method, inputs, X, y):
     from openturns.experimental import SparseExpansion
 
     ot.Log.Show(ot.Log.NONE)
-    laws = [ot.Uniform(*marginal.support) for marginal in inputs.marginals]
-    families, joint = [ot.StandardDistributionPolynomialFactory(law) for law in laws], ot.JointDistribution(laws)
+    distributions = [ot.Uniform(*marginal.support) for marginal in inputs.marginals]
+    families, joint = (
+        [ot.StandardDistributionPolynomialFactory(distribution) for distribution in distributions],
+        ot.JointDistribution(distributions),
+    )
     results = []
-    for order in (ot.HyperbolicAnisotropicEnumerateFunction(len(laws), 0.6), ot.LinearEnumerateFunction(len(laws))):
+    for order in (
+        ot.HyperbolicAnisotropicEnumerateFunction(len(distributions), 0.6),
+        ot.LinearEnumerateFunction(len(distributions)),
+    ):
         basis, errors = ot.OrthogonalProductPolynomialFactory(families, order), []
         for degree in range(1, HIGHEST_DEGREE + 1):
             size = order.getStrataCumulatedCardinal(degree)

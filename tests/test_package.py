@@ -42,7 +42,9 @@ def test_only_what_is_needed_is_imported(code, heavy):
 
 
 def test_only_the_first_use_says_that_it_compiles(tmp_path):
-    code = "from polyfid.models.cautions import _all_within as f; import numpy as np; a = np.eye(2); f(a, a[0], a[1])"
+    code = (
+        "from polyfid.models.diagnostics import _all_within as f; import numpy as np; a = np.eye(2); f(a, a[0], a[1])"
+    )
     first, second = (python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert first.stderr.count("compiling") == 1
     assert first.stdout == second.stderr == ""

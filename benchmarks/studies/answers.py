@@ -16,24 +16,28 @@ from benchmarks.markdown import heading, row
 from polyfid import problems
 
 
-def _problem(name, laws, *formulas, correlation=None):
+def _problem(name, distributions, *formulas, correlation=None):
     levels = tuple(pf.Level(lambda X, formula=formula: formula(*X.T), cost=1) for formula in formulas)
-    return problems.Problem(name, pf.Inputs(laws, correlation=correlation), levels)
+    return problems.Problem(name, pf.Inputs(distributions, correlation=correlation), levels)
 
 
 def beam():
-    laws = {"E": pf.lognormal(mean=1, sd=0.15), "load": stats.gumbel_r(1, 0.2), "h": stats.norm(1, 0.05)}
-    return _problem("beam", laws, lambda E, load, h: load / E / h**2, lambda E, load, h: load / E / h**3 + load**2 / 5)
+    distributions = {"E": pf.lognormal(mean=1, sd=0.15), "load": stats.gumbel_r(1, 0.2), "h": stats.norm(1, 0.05)}
+    return _problem(
+        "beam", distributions, lambda E, load, h: load / E / h**2, lambda E, load, h: load / E / h**3 + load**2 / 5
+    )
 
 
 def wide_lognormals():
-    laws = {"a": stats.lognorm(0.8), "b": stats.lognorm(0.5), "c": stats.norm()}
-    return _problem("wide lognormals", laws, lambda a, b, c: a / (0.5 + b) + np.sin(c))
+    distributions = {"a": stats.lognorm(0.8), "b": stats.lognorm(0.5), "c": stats.norm()}
+    return _problem("wide lognormals", distributions, lambda a, b, c: a / (0.5 + b) + np.sin(c))
 
 
 def kinked():
-    laws, correlation = {name: stats.norm() for name in "abc"}, {("a", "b"): 0.6}
-    return _problem("kinked, correlated", laws, lambda a, b, c: np.maximum(a, b + c / 2) + c, correlation=correlation)
+    distributions, correlation = {name: stats.norm() for name in "abc"}, {("a", "b"): 0.6}
+    return _problem(
+        "kinked, correlated", distributions, lambda a, b, c: np.maximum(a, b + c / 2) + c, correlation=correlation
+    )
 
 
 class Case(NamedTuple):
@@ -43,7 +47,7 @@ class Case(NamedTuple):
     model: str
     design: str
     probability: float
-    """Of passing the limit."""
+    """Of exceeding the limit."""
     noise: float = 0.0
     """Over the output's standard deviation."""
 
@@ -101,9 +105,9 @@ def intervals_of(case, seeds):
     intervals = []
     for seed in seeds:
         model = fitted(case, seed)
-        found, passing = pf.moments(model, effort=0.2), pf.exceedance(model, limit, effort=0.2)
+        found, exceeding = pf.moments(model, effort=0.2), pf.exceedance(model, limit, effort=0.2)
         total = np.array(pf.sobol(model, effort=0.1).total_interval)[:, leader] if independent else [np.nan] * 2
-        intervals.append([found.mean_interval, found.std_interval, passing.interval, total])
+        intervals.append([found.mean_interval, found.std_interval, exceeding.interval, total])
     return np.array([values.mean(), values.std(), case.probability, index]), np.array(intervals)
 
 

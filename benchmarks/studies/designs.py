@@ -18,9 +18,9 @@ def conditioning():
         "Condition numbers at 2 runs a term: the median of 20 seeds, and the worst for optimal_design.",
         *("Inputs", "Degree", "Terms", "optimal_design", "Worst", "Optimal draws", "Sobol", "Random"),
     )
-    for name, law in {"uniform": stats.uniform(), "normal": stats.norm()}.items():
+    for name, distribution in {"uniform": stats.uniform(), "normal": stats.norm()}.items():
         for d, degree in [(1, 30), (2, 10), (8, 3)]:
-            inputs, space = pf.Inputs({f"x{j}": law for j in range(d)}), pf.total_degree(d, degree)
+            inputs, space = pf.Inputs({f"x{j}": distribution for j in range(d)}), pf.total_degree(d, degree)
             n, basis, rows = 2 * len(space), Basis.of(inputs, space), []
             for seed in SEEDS:
                 condition = pf.optimal_design(inputs, space, n, seed=seed).condition_number

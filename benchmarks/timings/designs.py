@@ -20,36 +20,36 @@ def polyfid(clock, rows):
 def openturns(clock, rows):
     import openturns as ot
 
-    law, correlation = ot.JointDistribution([ot.Uniform(-1, 1)] * 10), ot.CorrelationMatrix(5)
+    distribution, correlation = ot.JointDistribution([ot.Uniform(-1, 1)] * 10), ot.CorrelationMatrix(5)
     correlation[0, 1] = 0.5
-    laws = [ot.LogNormal(0, 0.15), ot.Gumbel(0.2, 1), ot.Normal(1, 0.05), ot.Gamma(3, 10), ot.Beta(2, 5, 0, 1)]
-    dependent = ot.JointDistribution(laws, ot.NormalCopula(correlation))
-    clock(TASKS["random"], lambda: law.getSample(rows))
-    clock(TASKS["sobol"], lambda: ot.LowDiscrepancyExperiment(ot.SobolSequence(), law, rows).generate())
-    clock(TASKS["lhs"], lambda: ot.LHSExperiment(law, rows).generate())
+    distributions = [ot.LogNormal(0, 0.15), ot.Gumbel(0.2, 1), ot.Normal(1, 0.05), ot.Gamma(3, 10), ot.Beta(2, 5, 0, 1)]
+    dependent = ot.JointDistribution(distributions, ot.NormalCopula(correlation))
+    clock(TASKS["random"], lambda: distribution.getSample(rows))
+    clock(TASKS["sobol"], lambda: ot.LowDiscrepancyExperiment(ot.SobolSequence(), distribution, rows).generate())
+    clock(TASKS["lhs"], lambda: ot.LHSExperiment(distribution, rows).generate())
     clock(DEPENDENT, lambda: dependent.getSample(rows))
 
 
 def chaospy(clock, rows):
     import chaospy as cp
 
-    law = cp.Iid(cp.Uniform(-1, 1), 10)
+    distribution = cp.Iid(cp.Uniform(-1, 1), 10)
     for method, rule in {"random": "random", "sobol": "sobol", "lhs": "latin_hypercube"}.items():
-        clock(TASKS[method], partial(law.sample, rows, rule=rule))
+        clock(TASKS[method], partial(distribution.sample, rows, rule=rule))
 
 
 def designs(clock, inputs, degree):
-    laws = uniform_inputs(inputs)
+    distributions = uniform_inputs(inputs)
     terms = clock("`total_degree`", lambda: pf.total_degree(inputs, degree))
     rows = 2 * len(terms)
     clock("`hyperbolic_cross`, 10 times the degree", lambda: pf.hyperbolic_cross(inputs, 10 * degree))
-    clock("`stability_constant`", lambda: pf.stability_constant(laws, terms))
-    clock("`runs_needed`", lambda: pf.runs_needed(laws, terms))
-    clock("`largest_space`", lambda: pf.largest_space(laws, rows))
-    design = clock("`optimal_design`", lambda: pf.optimal_design(laws, terms, rows))
-    clock("`design_condition`", lambda: pf.design_condition(laws, terms, design.points, design.weights))
-    clock("`sample_design`, doubling it", lambda: pf.sample_design(laws, 2 * rows, existing=design.points))
-    clock("`nested_designs`", lambda: pf.nested_designs(laws, [5 * rows, rows], method="lhs"))
+    clock("`stability_constant`", lambda: pf.stability_constant(distributions, terms))
+    clock("`runs_needed`", lambda: pf.runs_needed(distributions, terms))
+    clock("`largest_space`", lambda: pf.largest_space(distributions, rows))
+    design = clock("`optimal_design`", lambda: pf.optimal_design(distributions, terms, rows))
+    clock("`design_condition`", lambda: pf.design_condition(distributions, terms, design.points, design.weights))
+    clock("`sample_design`, doubling it", lambda: pf.sample_design(distributions, 2 * rows, existing=design.points))
+    clock("`nested_designs`", lambda: pf.nested_designs(distributions, [5 * rows, rows], method="lhs"))
 
 
 COMPARISONS = [

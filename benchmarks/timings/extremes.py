@@ -8,10 +8,10 @@ import polyfid as pf
 from benchmarks.harness import Case, Comparison
 from benchmarks.timings.fits import BOREHOLE, runs
 from benchmarks.timings.functions import smooth, uniform_inputs, uniform_points
+from polyfid.campaign.planning import plan_batch
+from polyfid.campaign.state import Allowance, PlanningState
+from polyfid.campaign.terms import Goal
 from polyfid.models.runs import Runs
-from polyfid.study.budget.planning import plan_batch
-from polyfid.study.budget.situation import Allowance, Situation
-from polyfid.study.budget.terms import Goal
 
 
 def polynomial(inputs, terms):
@@ -52,8 +52,8 @@ def planning(clock, name, counts):
     tables = [Runs(X[:n], level(X[:n])[:, None]) for n, level in zip(counts, problem.levels, strict=True)]
     aimed, allowance = Goal("limit", float(np.quantile(tables[-1].Y, 0.99))), Allowance(0.35 * costs @ counts, np.inf)
     for goal, method in [(Goal(), "multilevel"), (Goal(), "auto"), (aimed, "auto"), (Goal("minimum"), "auto")]:
-        situation = Situation(problem.inputs, tables, costs, goal, np.random.default_rng(0))
-        clock.once(f"{goal.kind.capitalize()}, `{method}`", partial(plan_batch, situation, allowance, method))
+        state = PlanningState(problem.inputs, tables, costs, goal, np.random.default_rng(0))
+        clock.once(f"{goal.kind.capitalize()}, `{method}`", partial(plan_batch, state, allowance, method))
 
 
 def measure(clock, work, **options):

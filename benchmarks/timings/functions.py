@@ -22,14 +22,14 @@ def smooth(X, outputs=1):
 
 
 def dependent_inputs():
-    laws = {
+    distributions = {
         "E": stats.lognorm(0.15),
         "load": stats.gumbel_r(1, 0.2),
         "h": stats.norm(1, 0.05),
         "wear": stats.gamma(3, scale=0.1),
         "fit": stats.beta(2, 5),
     }
-    return pf.Inputs(laws, correlation={("E", "load"): 0.5})
+    return pf.Inputs(distributions, correlation={("E", "load"): 0.5})
 
 
 def dependent_output(X):

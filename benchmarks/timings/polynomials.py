@@ -34,8 +34,8 @@ def pyapprox(clock, inputs, degree, rows, outputs=1):
 
     X, Y, new, truth = data(inputs, rows, outputs)
     backend, one = NumpyBkd(), X[:1].T
-    laws = [UniformMarginal(-1, 1, backend) for _ in range(inputs)]
-    expansion = create_pce_from_marginals(laws, degree, backend, nqoi=outputs)
+    distributions = [UniformMarginal(-1, 1, backend) for _ in range(inputs)]
+    expansion = create_pce_from_marginals(distributions, degree, backend, nqoi=outputs)
     model = clock(FIT, lambda: LeastSquaresFitter(backend).fit(expansion, X.T, Y.T).surrogate())
     clock(ONE, lambda: model(one))
     clock(SLOPE, lambda: model.jacobian(one))
@@ -48,12 +48,12 @@ def openturns(clock, inputs, degree, rows, outputs=1):
     import openturns as ot
 
     X, Y, new, truth = data(inputs, rows, outputs)
-    law, one = ot.JointDistribution([ot.Uniform(-1, 1)] * inputs), X[0]
+    distribution, one = ot.JointDistribution([ot.Uniform(-1, 1)] * inputs), X[0]
     basis = ot.OrthogonalProductPolynomialFactory([ot.LegendreFactory()] * inputs)
     size = basis.getEnumerateFunction().getBasisSizeFromTotalDegree(degree)
 
     def fit():
-        search = ot.LeastSquaresExpansion(X, Y, law, basis, size, "Cholesky")  # its fastest solver here
+        search = ot.LeastSquaresExpansion(X, Y, distribution, basis, size, "Cholesky")  # its fastest solver here
         search.run()
         return search.getResult()
 

@@ -2,6 +2,7 @@
 
 from . import (
     analysis as analysis,
+    campaign as campaign,
     errors as errors,
     files as files,
     inputs as inputs,
@@ -31,6 +32,8 @@ from .analysis import (
     sobol as sobol,
     validate as validate,
 )
+from .campaign.building import build as build
+from .campaign.suggestions import suggest as suggest
 from .errors import PolyfidError as PolyfidError, PolyfidWarning as PolyfidWarning
 from .files.export import export as export
 from .files.inputs_file import read_inputs as read_inputs
@@ -91,8 +94,6 @@ from .sampling import (
     stability_bounds as stability_bounds,
     stability_constant as stability_constant,
 )
-from .study.budget.building import build as build
-from .study.budget.suggestions import suggest as suggest
 from .study.starter import init_study as init_study
 from .study.status import StudyStatus as StudyStatus
 from .study.study import Study as Study

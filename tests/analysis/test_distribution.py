@@ -42,18 +42,18 @@ def test_a_region_all_around_in_many_dimensions(seed):
 
 
 def test_discrete_and_categorical_inputs():
-    laws = {"weld": ["sound", "cracked"], "n": stats.randint(1, 4), "load": stats.norm()}
-    X = pf.Inputs(laws).sample(40)
+    distributions = {"weld": ["sound", "cracked"], "n": stats.randint(1, 4), "load": stats.norm()}
+    X = pf.Inputs(distributions).sample(40)
     y = 10.0 * (X[:, 0] == "cracked") + X[:, 1:].astype(float).sum(axis=1)
-    model = pf.PolynomialChaos(pf.Inputs(laws), index_set=pf.total_degree(3, 1)).fit(X, y)
-    rarely = laws | {"weld": pf.categories(["cracked", "sound"], [1e-4, 1 - 1e-4])}
+    model = pf.PolynomialChaos(pf.Inputs(distributions), index_set=pf.total_degree(3, 1)).fit(X, y)
+    rarely = distributions | {"weld": pf.categories(["cracked", "sound"], [1e-4, 1 - 1e-4])}
     truth = 1e-4 * stats.norm.sf([3, 2, 1]).mean()
     assert agrees(pf.exceedance(model, 14.0, inputs=rarely), truth, 0.05)
 
 
 def test_correlated_inputs():
-    law = pf.Inputs({"x0": stats.norm(), "x1": stats.norm()}, correlation={("x0", "x1"): 0.5})
-    found = pf.exceedance(normal_model(2, lambda X: X.sum(axis=1)), -8.0, below=True, inputs=law)
+    distribution = pf.Inputs({"x0": stats.norm(), "x1": stats.norm()}, correlation={("x0", "x1"): 0.5})
+    found = pf.exceedance(normal_model(2, lambda X: X.sum(axis=1)), -8.0, below=True, inputs=distribution)
     assert agrees(found, stats.norm.cdf(-8 / 3**0.5))
 
 

@@ -19,9 +19,9 @@ def test_intervals_hold_the_truth_over_seeded_fits():
     for seed in range(20):
         X = problem.inputs.sample(25, method="random", seed=seed)
         model = pf.PolynomialChaos(problem.inputs, index_set=pf.total_degree(6, 1)).fit(X, problem(X))
-        found, passing = pf.moments(model), pf.exceedance(model, limit, effort=0.05)
+        found, exceeding = pf.moments(model), pf.exceedance(model, limit, effort=0.05)
         truths = zip(
-            (found.mean_interval, found.std_interval, passing.interval),
+            (found.mean_interval, found.std_interval, exceeding.interval),
             (values.mean(), values.std(), 0.05),
             strict=True,
         )

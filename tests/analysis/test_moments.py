@@ -47,7 +47,7 @@ def test_dependent_inputs():
     assert holds(found.variance_interval, 3)
 
 
-def test_another_independent_law_is_exact_in_any_order():
+def test_another_independent_distribution_is_exact_in_any_order():
     fitted = pf.Inputs({"a": stats.uniform(0, 4), "b": stats.uniform(-2, 4), "c": stats.uniform(0, 3)})
     model = polynomial(fitted, lambda X: X[:, 0] ** 2 * X[:, 1] + X[:, 2], 3)
     a, b = stats.gamma(9, scale=0.2), stats.norm(0.5, 0.3)
@@ -57,7 +57,7 @@ def test_another_independent_law_is_exact_in_any_order():
     assert (found.mean, found.variance) == pytest.approx((mean + 1, a.moment(4) * b.moment(2) - mean**2 + 2 / 3), 1e-9)
 
 
-def test_a_law_that_reaches_beyond_the_runs_gets_the_statistics_of_predict():
+def test_a_distribution_that_reaches_beyond_the_runs_gets_the_statistics_of_predict():
     X = np.linspace(-1, 1, 60)[:, None]
     model = pf.PolynomialChaos().fit(X, np.sin(4 * X[:, 0]))
     wide, narrow = (pf.Inputs({"x0": stats.uniform(-reach, 2 * reach)}) for reach in (3, 0.5))
@@ -67,7 +67,7 @@ def test_a_law_that_reaches_beyond_the_runs_gets_the_statistics_of_predict():
     assert pf.moments(model, inputs=narrow).exact
 
 
-def test_another_law_may_reorder_and_drop_categories():
+def test_another_distribution_may_reorder_and_drop_categories():
     effects = {"steel": 1.0, "wood": 5.0, "glass": -3.0}
     inputs = pf.Inputs({"material": list(effects), "u": stats.uniform()})
     model = polynomial(inputs, lambda X: np.array([effects[label] + u for label, u in X]), 2)
@@ -77,7 +77,7 @@ def test_another_law_may_reorder_and_drop_categories():
 
 
 @pytest.mark.parametrize(
-    ("laws", "message"),
+    ("distributions", "message"),
     [
         ({"E": stats.uniform(1, 1)}, 'lacks "load"'),
         ({"E": stats.uniform(1, 1), "load": 1, "extra": 1}, '"extra" too'),
@@ -85,19 +85,19 @@ def test_another_law_may_reorder_and_drop_categories():
         ({"E": ["a", "b"], "load": 1}, "is a number in the model"),
     ],
 )
-def test_a_law_that_does_not_fit_the_model_is_refused(laws, message):
+def test_a_distribution_that_does_not_fit_the_model_is_refused(distributions, message):
     model = polynomial(pf.Inputs({"E": pf.lognormal(mean=2, sd=1), "load": stats.norm()}), lambda X: X[:, 1], 1)
     with pytest.raises(pf.PolyfidError, match=message):
-        pf.moments(model, inputs=laws)
+        pf.moments(model, inputs=distributions)
 
 
-def test_a_law_in_other_units_is_pointed_out():
+def test_a_distribution_in_other_units_is_pointed_out():
     model = polynomial(pf.Inputs({"E": stats.uniform(200e3, 20e3)}), lambda X: X[:, 0], 1)
     assert '"E" lies well outside the fitted range' in str(pf.moments(model, inputs={"E": stats.uniform(200, 20)}))
 
 
-def heavy_tailed(freedom, function, runs=100):
-    inputs = pf.Inputs({"x": stats.t(freedom), "u": stats.uniform()})
+def heavy_tailed(degrees_of_freedom, function, runs=100):
+    inputs = pf.Inputs({"x": stats.t(degrees_of_freedom), "u": stats.uniform()})
     X = inputs.sample(runs)
     return pf.PolynomialChaos(inputs).fit(X, function(X[:, 0]) + X[:, 1])
 
@@ -160,7 +160,7 @@ def test_cheap_runs_that_fill_the_space_outweigh_expensive_ones_on_a_line():
     assert "assumed independent" in pf.moments(model, effort=0.01).notes[0]
 
 
-def test_the_runs_can_be_the_law_whatever_their_columns():
+def test_the_runs_can_be_the_distribution_whatever_their_columns():
     a = stats.lognorm(0.5).ppf(pf.Inputs({"u": stats.uniform()}).sample(512)[:, 0])
     X = pd.DataFrame({"a": a, "twice": 2 * a, "fixed": 1.0, "kind": np.resize(["p", "q", "q"], 512)})
     model = pf.Kriging().fit(X[:40], a[:40])

@@ -66,8 +66,8 @@ def test_shapley_effects_of_a_linear_gaussian_model(idle, tolerance):
 
 
 def test_results_follow_the_models_order_of_inputs(model):
-    law = pf.Inputs({"d": stats.norm(), "c": 0, "b": stats.norm(0, 0.25), "a": stats.norm(0, 1)})
-    found = pf.sobol(model, inputs=law)
+    distribution = pf.Inputs({"d": stats.norm(), "c": 0, "b": stats.norm(0, 0.25), "a": stats.norm(0, 1)})
+    found = pf.sobol(model, inputs=distribution)
     assert found.names == tuple("abcd")
     np.testing.assert_allclose(found.first, [0.8, 0.2, 0, 0], atol=1e-9)
 

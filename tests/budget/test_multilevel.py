@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import polyfid as pf
+from polyfid.campaign.sequential import _Covariance
+from polyfid.campaign.telescoping import summed, telescope
 from polyfid.models.multifidelity.estimators import MultilevelSurrogate
 from polyfid.models.runs import Runs
-from polyfid.study.budget.sequential import _Covariance
-from polyfid.study.budget.telescoping import summed, telescope
 
 
 def test_scales_and_spaces_are_recovered(pair):
@@ -45,9 +45,13 @@ def test_a_curved_link_goes_to_the_automatic_model(pair):
 
 
 def test_assumed_runs_update_the_covariance_as_conditioning_does(pair):
-    X, pool, weights = pair.inputs.sample(8), pair.X[:40], np.full(40, 1 / 40)
+    X, candidates, weights = pair.inputs.sample(8), pair.X[:40], np.full(40, 1 / 40)
     predictor = pf.Kriging(pair.inputs).fit(X, pair.fine(X)).fit_.predictor
-    covariance, K, taken = _Covariance(predictor, 1.0, pool, weights), predictor.covariance(pool, pool, 0), [3, 17]
+    covariance, K, taken = (
+        _Covariance(predictor, 1.0, candidates, weights),
+        predictor.covariance(candidates, candidates, 0),
+        [3, 17],
+    )
     for point in taken:
         covariance.assume(point)
     K = K - K[:, taken] @ np.linalg.solve(K[np.ix_(taken, taken)] + np.diag(covariance._noise[taken]), K[taken])

@@ -19,18 +19,20 @@ def fit_and_error(function, inputs, n, given=True, seed=0):
     return model, np.sqrt(np.mean((model.predict(new) - truth) ** 2)) / truth.std()
 
 
-def beside_uniform(law):
-    return pf.Inputs({"tailed": law, "u": stats.uniform()})
+def beside_uniform(distribution):
+    return pf.Inputs({"tailed": distribution, "u": stats.uniform()})
 
 
 @pytest.mark.parametrize("n", [200, 2500])
 @pytest.mark.parametrize(
-    "law", [stats.t(3), stats.gumbel_r(), stats.beta(8, 12, -4, 10), stats.geom(0.3)], ids=lambda law: law.dist.name
+    "distribution",
+    [stats.t(3), stats.gumbel_r(), stats.beta(8, 12, -4, 10), stats.geom(0.3)],
+    ids=lambda distribution: distribution.dist.name,
 )
-def test_a_bounded_output_stays_bounded_in_a_long_tail(law, n):
-    model, error = fit_and_error(saturating, beside_uniform(law), n)
+def test_a_bounded_output_stays_bounded_in_a_long_tail(distribution, n):
+    model, error = fit_and_error(saturating, beside_uniform(distribution), n)
     assert error < 0.15
-    variance = saturating(beside_uniform(law).sample(8192)).var()
+    variance = saturating(beside_uniform(distribution).sample(8192)).var()
     assert (model.coef_[1:] ** 2).sum() == pytest.approx(variance, rel=0.05)
 
 
@@ -42,7 +44,7 @@ def test_true_growth_in_a_tail_is_kept(n):
 
 
 @pytest.mark.parametrize("n", [60, 150, 2200])
-def test_heavy_tailed_rows_without_a_law_cause_no_explosion(n):
+def test_heavy_tailed_rows_without_a_distribution_cause_no_explosion(n):
     assert fit_and_error(saturating, beside_uniform(stats.t(3)), n, given=False)[1] < 0.6
 
 

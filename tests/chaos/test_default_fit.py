@@ -153,11 +153,13 @@ def test_two_levels_of_an_input_give_a_line_between_them():
 
 
 @pytest.mark.parametrize("n", [100, 2500])
-@pytest.mark.parametrize("law", [stats.t(3), stats.lognorm(1.5), stats.norm()], ids=["student", "lognormal", "normal"])
-def test_tails_that_no_run_reaches_do_not_spoil_the_moments(law, n):
-    inputs = pf.Inputs({"tailed": law, "u": stats.uniform()})
-    model, mean = fitted(lambda X: np.arcsinh(X[:, 0]) + X[:, 1], inputs, n), law.expect(np.arcsinh)
-    variance = law.expect(lambda x: (np.arcsinh(x) - mean) ** 2) + 1 / 12
+@pytest.mark.parametrize(
+    "distribution", [stats.t(3), stats.lognorm(1.5), stats.norm()], ids=["student", "lognormal", "normal"]
+)
+def test_tails_that_no_run_reaches_do_not_spoil_the_moments(distribution, n):
+    inputs = pf.Inputs({"tailed": distribution, "u": stats.uniform()})
+    model, mean = fitted(lambda X: np.arcsinh(X[:, 0]) + X[:, 1], inputs, n), distribution.expect(np.arcsinh)
+    variance = distribution.expect(lambda x: (np.arcsinh(x) - mean) ** 2) + 1 / 12
     assert model.coef_[0] == pytest.approx(mean + 0.5, abs=0.005)
     assert (model.coef_[1:] ** 2).sum() == pytest.approx(variance, rel=0.03)
 

@@ -77,6 +77,6 @@ def test_a_field_from_very_few_runs(n):
 
 def test_cheap_runs_lend_their_modes():
     product = InnerProduct(np.linspace(1, 2, 400))
-    reduction = Pod.of(Task(INPUTS, Runs(X[:3], field(X[:3])), (Runs(X, 0.9 * field(X) + 1),), product))
-    assert reduction.duals @ reduction.modes.T == pytest.approx(np.eye(len(reduction.modes)), abs=1e-8)
-    assert reduction.centre + reduction.scores(field(NEW)) @ reduction.modes == pytest.approx(field(NEW), abs=1e-5)
+    pod = Pod.of(Task(INPUTS, Runs(X[:3], field(X[:3])), (Runs(X, 0.9 * field(X) + 1),), product))
+    assert pod.duals @ pod.modes.T == pytest.approx(np.eye(len(pod.modes)), abs=1e-8)
+    assert pod.centre + pod.scores(field(NEW)) @ pod.modes == pytest.approx(field(NEW), abs=1e-5)

@@ -84,7 +84,7 @@ def test_design_weights_reach_the_least_squares_fit(polyfid):
     np.testing.assert_allclose(predictions(polyfid)["drag"], np.average(FINE["drag"], weights=weights))
 
 
-def test_an_inputs_file_gives_the_laws(polyfid, tmp_path):
+def test_an_inputs_file_gives_the_distributions(polyfid, tmp_path):
     (tmp_path / "inputs.toml").write_text('[inputs]\nangle = { dist = "uniform", low = 0, high = 1, unit = "rad" }')
     polyfid(f"{FIT} --inputs inputs.toml --degree 1")
     inputs = load("wing.polyfid").inputs_

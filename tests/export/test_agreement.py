@@ -120,7 +120,7 @@ def three_levels(kind, **options):
     return kind(SQUARE, low=low, **options).fit(*runs(SQUARE, smooth, 8))
 
 
-def without_laws():
+def without_distributions():
     """The expensive level is a polynomial of the cheap one, which is cut off beyond the runs."""
     X = SQUARE.sample(60)
     return pf.AutoSurrogate(low=[(X, smooth(X))]).fit(X[:40], smooth(X[:40]) ** 2 + X[:40, 1])
@@ -161,7 +161,7 @@ MODELS = {
     "corrected": lambda: three_levels(pf.MultiFidelity),
     "telescoped": telescoped,
     "continued": lambda: pf.PolynomialChaos().fit(*runs(SQUARE, smooth, 60)),
-    "automatic without laws": without_laws,
+    "automatic without distributions": without_distributions,
     "multiplied": lambda: three_levels(pf.MultiFidelity, correction="multiplicative"),
     "looked up": looked_up,
     "along a direction": along_a_direction,

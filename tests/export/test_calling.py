@@ -40,8 +40,8 @@ def beam():
 
 @pytest.fixture(scope="module")
 def awkward():
-    laws = {name: stats.uniform() for name in AWKWARD} | {"kind": list(AWKWARD)}
-    return linear(pf.Inputs(laws, units={name: name for name in AWKWARD}), [f"{name}." for name in AWKWARD])
+    distributions = {name: stats.uniform() for name in AWKWARD} | {"kind": list(AWKWARD)}
+    return linear(pf.Inputs(distributions, units={name: name for name in AWKWARD}), [f"{name}." for name in AWKWARD])
 
 
 def test_text_stays_text_in_c(awkward, exports):

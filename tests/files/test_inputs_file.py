@@ -41,7 +41,7 @@ def read(tmp_path):
         ('"poisson", mu = 4', 4, 2),
     ],
 )
-def test_laws_have_their_textbook_moments(read, entry, mean, sd):
+def test_distributions_have_their_textbook_moments(read, entry, mean, sd):
     sample = read(f"[inputs]\nx = {{ dist = {entry} }}").sample(1 << 13)
     np.testing.assert_allclose([sample.mean(), sample.std()], [mean, sd], rtol=5e-3)
 

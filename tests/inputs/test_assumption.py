@@ -112,7 +112,7 @@ def test_frequencies_of_labels_and_switches_are_followed():
 
 
 @pytest.mark.parametrize("runs", [15, 60])
-def test_intervals_hold_the_doubt_about_the_distribution(runs):
+def test_intervals_hold_the_uncertainty_about_the_distribution(runs):
     held = []
     for seed in range(8):
         model = plane(np.random.default_rng(seed).normal(10, 1, (runs, 2)))

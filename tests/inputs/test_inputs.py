@@ -9,13 +9,13 @@ from polyfid.inputs.marginals import ARCSINH, LINEAR, LOGARITHMIC
 
 
 def test_lognormal_takes_its_own_mean_and_deviation():
-    law = pf.lognormal(mean=500, sd=270)
-    assert (np.log(law.median()), law.args[0]) == pytest.approx((6.086667, 0.505848), abs=5e-7)
-    assert (law.mean(), law.std()) == pytest.approx((500, 270))
+    distribution = pf.lognormal(mean=500, sd=270)
+    assert (np.log(distribution.median()), distribution.args[0]) == pytest.approx((6.086667, 0.505848), abs=5e-7)
+    assert (distribution.mean(), distribution.std()) == pytest.approx((500, 270))
 
 
 @pytest.mark.parametrize(
-    "law",
+    "distribution",
     [
         stats.norm(loc=3, scale=2),
         stats.beta(2, b=5, loc=1),
@@ -28,13 +28,15 @@ def test_lognormal_takes_its_own_mean_and_deviation():
         stats.randint(0, 10**9),
         stats.rv_discrete(values=([1, 2.5, 4], [0.2, 0.3, 0.5])),
     ],
-    ids=lambda law: type(getattr(law, "dist", law)).__name__,
+    ids=lambda distribution: type(getattr(distribution, "dist", distribution)).__name__,
 )
-def test_samples_follow_the_law_before_and_after_saving(law, tmp_path):
-    inputs = pf.Inputs({"x": law})
+def test_samples_follow_the_distribution_before_and_after_saving(distribution, tmp_path):
+    inputs = pf.Inputs({"x": distribution})
     sample = inputs.sample(2**14)[:, 0]
-    assert sample.mean() == pytest.approx(law.mean(), abs=2e-3 * sample.std())
-    assert sample.var() == pytest.approx(law.var() if hasattr(law, "var") else law.variance(), rel=5e-3)
+    assert sample.mean() == pytest.approx(distribution.mean(), abs=2e-3 * sample.std())
+    assert sample.var() == pytest.approx(
+        distribution.var() if hasattr(distribution, "var") else distribution.variance(), rel=5e-3
+    )
     write_archive(tmp_path / "inputs", inputs)
     np.testing.assert_allclose(read_archive(tmp_path / "inputs").sample(2**14)[:, 0], sample, atol=2e-3 * sample.std())
 
@@ -59,7 +61,7 @@ def test_the_copula_gives_the_rank_correlation_of_its_closed_form():
 
 
 @pytest.mark.parametrize(
-    ("law", "kind"),
+    ("distribution", "kind"),
     [
         (stats.t(3), ARCSINH),
         (stats.pareto(4), ARCSINH),
@@ -69,8 +71,8 @@ def test_the_copula_gives_the_rank_correlation_of_its_closed_form():
         (stats.laplace(), LINEAR),
     ],
 )
-def test_only_heavy_tails_are_mapped(law, kind):
-    assert pf.Inputs({"x": law}).marginals[0].variable_map.kind == kind
+def test_only_heavy_tails_are_mapped(distribution, kind):
+    assert pf.Inputs({"x": distribution}).marginals[0].variable_map.kind == kind
 
 
 def test_categories_go_to_codes_and_back():
@@ -90,7 +92,7 @@ def test_ranges_come_from_data_and_a_stray_word_is_no_category():
 
 
 @pytest.mark.parametrize(
-    ("laws", "correlation", "message"),
+    ("distributions", "correlation", "message"),
     [
         ({"a": (0, 1)}, None, '"a".*range'),
         ({"a": stats.norm(0, -1)}, None, '"a".*not valid'),
@@ -100,6 +102,6 @@ def test_ranges_come_from_data_and_a_stray_word_is_no_category():
         (dict.fromkeys("abc", stats.norm()), {("a", "b"): 0.9, ("b", "c"): 0.9}, "cannot all hold"),
     ],
 )
-def test_mistakes_are_named(laws, correlation, message):
+def test_mistakes_are_named(distributions, correlation, message):
     with pytest.raises(pf.PolyfidError, match=message):
-        pf.Inputs(laws, correlation=correlation)
+        pf.Inputs(distributions, correlation=correlation)

@@ -25,9 +25,9 @@ def response(X):
     return np.sin(4 * X[:, 0]) + X[:, 1] * np.exp(X[:, -1])
 
 
-def constant_fit(X, laws=None):
+def constant_fit(X, distributions=None):
     frame = pd.DataFrame(X, columns=list("abc"))
-    return pf.PolynomialChaos(laws, index_set=pf.total_degree(3, 0)).fit(frame, np.arange(len(X)))
+    return pf.PolynomialChaos(distributions, index_set=pf.total_degree(3, 0)).fit(frame, np.arange(len(X)))
 
 
 LONG_TABLE = np.column_stack([np.repeat(latin(6, 2), 9, axis=0), np.tile(np.linspace(0, 1, 9), 6)])
@@ -87,7 +87,7 @@ def test_a_model_that_needs_every_value_is_validated_on_single_runs():
 
 
 @pytest.mark.parametrize(
-    ("X", "laws", "words"),
+    ("X", "distributions", "words"),
     [
         (grid(2, 6, 6), None, ['two values of "a"', "(a = 0.5)"]),
         (latin(20) * [1, 0, 1], None, ['"b", which never varied', '"b" other than 0']),
@@ -98,16 +98,16 @@ def test_a_model_that_needs_every_value_is_validated_on_single_runs():
         (latin(20).round(0) * [0, 0, 1] + latin(20) * [1, 1, 0], CUBE | {"c": stats.randint(0, 3)}, ["(c = 2)"]),
     ],
 )
-def test_the_summary_names_a_blind_spot_and_the_runs_to_add(X, laws, words):
-    summary = constant_fit(X, laws).summary()
+def test_the_summary_names_a_blind_spot_and_the_runs_to_add(X, distributions, words):
+    summary = constant_fit(X, distributions).summary()
     assert all(word in summary.blind_spot for word in words), summary.blind_spot
     assert summary.blind_spot in summary
 
 
-@pytest.mark.parametrize("law", [stats.norm(), stats.lognorm(1), 2.0, ["steel", "brass"], stats.randint(1, 4)])
+@pytest.mark.parametrize("distribution", [stats.norm(), stats.lognorm(1), 2.0, ["steel", "brass"], stats.randint(1, 4)])
 @pytest.mark.parametrize("count", [6, 40])
-def test_a_space_filling_design_has_no_blind_spot(law, count):
-    inputs = pf.Inputs(CUBE | {"c": law})
+def test_a_space_filling_design_has_no_blind_spot(distribution, count):
+    inputs = pf.Inputs(CUBE | {"c": distribution})
     assert constant_fit(inputs.sample(count, method="lhs"), inputs).summary().blind_spot is None
 
 

@@ -156,14 +156,14 @@ def test_no_wild_values_anywhere_in_the_ranges():
     assert predictions.min() > -0.5 and predictions.max() < 2
 
 
-def test_runs_outside_their_declared_law_are_a_warning():
+def test_runs_outside_their_declared_distribution_are_a_warning():
     X = CUBE.sample(20) * [1, 1000, 1]
     with pytest.warns(pf.PolyfidWarning, match='"b".*declared uniform'):
         pf.PolynomialChaos(CUBE, index_set=pf.total_degree(3, 1)).fit(X, X[:, 0])
 
 
 @pytest.mark.filterwarnings("ignore::polyfid.PolyfidWarning")
-def test_new_rows_of_a_skewed_table_stay_tame():
+def test_new_rows_of_a_skewed_table_stay_bounded():
     generator = np.random.default_rng(0)
     X = generator.lognormal(size=(600, 4)) * (generator.random((600, 4)) < [1, 1, 0.3, 0.1])
     y = np.log1p(X[:, 0]) * np.sqrt(X[:, 1]) + np.tanh(X[:, 2] - X[:, 3]) + 0.05 * generator.normal(size=600)

@@ -26,8 +26,8 @@ def test_compiled_kernels_match_their_formulas():
     r = cdist(A * [3, 20], B * [3, 20])
     s = np.sqrt(5) * r
     formulas = [np.exp(-(r**2) / 2), (1 + s + s**2 / 3) * np.exp(-s), (1 + s) * np.exp(-s)]
-    for shares, expected in zip(np.eye(3), formulas, strict=True):
-        np.testing.assert_allclose(Stationary(features, shares).matrix(A, B), expected, rtol=1e-12, atol=1e-99)
+    for blend, expected in zip(np.eye(3), formulas, strict=True):
+        np.testing.assert_allclose(Stationary(features, blend).matrix(A, B), expected, rtol=1e-12, atol=1e-99)
 
 
 def test_likelihood_matches_dense_algebra():

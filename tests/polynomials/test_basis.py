@@ -5,16 +5,16 @@ from scipy import special, stats
 import polyfid as pf
 
 
-def gram(law, degree, nodes, masses):
-    values = pf.Basis.of(pf.Inputs({"x": law}), pf.total_degree(1, degree))(nodes[:, None])
+def gram(distribution, degree, nodes, masses):
+    values = pf.Basis.of(pf.Inputs({"x": distribution}), pf.total_degree(1, degree))(nodes[:, None])
     return values.T @ (values * masses[:, None]) / masses.sum()
 
 
-def panels(law, edges):
+def panels(distribution, edges):
     nodes, weights = special.roots_legendre(80)
     widths = np.diff(edges)[:, None]
     points = np.asarray(edges[:-1])[:, None] + widths * (nodes + 1) / 2
-    return points.ravel(), (widths * weights * law.pdf(points)).ravel()
+    return points.ravel(), (widths * weights * distribution.pdf(points)).ravel()
 
 
 def moved(rule, function):
@@ -32,18 +32,18 @@ CASES = {
         20,
         moved(special.roots_hermitenorm(30), lambda t: 50 * np.exp(1.2 * t)),
     ),
-    "triangular": (law := stats.triang(0.3, 1e4, 10), 25, panels(law, [1e4, 1e4 + 3, 1e4 + 10])),
-    "gumbel": (law := stats.gumbel_r(1e4, 5), 15, panels(law, 1e4 + 5 * np.linspace(-6, 200, 50))),
-    "truncated": (law := stats.truncate(stats.Normal(), -1, 2), 20, panels(law, [-1, 2])),
-    "binomial": (law := stats.binom(12, 0.4), 12, (np.arange(13.0), law.pmf(np.arange(13)))),
+    "triangular": (distribution := stats.triang(0.3, 1e4, 10), 25, panels(distribution, [1e4, 1e4 + 3, 1e4 + 10])),
+    "gumbel": (distribution := stats.gumbel_r(1e4, 5), 15, panels(distribution, 1e4 + 5 * np.linspace(-6, 200, 50))),
+    "truncated": (distribution := stats.truncate(stats.Normal(), -1, 2), 20, panels(distribution, [-1, 2])),
+    "binomial": (distribution := stats.binom(12, 0.4), 12, (np.arange(13.0), distribution.pmf(np.arange(13)))),
     "category": (pf.categories("abcd", [1, 2, 3, 4]), 3, (np.arange(4.0), np.arange(1.0, 5))),
 }
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_orthonormal(case):
-    law, degree, rule = CASES[case]
-    np.testing.assert_allclose(gram(law, degree, *rule), np.eye(degree + 1), atol=1e-10)
+    distribution, degree, rule = CASES[case]
+    np.testing.assert_allclose(gram(distribution, degree, *rule), np.eye(degree + 1), atol=1e-10)
 
 
 def test_a_discrete_input_has_only_so_many_degrees():
@@ -61,8 +61,8 @@ def test_the_design_matrix_holds_products_of_legendre_polynomials():
 @pytest.mark.parametrize("outputs", [1, 3, 20])
 @pytest.mark.parametrize("kept", [1.0, 0.1])
 def test_the_tree_walk_equals_the_design_matrix_product(outputs, kept):
-    laws = [stats.uniform(), stats.lognorm(0.3), stats.t(4), ["u", "v", "w"], stats.gamma(2), 3.0]
-    inputs, generator = pf.Inputs(dict(zip("abcdef", laws, strict=True))), np.random.default_rng(0)
+    distributions = [stats.uniform(), stats.lognorm(0.3), stats.t(4), ["u", "v", "w"], stats.gamma(2), 3.0]
+    inputs, generator = pf.Inputs(dict(zip("abcdef", distributions, strict=True))), np.random.default_rng(0)
     full = pf.total_degree(6, 5)
     basis = pf.Basis.of(inputs, full[generator.permutation(len(full))[: int(kept * len(full))]])
     expansion = pf.Expansion(basis, generator.normal(size=(len(basis), outputs)))

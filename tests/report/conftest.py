@@ -9,13 +9,13 @@ import polyfid as pf
 @pytest.fixture(scope="session")
 def awkward():
     """Every kind of input, a number, a curve and a constant, under names that are markup or formulas elsewhere."""
-    laws = {
+    distributions = {
         "<script>alert(1)</script>": stats.uniform(0, 2),
         r"$x_1$ $\bad{$": pf.lognormal(mean=3e5, sd=5e4),
         "=1+1 */ '\"": stats.randint(1, 4),
         "σ 材料": ["<b>steel</b>", "$wood$", "</select>"],
     }
-    inputs = pf.Inputs(laws, units={"<script>alert(1)</script>": "<i>m</i>"})
+    inputs = pf.Inputs(distributions, units={"<script>alert(1)</script>": "<i>m</i>"})
     X = inputs.sample(50)
     a, b, n = X[:, :3].astype(float).T
     height = np.sin(2 * a) + b / 1e5 + 0.3 * n + (X[:, 3] == "$wood$")

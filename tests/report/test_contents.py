@@ -27,8 +27,8 @@ def test_the_figures_are_those_of_the_statistics():
 
 
 def test_correlated_inputs_get_shapley_effects():
-    law = pf.Inputs({"b": stats.norm(), "a": stats.norm()}, correlation={("a", "b"): 0.5})
-    report = pf.make_report(linear(INPUTS, lambda X: X.sum(axis=1)), inputs=law)
+    distribution = pf.Inputs({"b": stats.norm(), "a": stats.norm()}, correlation={("a", "b"): 0.5})
+    report = pf.make_report(linear(INPUTS, lambda X: X.sum(axis=1)), inputs=distribution)
     assert report.to_dict()["outputs"][0]["sensitivity"]["shapley"]["values"] == pytest.approx([0.5, 0.5], abs=2e-3)
     assert "Shapley effect" in report.to_html()
 

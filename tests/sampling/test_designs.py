@@ -14,8 +14,10 @@ UNIFORM, NORMAL = stats.uniform(-1, 2), stats.norm()
 MIXED = pf.Inputs({"c": ["p", "q", "r"], "n": stats.randint(1, 4), "fixed": 3.0, "E": pf.lognormal(mean=2e11, sd=1e10)})
 
 
-def alike(law, d, correlation=0.0):
-    return pf.Inputs({f"x{j}": law for j in range(d)}, correlation={("x0", "x1"): correlation} if correlation else None)
+def alike(distribution, d, correlation=0.0):
+    return pf.Inputs(
+        {f"x{j}": distribution for j in range(d)}, correlation={("x0", "x1"): correlation} if correlation else None
+    )
 
 
 def hermite_gram(space, Z, weights):
@@ -26,15 +28,15 @@ def hermite_gram(space, Z, weights):
     return D.T * weights @ D / len(Z)
 
 
-@pytest.mark.parametrize("law", [UNIFORM, NORMAL], ids=["uniform", "normal"])
+@pytest.mark.parametrize("distribution", [UNIFORM, NORMAL], ids=["uniform", "normal"])
 @pytest.mark.parametrize(("d", "w", "most"), [(1, 30, 3), (2, 10, 3), (8, 3, 8)])
-def test_two_runs_a_term_are_enough(law, d, w, most):
-    inputs, space = alike(law, d), pf.total_degree(d, w)
+def test_two_runs_a_term_are_enough(distribution, d, w, most):
+    inputs, space = alike(distribution, d), pf.total_degree(d, w)
     design = pf.optimal_design(inputs, space, 2 * len(space))
     assert design.points.shape == (2 * len(space), d)
     assert design.condition_number <= most
     assert pf.design_condition(inputs, space, design.points, design.weights) == pytest.approx(design.condition_number)
-    if law is NORMAL:
+    if distribution is NORMAL:
         gram = hermite_gram(space, design.points, design.weights)
         assert np.linalg.cond(gram) == pytest.approx(design.condition_number)
         assert np.trace(gram) == pytest.approx(len(space))
@@ -53,13 +55,26 @@ def test_rank_one_updates_pick_what_explicit_inverses_do(sign):
         left.remove(row)
 
 
-LAWS = [stats.t(3), stats.gamma(2), stats.weibull_min(1.5), stats.beta(0.4, 0.3), stats.poisson(4), stats.lognorm(2)]
+DISTRIBUTIONS = [
+    stats.t(3),
+    stats.gamma(2),
+    stats.weibull_min(1.5),
+    stats.beta(0.4, 0.3),
+    stats.poisson(4),
+    stats.lognorm(2),
+]
 
 
 @pytest.mark.parametrize(
-    "inputs", [*(alike(law, 2) for law in LAWS), MIXED, alike(UNIFORM, 3, 0.9), alike(stats.expon(), 2, -0.5)]
+    "inputs",
+    [
+        *(alike(distribution, 2) for distribution in DISTRIBUTIONS),
+        MIXED,
+        alike(UNIFORM, 3, 0.9),
+        alike(stats.expon(), 2, -0.5),
+    ],
 )
-def test_any_law_is_drawn_from_with_valid_weights(inputs):
+def test_any_distribution_is_drawn_from_with_valid_weights(inputs):
     space = pf.total_degree(len(inputs), 4)
     basis = Basis.of(inputs, space)
     points, weights = draw_optimal(inputs, basis, 20_000, np.random.default_rng(0))
@@ -69,7 +84,7 @@ def test_any_law_is_drawn_from_with_valid_weights(inputs):
 
 
 @pytest.mark.parametrize("correlation", [0.3, -0.95])
-def test_correlated_conditioning_is_measured_under_the_joint_law(correlation):
+def test_correlated_conditioning_is_measured_under_the_joint_distribution(correlation):
     inputs, space = alike(NORMAL, 3, correlation), pf.total_degree(3, 5)
     design = pf.optimal_design(inputs, space, 2 * len(space))
     independent = np.linalg.solve(np.linalg.cholesky(inputs.correlation), design.points.T).T
@@ -99,9 +114,9 @@ def test_a_seed_repeats():
     assert np.array_equal(first.points, again.points) and not np.array_equal(first.points, other.points)
 
 
-@pytest.mark.parametrize("law", [UNIFORM, NORMAL], ids=["uniform", "normal"])
-def test_extending_keeps_the_points(law):
-    inputs, space = alike(law, 2), pf.total_degree(2, 8)
+@pytest.mark.parametrize("distribution", [UNIFORM, NORMAL], ids=["uniform", "normal"])
+def test_extending_keeps_the_points(distribution):
+    inputs, space = alike(distribution, 2), pf.total_degree(2, 8)
     smaller = pf.optimal_design(inputs, pf.total_degree(2, 5), 42)
     frame = inputs.to_frame(inputs.sample(1000))
     for existing, kept, n in [(smaller, smaller.points, 90), (frame[["x1", "x0"]], frame.to_numpy(), 1040)]:

@@ -15,8 +15,8 @@ UNIFORM, CHEBYSHEV = stats.uniform(-1, 2), stats.arcsine(-1, 2)
 BETA_LOWER = 0.5 + 0.5 * math.log(0.5)
 
 
-def alike(law, d, **options):
-    return pf.Inputs({f"x{j}": law for j in range(d)}, **options)
+def alike(distribution, d, **options):
+    return pf.Inputs({f"x{j}": distribution for j in range(d)}, **options)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from polyfid.analysis.distribution import Density, Quantiles, density, quantiles
 from polyfid.analysis.exceedances import Exceedance, exceedance
 from polyfid.analysis.sensitivity import Shapley, Sobol, shapley, sobol
-from polyfid.analysis.spread import Moments, moments
+from polyfid.analysis.statistical_moments import Moments, moments
 from polyfid.analysis.validation import LearningCurve, Validation, learning_curve, validate
 
 __all__ = [

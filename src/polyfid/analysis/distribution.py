@@ -9,10 +9,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.stats import iqr
 
+from polyfid.analysis.input_distribution import InputDistribution
 from polyfid.analysis.integration import Estimate, in_groups
-from polyfid.analysis.law import AskedLaw
-from polyfid.analysis.plausible import bounds, plausible_for, points_for_alternatives, range_of, with_assumption
-from polyfid.analysis.question import OutputFunction, Outputs, Question
+from polyfid.analysis.posterior_draws import bounds, draws_for, points_for_alternatives, range_of, with_assumption
+from polyfid.analysis.quantity_of_interest import OutputFunction, Outputs, QuantityOfInterest
 from polyfid.analysis.wording import MOST_PRINTED, printed, table, with_interval
 from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidError
@@ -24,27 +24,27 @@ _CELLS = 256
 _LEAST_SMOOTHING, _MOST_SMOOTHING = 2.0, 7.0  # cells
 
 
-def _sampled(question: Question, least: int = _LEAST_POINTS) -> Array:
+def _sampled(qoi: QuantityOfInterest, least: int = _LEAST_POINTS) -> Array:
     """(n, k) values."""
-    room = 1 << max(8, (_MOST_VALUES // max(len(question), len(question.law))).bit_length() - 1)
-    points = min(question.affordable(2, least, max(least, 1 << 17)), room)
-    return question.shared(("values", points), lambda: question(question.sample(points)))
+    room = 1 << max(8, (_MOST_VALUES // max(len(qoi), len(qoi.distribution))).bit_length() - 1)
+    points = min(qoi.affordable(2, least, max(least, 1 << 17)), room)
+    return qoi.shared(("values", points), lambda: qoi(qoi.sample(points)))
 
 
-def _ranges(question: Question, statistic: Any) -> Array:
-    """(2, k, m): how far plausible errors and distributions move a statistic that maps (n, c) values to (m, c)."""
+def _ranges(qoi: QuantityOfInterest, statistic: Any) -> Array:
+    """(2, k, m): how far posterior draws and other distributions move a statistic that maps (n, c) values to (m, c)."""
 
     def outcomes() -> Iterator[tuple[Array, Array]]:
-        plausible, generator = plausible_for(question), np.random.default_rng([question.seed, 3])
-        X = question.sample(plausible.points())
-        whole = question(X)
-        for values, errors in zip(whole.T, plausible.by_quantity(X, whole), strict=True):
+        draws, generator = draws_for(qoi), np.random.default_rng([qoi.seed, 3])
+        X = qoi.sample(draws.points())
+        whole = qoi(X)
+        for values, errors in zip(whole.T, draws.by_quantity(X, whole), strict=True):
             yield values[:, None], values[:, None] + errors.with_rest(generator)
 
-    pairs = question.shared("outcomes", lambda: list(outcomes())) if len(question) == 1 else outcomes()
-    ranges = np.stack([range_of(statistic(drawn) - statistic(own), question.level) for own, drawn in pairs], axis=1)
-    normals = question.normals(points_for_alternatives(question, least=1024 if len(question) == 1 else 256))
-    return with_assumption(ranges, question, lambda asked: statistic(asked(asked.from_normal(normals))).T)
+    pairs = qoi.shared("outcomes", lambda: list(outcomes())) if len(qoi) == 1 else outcomes()
+    ranges = np.stack([range_of(statistic(drawn) - statistic(own), qoi.level) for own, drawn in pairs], axis=1)
+    normals = qoi.normals(points_for_alternatives(qoi, least=1024 if len(qoi) == 1 else 256))
+    return with_assumption(ranges, qoi, lambda asked: statistic(asked(asked.from_normal(normals))).T)
 
 
 def _order_statistics(probabilities: Array, values: Array) -> Array:
@@ -60,11 +60,11 @@ class Quantiles:
 
     names: tuple[str, ...]
     probabilities: Array
-    _question: Question
+    _qoi: QuantityOfInterest
     _estimate: Estimate
 
     def _shaped(self, values: Array) -> Any:
-        return self._question.shaped(values.reshape(len(values), *self.probabilities.shape))
+        return self._qoi.shaped(values.reshape(len(values), *self.probabilities.shape))
 
     @property
     def values(self) -> Any:
@@ -72,8 +72,8 @@ class Quantiles:
 
     @cached_property
     def _bounds(self) -> Array:
-        ranges = _ranges(self._question, partial(_order_statistics, self.probabilities.ravel()))
-        return np.array(bounds(self._estimate, ranges, self._question.level))
+        ranges = _ranges(self._qoi, partial(_order_statistics, self.probabilities.ravel()))
+        return np.array(bounds(self._estimate, ranges, self._qoi.level))
 
     @property
     def interval(self) -> tuple[Any, Any]:
@@ -82,7 +82,7 @@ class Quantiles:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self._question.notes
+        return self._qoi.notes
 
     def __repr__(self) -> str:
         heading, values = ["", *(f"{100 * p:g}%" for p in self.probabilities.ravel())], self._estimate.value
@@ -90,14 +90,14 @@ class Quantiles:
             rows = [[self.names[j], *(f"{value:.6g}" for value in values[j])] for j in range(MOST_PRINTED)]
             return "\n".join([*table([heading, *rows], len(self.names) - MOST_PRINTED), *self.notes])
         rows = [[name, *map(with_interval, values[j], *self._bounds[:, j])] for j, name in enumerate(self.names)]
-        return printed(table([heading, *rows]), self._question.level, self.notes)
+        return printed(table([heading, *rows]), self._qoi.level, self.notes)
 
 
 def quantiles(
     model: Any,
     probabilities: Any = (0.05, 0.5, 0.95),
     *,
-    inputs: AskedLaw = None,
+    inputs: InputDistribution = None,
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,
@@ -105,10 +105,10 @@ def quantiles(
     seed: int = 0,
 ) -> Quantiles:
     """The values that the outputs stay below with these probabilities. The other options are those of ``moments``."""
-    return quantiles_of(Question(model, inputs, output, function, level, effort, seed), probabilities)
+    return quantiles_of(QuantityOfInterest(model, inputs, output, function, level, effort, seed), probabilities)
 
 
-def quantiles_of(question: Question, probabilities: Any) -> Quantiles:
+def quantiles_of(qoi: QuantityOfInterest, probabilities: Any) -> Quantiles:
     wanted = np.array(probabilities)
     rarest = float(np.minimum(wanted, 1 - wanted).min()) if wanted.size and wanted.dtype.kind == "f" else 0.0
     if not rarest >= 0.999 * _LEAST_PROBABILITY:
@@ -116,9 +116,9 @@ def quantiles_of(question: Question, probabilities: Any) -> Quantiles:
             f"probabilities must lie between {_LEAST_PROBABILITY:g} and {1 - _LEAST_PROBABILITY:g}: give 0.95 for 95%. "
             "For rarer events, use exceedance."
         )
-    values = _sampled(question, least=max(_LEAST_POINTS, 1 << int(50 / rarest).bit_length()))
+    values = _sampled(qoi, least=max(_LEAST_POINTS, 1 << int(50 / rarest).bit_length()))
     value, error = in_groups(partial(_order_statistics, wanted.ravel()), values)
-    return Quantiles(question.names, wanted, question, Estimate(value.T, error.T))
+    return Quantiles(qoi.names, wanted, qoi, Estimate(value.T, error.T))
 
 
 def _densities_of(grid: Array, smoothing: float, values: Array) -> Array:
@@ -136,23 +136,23 @@ class Density:
     name: str
     grid: Array
     values: Array
-    _question: Question
+    _qoi: QuantityOfInterest
     _error: Array
     _smoothing: float
 
     @cached_property
     def interval(self) -> tuple[Array, Array]:
         """At each point of the grid; computed on first use."""
-        ranges = _ranges(self._question, partial(_densities_of, self.grid, self._smoothing))[:, 0]
+        ranges = _ranges(self._qoi, partial(_densities_of, self.grid, self._smoothing))[:, 0]
         # Smoothing lowers peaks and blurs edges, by about as much as smoothing again does.
         blur = 2 * (self.values - gaussian_filter1d(self.values, self._smoothing))
         ranges = gaussian_filter1d(np.abs(ranges), self._smoothing, axis=1) + np.maximum([-blur, blur], 0)
-        lower, upper = bounds(Estimate(self.values, self._error), ranges, self._question.level)
+        lower, upper = bounds(Estimate(self.values, self._error), ranges, self._qoi.level)
         return lower.clip(0), upper
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self._question.notes
+        return self._qoi.notes
 
     def __repr__(self) -> str:
         span, peak = f"{self.grid[0]:.6g} to {self.grid[-1]:.6g}", self.grid[self.values.argmax()]
@@ -162,7 +162,7 @@ class Density:
 def density(
     model: Any,
     *,
-    inputs: AskedLaw = None,
+    inputs: InputDistribution = None,
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,
@@ -170,14 +170,14 @@ def density(
     seed: int = 0,
 ) -> Density:
     """The probability density of one output. The options are those of ``moments``."""
-    return density_of(Question(model, inputs, output, function, level, effort, seed))
+    return density_of(QuantityOfInterest(model, inputs, output, function, level, effort, seed))
 
 
-def density_of(question: Question) -> Density:
-    question.require_one_output("A density")
-    values = _sampled(question)
-    if question.is_constant(values.var(axis=0), values.mean(axis=0))[0]:
-        raise PolyfidError(f'"{question.names[0]}" is constant at {values[0, 0]:.6g}, so it has no density.')
+def density_of(qoi: QuantityOfInterest) -> Density:
+    qoi.require_one_output("A density")
+    values = _sampled(qoi)
+    if qoi.is_constant(values.var(axis=0), values.mean(axis=0))[0]:
+        raise PolyfidError(f'"{qoi.names[0]}" is constant at {values[0, 0]:.6g}, so it has no density.')
     least, low, high, greatest = np.quantile(values, [2e-4, 0.05, 0.95, 1 - 2e-4])
     # A heavy tail would leave the bulk of the distribution a single cell.
     reach = 3 * (high - low) or np.inf
@@ -187,4 +187,4 @@ def density_of(question: Question) -> Density:
     by_silverman = 0.9 * min(values.std(), iqr(values) / 1.34) * len(values) ** -0.2
     smoothing = float(np.clip(by_silverman / (grid[1] - grid[0]), _LEAST_SMOOTHING, _MOST_SMOOTHING))
     found, error = in_groups(partial(_densities_of, grid, smoothing), values)
-    return Density(question.names[0], grid, found[:, 0], question, gaussian_filter1d(error[:, 0], smoothing), smoothing)
+    return Density(qoi.names[0], grid, found[:, 0], qoi, gaussian_filter1d(error[:, 0], smoothing), smoothing)

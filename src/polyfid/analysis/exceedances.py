@@ -1,4 +1,4 @@
-"""The probability of passing a limit."""
+"""The probability of exceeding a limit."""
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from polyfid.analysis.input_distribution import InputDistribution
 from polyfid.analysis.integration import Estimate, integrate
-from polyfid.analysis.law import AskedLaw
-from polyfid.analysis.plausible import (
-    Plausible,
+from polyfid.analysis.posterior_draws import (
+    PosteriorDraws,
     bounds,
-    plausible_for,
+    draws_for,
     points_for_alternatives,
     range_of,
     with_assumption,
 )
-from polyfid.analysis.question import OutputFunction, Outputs, Question
+from polyfid.analysis.quantity_of_interest import OutputFunction, Outputs, QuantityOfInterest
 from polyfid.analysis.rare_events import Margin, Mixture, locate
 from polyfid.analysis.wording import printed, with_interval
 from polyfid.arrays import Array
@@ -31,27 +31,27 @@ _FOCUS = 128
 class Event:
     """An output above or below a limit, in the standard normal variables behind the inputs."""
 
-    def __init__(self, question: Question, limit: float, below: bool) -> None:
-        self.question, self.limit, self.sign = question, limit, -1.0 if below else 1.0
-        self._dimension = len(question.law)
+    def __init__(self, qoi: QuantityOfInterest, limit: float, below: bool) -> None:
+        self.qoi, self.limit, self.sign = qoi, limit, -1.0 if below else 1.0
+        self._dimension = len(qoi.distribution)
 
     def excess(self, X: Array) -> Array:
-        """Positive at the coded points that pass the limit."""
-        return self.sign * (self.question(X)[:, 0] - self.limit)
+        """Positive at the coded points that exceed the limit."""
+        return self.sign * (self.qoi(X)[:, 0] - self.limit)
 
     def _margin(self, Z: Array) -> Array:
-        return self.excess(self.question.from_normal(Z))
+        return self.excess(self.qoi.from_normal(Z))
 
     def _proposal_for(self, margin: Margin, particles: int) -> tuple[Mixture | None, float]:
-        """A law that often draws the event, and the event's rough probability."""
-        share = float(np.mean(margin(self.question.normals(4 * particles)) > 0))
+        """A distribution that often draws the event, and the event's rough probability."""
+        share = float(np.mean(margin(self.qoi.normals(4 * particles)) > 0))
         if share > _COMMON:
             return Mixture.standard(self._dimension), share
-        return locate(margin, self._dimension, particles, np.random.default_rng([self.question.seed, 2]))
+        return locate(margin, self._dimension, particles, np.random.default_rng([self.qoi.seed, 2]))
 
     @cached_property
     def _located(self) -> tuple[Mixture | None, float]:
-        return self._proposal_for(self._margin, min(self.question.affordable(128, 256, 4096), 1 << 14))
+        return self._proposal_for(self._margin, min(self.qoi.affordable(128, 256, 4096), 1 << 14))
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -61,16 +61,16 @@ class Event:
 
         def average(Z: Array) -> Array:
             points = proposal.place(Z)
-            return np.array([proposal.weights(points[self._margin(points) > 0]).sum() / len(points)])
+            return np.array([proposal.importance_weights(points[self._margin(points) > 0]).sum() / len(points)])
 
-        most = self.question.affordable(2, 1 << 12, 1 << 19)
+        most = self.qoi.affordable(2, 1 << 12, 1 << 19)
         found = integrate(
             average,
             self._dimension + 1,
-            tolerance=lambda p: np.minimum(2e-3 * np.minimum(p, 1 - p), 1e-4) / self.question.effort,
+            tolerance=lambda p: np.minimum(2e-3 * np.minimum(p, 1 - p), 1e-4) / self.qoi.effort,
             most=most,
             width=len(proposal.components),
-            seed=self.question.seed,
+            seed=self.qoi.seed,
         )
         if rough and not found.error[0] < 0.2 * found.value[0]:
             # No mixture fits the region, and subset simulation is the better of the two.
@@ -79,22 +79,22 @@ class Event:
 
     @cached_property
     def weighted_sample(self) -> tuple[Array, Array]:
-        """Coded points wherever the true output may pass the limit, and weights that sum to about one."""
-        return self.question.from_normal(self._weighted_normals[0]), self._weighted_normals[1]
+        """Coded points wherever the true output may exceed the limit, and weights that sum to about one."""
+        return self.qoi.from_normal(self._weighted_normals[0]), self._weighted_normals[1]
 
-    def _rough_root(self, count: int, question: Question) -> Array:
+    def _sampled_root(self, count: int, qoi: QuantityOfInterest) -> Array:
         """The square root of the probability, in which its changes are about as large up as down."""
         normals, weights = self._weighted_normals
-        passed = self.sign * (question(question.from_normal(normals[:count]))[:, 0] - self.limit) > 0
-        return np.sqrt([np.mean(weights[:count] * passed) * len(weights)])
+        exceeded = self.sign * (qoi(qoi.from_normal(normals[:count]))[:, 0] - self.limit) > 0
+        return np.sqrt([np.mean(weights[:count] * exceeded) * len(weights)])
 
     @cached_property
     def _weighted_normals(self) -> tuple[Array, Array]:
-        question, plausible = self.question, plausible_for(self.question)
-        ((process, _, (scale,)),) = plausible.sources
+        qoi, draws = self.qoi, draws_for(self.qoi)
+        ((process, _, (scale,)),) = draws.sources
 
         def optimistic(Z: Array) -> Array:
-            X = question.from_normal(Z)
+            X = qoi.from_normal(Z)
             return self.excess(X) + _OPTIMISM * scale * np.sqrt(process.variance(X))
 
         proposal, rough = self._located
@@ -103,30 +103,30 @@ class Event:
             wider = self._proposal_for(optimistic, 256)[0]
             parts += [part for part in (proposal, wider) if part is not None]
         mixture = Mixture.of(parts)
-        points = mixture.place(question.normals(2 * plausible.points(), self._dimension + 1, stream=2))
-        return points, mixture.weights(points) / len(points)
+        points = mixture.place(qoi.normals(2 * draws.points(), self._dimension + 1, stream=2))
+        return points, mixture.importance_weights(points) / len(points)
 
     def interval(self) -> tuple[float, float]:
-        question, (X, weights) = self.question, self.weighted_sample
-        values, generator = question(X), np.random.default_rng([question.seed, 3])
+        qoi, (X, weights) = self.qoi, self.weighted_sample
+        values, generator = qoi(X), np.random.default_rng([qoi.seed, 3])
         excess = self.sign * (values[:, 0] - self.limit)
         nearest = np.argsort(np.abs(excess))[: len(X) // 4]
-        (errors,) = Plausible(question, X[generator.choice(nearest, _FOCUS, replace=False)]).by_quantity(X, values)
+        (errors,) = PosteriorDraws(qoi, X[generator.choice(nearest, _FOCUS, replace=False)]).by_quantity(X, values)
         draws = weights @ (excess[:, None] + errors.with_rest(generator) > 0)
         own, (probability,) = weights @ (excess > 0), self.estimate.value
-        ranges = range_of(draws - own, question.level)
+        ranges = range_of(draws - own, qoi.level)
         if own > 0:
             # As a ratio, so that the sample's own error cannot make up or hide a probability of zero.
             ranges[0] *= probability / own
         # An error too small to move a point of this sample across the limit still moves the probability.
         count = len(X) // 64
-        reach = np.quantile(np.abs(errors.smooth[nearest[:count]]), question.level)
+        reach = np.quantile(np.abs(errors.smooth[nearest[:count]]), qoi.level)
         density = weights[nearest[:count]].sum() / (2 * np.abs(excess[nearest[count]]) + 1e-300)
         unseen = min(reach * density, 3 * np.median(weights[nearest[:count]])) if 0 < probability < 1 else 0.0
-        rough, root = partial(self._rough_root, points_for_alternatives(question, least=1024)), np.sqrt(probability)
-        moved = (root + [[-1], [1]] * with_assumption(np.zeros((2, 1)), question, rough)).clip(0) ** 2 - root**2
+        rough, root = partial(self._sampled_root, points_for_alternatives(qoi, least=1024)), np.sqrt(probability)
+        moved = (root + [[-1], [1]] * with_assumption(np.zeros((2, 1)), qoi, rough)).clip(0) ** 2 - root**2
         ranges = np.hypot(np.maximum(np.abs(ranges), unseen)[:, None], moved)
-        lower, upper = bounds(self.estimate, ranges, question.level)
+        lower, upper = bounds(self.estimate, ranges, qoi.level)
         return max(float(lower[0]), 0.0), min(float(upper[0]), 1.0) if upper[0] > 1e-300 else 0.0
 
 
@@ -139,7 +139,7 @@ class Exceedance:
     below: bool
     probability: float
     runs_near_limit: int
-    """How many expensive runs lie within a quarter of their deviation of the limit, or a whole one if some pass it."""
+    """How many expensive runs are within a quarter of their deviation of the limit, or a whole one if any exceed it."""
     event: Event = field(compare=False)
 
     @cached_property
@@ -147,22 +147,23 @@ class Exceedance:
         return self.event.interval()
 
     @property
-    def cautions(self) -> tuple[str, ...]:
+    def diagnostics(self) -> tuple[str, ...]:
         """The notes that concern the limit."""
-        cautions, observed = [], self.event.question.observed[:, 0]
+        diagnostics, observed = [], self.event.qoi.observed[:, 0]
         if not self.runs_near_limit and not np.isnan(observed).all():
             nearest = observed[np.nanargmin(np.abs(observed - self.limit))]
-            cautions.append(
+            diagnostics.append(
                 f"No run lies near the limit {self.limit:.6g}: the nearest gave {nearest:.4g}. The probability is an "
                 "extrapolation, which no interval can vouch for."
             )
         if not self.probability:
-            cautions.append("The search found no point at which the surrogate passes the limit.")
-        return tuple(cautions)
+            verb = "falls below" if self.below else "exceeds"
+            diagnostics.append(f"The search found no point at which the surrogate {verb} the limit.")
+        return tuple(diagnostics)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self.cautions, *self.event.question.notes)
+        return (*self.diagnostics, *self.event.qoi.notes)
 
     def __float__(self) -> float:
         return self.probability
@@ -170,7 +171,7 @@ class Exceedance:
     def __repr__(self) -> str:
         event = f"P({self.name} {'<' if self.below else '>'} {self.limit:.12g})"
         lines = [f"{event} = {with_interval(self.probability, *self.interval)}"]
-        return printed(lines, self.event.question.level, self.notes)
+        return printed(lines, self.event.qoi.level, self.notes)
 
 
 def exceedance(
@@ -178,7 +179,7 @@ def exceedance(
     limit: float,
     *,
     below: bool = False,
-    inputs: AskedLaw = None,
+    inputs: InputDistribution = None,
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,
@@ -188,9 +189,9 @@ def exceedance(
     """P(output > limit), or P(output < limit) with ``below``. The other options are those of ``moments``."""
     if np.ndim(limit) or np.asarray(limit).dtype.kind not in "iuf" or not np.isfinite(limit):
         raise PolyfidError(f"limit={limit!r} must be one finite number, in the output's unit.")
-    question = Question(model, inputs, output, function, level, effort, seed)
-    question.require_one_output("An exceedance probability")
-    event, observed = Event(question, float(limit), below), question.observed[~np.isnan(question.observed)]
+    qoi = QuantityOfInterest(model, inputs, output, function, level, effort, seed)
+    qoi.require_one_output("An exceedance probability")
+    event, observed = Event(qoi, float(limit), below), qoi.observed[~np.isnan(qoi.observed)]
     reach = 1.0 if (observed < limit).any() and (observed > limit).any() else _NEAR
     near = int(np.sum(np.abs(observed - limit) <= reach * observed.std())) if len(observed) else 0
-    return Exceedance(question.names[0], float(limit), below, float(event.estimate.value[0]), near, event)
+    return Exceedance(qoi.names[0], float(limit), below, float(event.estimate.value[0]), near, event)

@@ -1,6 +1,6 @@
 """Where a rare event lies in standard normal space, as a Gaussian mixture to sample it from.
 
-An event is the set where a ``margin`` is positive. Subset simulation climbs to it, which finds narrow regions; widened
+An event is the set where a ``margin`` is positive. Subset simulation leads to it, which finds narrow regions; widened
 normal samples find the regions that no slope leads to.
 """
 
@@ -19,12 +19,12 @@ Margin = Callable[[Array], Array]
 LEAST_PROBABILITY = 1e-14
 _KEPT_SHARE = 0.15
 _MOVES_A_LEVEL = 5
-_RESHARINGS = 4
+_REWEIGHTINGS = 4
 _FARTHEST_SCORE = 8.0
 
 
 class Component(NamedTuple):
-    """A normal law of unit variance, except along the (d, r) orthonormal ``axes``, where it has ``deviations``."""
+    """A Gaussian of unit variance, except along the (d, r) orthonormal ``axes``, where it has ``deviations``."""
 
     centre: Array
     axes: Array
@@ -47,7 +47,7 @@ def shifted_to(centre: Array) -> Component:
 @dataclass(frozen=True)
 class Mixture:
     components: tuple[Component, ...]
-    shares: Array
+    weights: Array
 
     @classmethod
     def standard(cls, dimension: int) -> "Mixture":
@@ -55,33 +55,33 @@ class Mixture:
 
     @classmethod
     def of(cls, parts: Sequence["Mixture"]) -> "Mixture":
-        """An equal share for each part."""
+        """An equal weight for each part."""
         components = tuple(component for part in parts for component in part.components)
-        return cls(components, np.concatenate([part.shares for part in parts]) / len(parts))
+        return cls(components, np.concatenate([part.weights for part in parts]) / len(parts))
 
     def place(self, Z: Array) -> Array:
         """Points of the mixture from (n, d + 1) standard normal ones, whose first column picks the component."""
-        picks, points = np.searchsorted(np.cumsum(self.shares)[:-1], ndtr(Z[:, 0])), np.empty_like(Z[:, 1:])
+        picks, points = np.searchsorted(np.cumsum(self.weights)[:-1], ndtr(Z[:, 0])), np.empty_like(Z[:, 1:])
         for number, component in enumerate(self.components):
             points[picks == number] = component.place(Z[picks == number, 1:])
         return points
 
     def _log_ratios(self, points: Array) -> Array:
-        return np.log(self.shares)[:, None] + [component.log_ratio(points) for component in self.components]
+        return np.log(self.weights)[:, None] + [component.log_ratio(points) for component in self.components]
 
-    def weights(self, points: Array) -> Array:
+    def importance_weights(self, points: Array) -> Array:
         """The standard normal density over the mixture's."""
         return np.exp(-logsumexp(self._log_ratios(points), axis=0))
 
-    def reshared(self, hits: Array) -> "Mixture":
-        """Shares that follow the probability which each component found, from its own points inside the event."""
-        ratios, shares = self._log_ratios(hits), self.shares
+    def reweighted(self, hits: Array) -> "Mixture":
+        """Weights that follow the probability which each component found, from its own points inside the event."""
+        ratios, weights = self._log_ratios(hits), self.weights
         drawn_from = logsumexp(ratios, axis=0)
-        for _ in range(_RESHARINGS):
-            now = ratios + np.log(shares / self.shares)[:, None]
+        for _ in range(_REWEIGHTINGS):
+            now = ratios + np.log(weights / self.weights)[:, None]
             found = logsumexp(now - logsumexp(now, axis=0) - drawn_from, axis=1)
-            shares = 0.9 * np.exp(found - logsumexp(found)) + 0.1 * self.shares
-        return Mixture(self.components, shares)
+            weights = 0.9 * np.exp(found - logsumexp(found)) + 0.1 * self.weights
+        return Mixture(self.components, weights)
 
 
 class Located(NamedTuple):
@@ -92,24 +92,24 @@ class Located(NamedTuple):
 
 
 def locate(margin: Margin, dimension: int, particles: int, generator: np.random.Generator) -> Located:
-    climbed, probability = _climb(margin, generator.standard_normal((particles, dimension)), generator)
+    final, probability = _subset_simulation(margin, generator.standard_normal((particles, dimension)), generator)
     wide = generator.standard_normal((4 * particles, dimension)) * generator.uniform(1.5, 3, (4 * particles, 1))
     wide = wide.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
     heights = margin(wide)
     inside = np.flatnonzero(heights > 0)[: particles // 4]
-    relaxed = _wander(margin, wide[inside], heights[inside], 0.0, 24, generator)[0] if len(inside) else wide[:0]
-    parts = [_mixture_for(points, generator) for points in (climbed, relaxed) if len(points)]
+    relaxed = _pcn_moves(margin, wide[inside], heights[inside], 0.0, 24, generator)[0] if len(inside) else wide[:0]
+    parts = [_mixture_for(points, generator) for points in (final, relaxed) if len(points)]
     if not parts:
         return Located(None, 0.0)
-    if len(climbed):
-        parts.append(_broad(climbed))
+    if len(final):
+        parts.append(_broad(final))
     mixture = Mixture.of(parts)
     trial = mixture.place(generator.standard_normal((4 * particles, dimension + 1)))
     hits = trial[margin(trial) > 0]
-    return Located(mixture.reshared(hits) if len(hits) else mixture, probability)
+    return Located(mixture.reweighted(hits) if len(hits) else mixture, probability)
 
 
-def _climb(margin: Margin, points: Array, generator: np.random.Generator) -> tuple[Array, float]:
+def _subset_simulation(margin: Margin, points: Array, generator: np.random.Generator) -> tuple[Array, float]:
     """Points of the event and its probability, through ever higher thresholds."""
     heights, probability = margin(points), 1.0
     while probability > LEAST_PROBABILITY:
@@ -121,30 +121,30 @@ def _climb(margin: Margin, points: Array, generator: np.random.Generator) -> tup
             break
         probability *= len(kept) / len(points)
         kept = np.resize(kept, len(points))
-        points, heights = _wander(margin, points[kept], heights[kept], threshold, _MOVES_A_LEVEL, generator)
+        points, heights = _pcn_moves(margin, points[kept], heights[kept], threshold, _MOVES_A_LEVEL, generator)
         if threshold == 0:
             return points, probability
     return points[:0], 0.0
 
 
-def _wander(
+def _pcn_moves(
     margin: Margin, points: Array, heights: Array, threshold: float, moves: int, generator: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Crank–Nicolson moves, which keep the normal law above the threshold in any dimension."""
+    """Preconditioned Crank–Nicolson moves, which keep the normal distribution above the threshold in any dimension."""
     steps = np.clip(points.std(axis=0), 1e-6, 1) if len(points) > 16 else np.ones(points.shape[1])
-    boldness = 0.6
+    step_size = 0.6
     for _ in range(moves):
-        step = np.minimum(boldness * steps * generator.uniform(0.3, 1.7, (len(points), 1)), 1)
+        step = np.minimum(step_size * steps * generator.uniform(0.3, 1.7, (len(points), 1)), 1)
         proposed = np.sqrt(1 - step**2) * points + step * generator.standard_normal(points.shape)
         reached = margin(proposed)
         accepted = reached > threshold
         points, heights = np.where(accepted[:, None], proposed, points), np.where(accepted, reached, heights)
-        boldness *= np.exp(2 * (accepted.mean() - 0.35))
+        step_size *= np.exp(2 * (accepted.mean() - 0.35))
     return points, heights
 
 
 def _broad(points: Array) -> Mixture:
-    """One law over the whole region. In many dimensions, clusters leave gaps where rare points get huge weights."""
+    """One Gaussian for the whole region. In many dimensions, clusters leave gaps where rare points get huge weights."""
     centre, deviations = points.mean(axis=0), points.std(axis=0)
     # Chains repeat their points, so much of what sets one input apart from the others is noise.
     deviations = np.sqrt((deviations**2 + np.mean(deviations**2)) / 2).clip(0.8)
@@ -158,7 +158,7 @@ def _mixture_for(points: Array, generator: np.random.Generator) -> Mixture:
     fitted, spare = points[: len(points) // 2], points[len(points) // 2 :]
     counts = [count for count in (1, 3, 8, 20) if 8 * count <= len(fitted)]
     candidates = [_clustered(fitted, count, generator) for count in counts]
-    return min(candidates, key=lambda mixture: mixture.weights(spare).mean())
+    return min(candidates, key=lambda mixture: mixture.importance_weights(spare).mean())
 
 
 def _clustered(points: Array, count: int, generator: np.random.Generator) -> Mixture:
@@ -173,12 +173,12 @@ def _clustered(points: Array, count: int, generator: np.random.Generator) -> Mix
         centre = members.mean(axis=0)
         # In many dimensions, the noise in a centre costs more than a small shift gains.
         centre = centre * (np.abs(centre) > 3 * members.std(axis=0) / np.sqrt(size) * (dimension > 8))
-        forms = [shifted_to(centre)]
+        shapes = [shifted_to(centre)]
         if size > 4 * dimension:
             variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(members.T)))
             narrow = variances < 0.12
             if narrow.any():
-                forms.append(Component(centre, axes[:, narrow], 2 * np.sqrt(variances[narrow].clip(1e-14))))
-        components += forms
-        sizes += [np.sqrt(size) / len(forms)] * len(forms)
+                shapes.append(Component(centre, axes[:, narrow], 2 * np.sqrt(variances[narrow].clip(1e-14))))
+        components += shapes
+        sizes += [np.sqrt(size) / len(shapes)] * len(shapes)
     return Mixture(tuple(components), np.array(sizes) / sum(sizes))

@@ -5,13 +5,13 @@ from math import comb
 
 import numpy as np
 
-from polyfid.analysis.question import Question
+from polyfid.analysis.quantity_of_interest import QuantityOfInterest
 from polyfid.arrays import Array
 
 Centred = Callable[[Array], Array]
 """From coded points to (n, c) values whose mean is near zero."""
-Measure = Callable[[Question, Centred, Array], Array]
-"""From a question, a function and (n, 2d) normal points to (m + 2, c) means: m parts, the mean square, the mean."""
+Measure = Callable[[QuantityOfInterest, Centred, Array], Array]
+"""From a QoI, a function and (n, 2d) normal points to (m + 2, c) means: m parts, the mean square, the mean."""
 
 MOST_INPUTS_FOR_ALL_SUBSETS = 7
 _POINTS_FOR_AN_ORDER = 256
@@ -20,24 +20,24 @@ _POINTS_FOR_AN_ORDER = 256
 class _Pair:
     """Two independent samples of the inputs, and a function's values on them. A subset is a (d,) mask."""
 
-    def __init__(self, question: Question, function: Centred, normals: Array) -> None:
-        self._question, self._function, self._correlation = question, function, question.law.correlation
+    def __init__(self, qoi: QuantityOfInterest, function: Centred, normals: Array) -> None:
+        self._qoi, self._function, self._correlation = qoi, function, qoi.distribution.correlation
         self._scores = np.array(np.hsplit(normals, 2))
         if self._correlation is not None:
             self._scores = self._scores @ np.linalg.cholesky(self._correlation).T
-        self._points = [question.from_scores(scores) for scores in self._scores]
+        self._points = [qoi.from_scores(scores) for scores in self._scores]
         self._values = [function(points) for points in self._points]
 
     def _is_separate(self, subset: Array) -> bool:
         return self._correlation is None or not self._correlation[subset][:, ~subset].any()
 
     def _keeping(self, subset: Array, source: int) -> Array:
-        """The values with ``subset`` from one sample, and the rest from the other, moved to its conditional law."""
+        """The values with ``subset`` from one sample, and the rest from the other, conditioned on that subset."""
         if self._correlation is None or self._is_separate(subset):
             return self._function(np.where(subset, self._points[source], self._points[1 - source]))
         kept, other, rows = self._scores[source], self._scores[1 - source], self._correlation[subset]
         regression = np.linalg.solve(rows[:, subset], rows)
-        return self._function(self._question.from_scores(other + (kept - other)[:, subset] @ regression))
+        return self._function(self._qoi.from_scores(other + (kept - other)[:, subset] @ regression))
 
     def _closed_from(self, mixed: Array) -> Array:
         return np.einsum("ij,ij->j", self._values[0], mixed - self._values[1]) / len(mixed)
@@ -54,33 +54,33 @@ class _Pair:
         change = self._values[1] - (mixed if self._is_separate(subset) else self._keeping(~subset, 1))
         return self._closed_from(mixed), np.einsum("ij,ij->j", change, change) / (2 * len(change))
 
-    def spread(self) -> list[Array]:
+    def raw_moments(self) -> list[Array]:
         both = np.vstack(self._values)
         return [np.einsum("ij,ij->j", both, both) / len(both), both.mean(axis=0)]
 
 
-def first_and_total(subsets: Array, question: Question, function: Centred, normals: Array) -> Array:
-    pair = _Pair(question, function, normals)
+def first_and_total(subsets: Array, qoi: QuantityOfInterest, function: Centred, normals: Array) -> Array:
+    pair = _Pair(qoi, function, normals)
     closed, total = zip(*map(pair.closed_and_total, subsets), strict=True)
-    return np.array([*closed, *total, *pair.spread()])
+    return np.array([*closed, *total, *pair.raw_moments()])
 
 
-def interactions(subsets: Array, question: Question, function: Centred, normals: Array) -> Array:
+def interactions(subsets: Array, qoi: QuantityOfInterest, function: Centred, normals: Array) -> Array:
     """For each two subsets, in the order of ``triu_indices``: what they explain together but not apart."""
-    pair = _Pair(question, function, normals)
+    pair = _Pair(qoi, function, normals)
     alone = [pair.closed(subset) for subset in subsets]
     couples = zip(*np.triu_indices(len(subsets), 1), strict=True)
     parts = [pair.closed(subsets[i] | subsets[j]) - alone[i] - alone[j] for i, j in couples]
-    return np.array([*parts, *pair.spread()])
+    return np.array([*parts, *pair.raw_moments()])
 
 
-def shapley_values(question: Question, function: Centred, normals: Array) -> Array:
+def shapley_values(qoi: QuantityOfInterest, function: Centred, normals: Array) -> Array:
     """What each input adds to those before it, averaged over all orders or over random ones and their reverses."""
-    if len(question.law) <= MOST_INPUTS_FOR_ALL_SUBSETS:
-        values = _over_subsets(_Pair(question, function, normals), len(question.law))
+    if len(qoi.distribution) <= MOST_INPUTS_FOR_ALL_SUBSETS:
+        values = _over_subsets(_Pair(qoi, function, normals), len(qoi.distribution))
     else:
         parts = np.array_split(normals, max(1, len(normals) // _POINTS_FOR_AN_ORDER))
-        values = np.mean([gain for part in parts for gain in _gains(question, function, part)], axis=0)
+        values = np.mean([gain for part in parts for gain in _gains(qoi, function, part)], axis=0)
     return np.array([*values, values.sum(axis=0), np.zeros(values.shape[1])])
 
 
@@ -91,8 +91,8 @@ def _over_subsets(pair: _Pair, dimension: int) -> Array:
     return np.where(subsets, weights[sizes - 1], -weights[sizes]).T @ [pair.closed(subset) for subset in subsets]
 
 
-def _gains(question: Question, function: Centred, normals: Array) -> Iterator[Array]:
-    dimension = len(question.law)
-    pair, places = _Pair(question, function, normals), normals[0, :dimension].argsort()
+def _gains(qoi: QuantityOfInterest, function: Centred, normals: Array) -> Iterator[Array]:
+    dimension = len(qoi.distribution)
+    pair, places = _Pair(qoi, function, normals), normals[0, :dimension].argsort()
     for ranks in (places, dimension - 1 - places):
         yield np.diff([pair.closed(ranks < count) for count in range(dimension + 1)], axis=0)[ranks]

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from polyfid.analysis import resampling
-from polyfid.analysis.law import AskedLaw
-from polyfid.analysis.question import OutputFunction, Outputs, Question
-from polyfid.analysis.shares import Shares
+from polyfid.analysis.input_distribution import InputDistribution
+from polyfid.analysis.quantity_of_interest import OutputFunction, Outputs, QuantityOfInterest
+from polyfid.analysis.sensitivity_indices import SensitivityIndices
 from polyfid.analysis.wording import MOST_PRINTED, printed, table
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, warn
@@ -34,35 +34,35 @@ class Sobol:
     """The inputs, or the groups."""
     first: Array
     total: Array
-    _shares: Shares
+    _indices: SensitivityIndices
     _subsets: Array
 
     @property
     def exact(self) -> bool:
-        return self._shares.exact
+        return self._indices.exact
 
     @property
     def notes(self) -> tuple[str, ...]:
-        question = self._shares.question
-        correlated = [] if question.law.correlation is None else [_CORRELATED]
-        return (*self._shares.reasons, *self._shares.notes, *correlated, *question.notes)
+        qoi = self._indices.qoi
+        correlated = [] if qoi.distribution.correlation is None else [_CORRELATED]
+        return (*self._indices.reasons, *self._indices.notes, *correlated, *qoi.notes)
 
     @property
     def first_interval(self) -> tuple[Array, Array]:
-        return _interval(self._shares, slice(len(self.names)))
+        return _interval(self._indices, slice(len(self.names)))
 
     @property
     def total_interval(self) -> tuple[Array, Array]:
-        return _interval(self._shares, slice(len(self.names), None))
+        return _interval(self._indices, slice(len(self.names), None))
 
     @property
     def pooled_first(self) -> Array:
         """(d,): of all outputs together, each counting by its variance."""
-        return self._shares.pooled(np.atleast_2d(self.first))
+        return self._indices.pooled(np.atleast_2d(self.first))
 
     @property
     def pooled_total(self) -> Array:
-        return self._shares.pooled(np.atleast_2d(self.total))
+        return self._indices.pooled(np.atleast_2d(self.total))
 
     @property
     def pairs(self) -> Array:
@@ -76,19 +76,19 @@ class Sobol:
         return self._square(lower), self._square(upper)
 
     def _square(self, values: Array | None) -> Array:
-        question, (rows, columns) = self._shares.question, np.triu_indices(len(self.names), 1)
-        matrix = np.zeros((len(question), len(self.names), len(self.names)))
+        qoi, (rows, columns) = self._indices.qoi, np.triu_indices(len(self.names), 1)
+        matrix = np.zeros((len(qoi), len(self.names), len(self.names)))
         if values is not None:
             matrix[:, rows, columns] = matrix[:, columns, rows] = values
-        return question.shaped(matrix.clip(0 if question.law.correlation is None else -1, 1))
+        return qoi.shaped(matrix.clip(0 if qoi.distribution.correlation is None else -1, 1))
 
     def _require_at_most(self, inputs: int) -> None:
         if len(self.names) > inputs:
             raise PolyfidError(f"These pair indices are limited to {inputs} inputs. Name those of interest in groups=.")
 
     @cached_property
-    def _pairs(self) -> Shares:
-        question, subsets = self._shares.question, self._subsets
+    def _pairs(self) -> SensitivityIndices:
+        qoi, subsets = self._indices.qoi, self._subsets
         self._require_at_most(MAX_PAIRED if self.exact else MAX_PAIRED_BY_SAMPLING)
         rows, columns = np.triu_indices(len(subsets), 1)
         if (subsets.sum(axis=0) > 1).any():
@@ -99,10 +99,10 @@ class Sobol:
             alone = _within(members, subsets)
             return _within(members, unions) - alone[:, rows] - alone[:, columns]
 
-        return Shares(question, weights, partial(resampling.interactions, subsets), len(rows) + len(subsets) + 2)
+        return SensitivityIndices(qoi, weights, partial(resampling.interactions, subsets), len(rows) + len(subsets) + 2)
 
     def __repr__(self) -> str:
-        return _printed(self._shares, self.names, ("first-order", "total"), self.notes)
+        return _printed(self._indices, self.names, ("first-order", "total"), self.notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,34 +111,34 @@ class Shapley:
 
     names: tuple[str, ...]
     effects: Array
-    _shares: Shares
+    _indices: SensitivityIndices
 
     @property
     def exact(self) -> bool:
-        return self._shares.exact
+        return self._indices.exact
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self._shares.reasons, *self._shares.notes, *self._shares.question.notes)
+        return (*self._indices.reasons, *self._indices.notes, *self._indices.qoi.notes)
 
     @property
     def interval(self) -> tuple[Array, Array]:
-        return _interval(self._shares, slice(None))
+        return _interval(self._indices, slice(None))
 
     @property
     def pooled(self) -> Array:
         """(d,): of all outputs together, each counting by its variance."""
-        return self._shares.pooled(np.atleast_2d(self.effects))
+        return self._indices.pooled(np.atleast_2d(self.effects))
 
     def __repr__(self) -> str:
-        return _printed(self._shares, self.names, ("Shapley effect",), self.notes)
+        return _printed(self._indices, self.names, ("Shapley effect",), self.notes)
 
 
 def sobol(
     model: Any,
     *,
     groups: Mapping[str, Sequence[str]] | None = None,
-    inputs: AskedLaw = None,
+    inputs: InputDistribution = None,
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,
@@ -149,29 +149,29 @@ def sobol(
 
     The other options are those of ``moments``. An output without a variance has NaN.
     """
-    return sobol_of(Question(model, inputs, output, function, level, effort, seed), groups)
+    return sobol_of(QuantityOfInterest(model, inputs, output, function, level, effort, seed), groups)
 
 
-def sobol_of(question: Question, groups: Mapping[str, Sequence[str]] | None = None) -> Sobol:
+def sobol_of(qoi: QuantityOfInterest, groups: Mapping[str, Sequence[str]] | None = None) -> Sobol:
     names, subsets = (
-        (question.law.names, np.eye(len(question.law), dtype=bool))
+        (qoi.distribution.names, np.eye(len(qoi.distribution), dtype=bool))
         if groups is None
-        else _grouped(groups, question.law)
+        else _grouped(groups, qoi.distribution)
     )
 
     def weights(members: Any) -> Any:
         return sparse.hstack([_within(members, subsets), (members @ sparse.csr_array(subsets.T)) > 0], dtype=float)
 
-    evaluations = 2 + len(subsets) * (1 if question.law.correlation is None else 2)
-    shares = _announced(Shares(question, weights, partial(resampling.first_and_total, subsets), evaluations))
-    first, total = np.hsplit(shares.values.clip(0, 1), 2)
-    return Sobol(names, question.shaped(first), question.shaped(total), shares, subsets)
+    evaluations = 2 + len(subsets) * (1 if qoi.distribution.correlation is None else 2)
+    indices = _announced(SensitivityIndices(qoi, weights, partial(resampling.first_and_total, subsets), evaluations))
+    first, total = np.hsplit(indices.values.clip(0, 1), 2)
+    return Sobol(names, qoi.shaped(first), qoi.shaped(total), indices, subsets)
 
 
 def shapley(
     model: Any,
     *,
-    inputs: AskedLaw = None,
+    inputs: InputDistribution = None,
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,
@@ -179,31 +179,31 @@ def shapley(
     seed: int = 0,
 ) -> Shapley:
     """Each input's fair share of the variance, also where inputs are correlated. Options are those of ``moments``."""
-    return shapley_of(Question(model, inputs, output, function, level, effort, seed))
+    return shapley_of(QuantityOfInterest(model, inputs, output, function, level, effort, seed))
 
 
-def shapley_of(question: Question) -> Shapley:
+def shapley_of(qoi: QuantityOfInterest) -> Shapley:
     def weights(members: Any) -> Any:
         return members / np.maximum(members.sum(axis=1), 1)[:, None]
 
-    dimension = len(question.law)
+    dimension = len(qoi.distribution)
     evaluations = 2**dimension if dimension <= resampling.MOST_INPUTS_FOR_ALL_SUBSETS else 2 * dimension
-    shares = _announced(Shares(question, weights, resampling.shapley_values, evaluations))
-    effects = shares.values.clip(0)
-    return Shapley(question.law.names, question.shaped(effects / effects.sum(axis=1, keepdims=True)), shares)
+    indices = _announced(SensitivityIndices(qoi, weights, resampling.shapley_values, evaluations))
+    effects = indices.values.clip(0)
+    return Shapley(qoi.distribution.names, qoi.shaped(effects / effects.sum(axis=1, keepdims=True)), indices)
 
 
-def sensitivity_of(question: Question) -> Sobol | Shapley:
+def sensitivity_of(qoi: QuantityOfInterest) -> Sobol | Shapley:
     """Sobol indices, or Shapley effects where the inputs are correlated."""
-    return sobol_of(question) if question.law.correlation is None else shapley_of(question)
+    return sobol_of(qoi) if qoi.distribution.correlation is None else shapley_of(qoi)
 
 
-def _grouped(groups: Mapping[str, Sequence[str]], law: Inputs) -> tuple[tuple[str, ...], Array]:
+def _grouped(groups: Mapping[str, Sequence[str]], distribution: Inputs) -> tuple[tuple[str, ...], Array]:
     if not isinstance(groups, Mapping) or not groups or not all(len(members) for members in groups.values()):
         raise PolyfidError('groups must map each name to some inputs, such as {"geometry": ["width", "height"]}.')
-    subsets = np.zeros((len(groups), len(law)), dtype=bool)
+    subsets = np.zeros((len(groups), len(distribution)), dtype=bool)
     for subset, members in zip(subsets, groups.values(), strict=True):
-        subset[[law.position(name) for name in ([members] if isinstance(members, str) else members)]] = True
+        subset[[distribution.position(name) for name in ([members] if isinstance(members, str) else members)]] = True
     return tuple(map(str, groups)), subsets
 
 
@@ -214,34 +214,34 @@ def _within(members: Any, subsets: Any) -> sparse.csr_array:
     return sparse.csr_array((np.ones(whole.sum()), (shared.row[whole], shared.col[whole])), shape=shared.shape)
 
 
-def _announced(shares: Shares) -> Shares:
+def _announced(indices: SensitivityIndices) -> SensitivityIndices:
     """A field's fixed boundary values are no surprise, so they are only noted."""
-    if len(shares.question) <= MOST_PRINTED or shares.undefined.all():
-        for reason in shares.reasons:
+    if len(indices.qoi) <= MOST_PRINTED or indices.undefined.all():
+        for reason in indices.reasons:
             warn(reason, stacklevel=4)
-    return shares
+    return indices
 
 
-def _interval(shares: Shares, columns: slice) -> tuple[Array, Array]:
-    lower, upper = shares.interval[:, :, columns].clip(0, 1)
-    return shares.question.shaped(lower), shares.question.shaped(upper)
+def _interval(indices: SensitivityIndices, columns: slice) -> tuple[Array, Array]:
+    lower, upper = indices.interval[:, :, columns].clip(0, 1)
+    return indices.qoi.shaped(lower), indices.qoi.shaped(upper)
 
 
-def _printed(shares: Shares, names: Sequence[str], headings: Sequence[str], notes: Sequence[str]) -> str:
+def _printed(indices: SensitivityIndices, names: Sequence[str], headings: Sequence[str], notes: Sequence[str]) -> str:
     def block(title: str, values: Array, cells: list[str]) -> list[str]:
         order = np.argsort(-values[-len(names) :], kind="stable")[:MOST_PRINTED]
         shown = order if len(names) > MOST_PRINTED else np.arange(len(names))
         rows = [[names[j], *cells[j :: len(names)]] for j in shown]
         return table([[title, *headings], *rows], len(names) - MOST_PRINTED)
 
-    question, values = shares.question, shares.values.clip(0, 1)
-    if shares.undefined.all():
+    qoi, values = indices.qoi, indices.values.clip(0, 1)
+    if indices.undefined.all():
         return "\n".join(notes)
-    if len(question) > _MOST_PRINTED_OUTPUTS:
-        pooled = shares.pooled(values)
-        return "\n".join([*block(f"{len(question):,} outputs", pooled, [f"{share:.3f}" for share in pooled]), *notes])
+    if len(qoi) > _MOST_PRINTED_OUTPUTS:
+        pooled = indices.pooled(values)
+        return "\n".join([*block(f"{len(qoi):,} outputs", pooled, [f"{share:.3f}" for share in pooled]), *notes])
     lines = []
-    for j in np.flatnonzero(~shares.undefined):
-        cells = map("{:.3f} ({:.3f} to {:.3f})".format, values[j], *shares.interval[:, j].clip(0, 1))
-        lines += block(question.names[j], values[j], list(cells))
-    return printed(lines, question.level, notes)
+    for j in np.flatnonzero(~indices.undefined):
+        cells = map("{:.3f} ({:.3f} to {:.3f})".format, values[j], *indices.interval[:, j].clip(0, 1))
+        lines += block(qoi.names[j], values[j], list(cells))
+    return printed(lines, qoi.level, notes)

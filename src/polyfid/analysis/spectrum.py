@@ -1,11 +1,11 @@
-"""A polynomial model's coefficients in polynomials that are orthonormal under the law in question."""
+"""A polynomial model's coefficients in polynomials that are orthonormal under the distribution that is asked about."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from polyfid.analysis.question import Question
+from polyfid.analysis.quantity_of_interest import QuantityOfInterest
 from polyfid.arrays import Array
 from polyfid.inputs.marginals import ARCSINH, Discrete, Marginal
 from polyfid.polynomials.basis import Families
@@ -41,15 +41,15 @@ class Spectrum(NamedTuple):
         return sparse.csr_array((np.ones(len(terms)), places), shape=(len(self.factors), dimension))
 
 
-def spectrum_of(question: Question) -> Spectrum | None:
+def spectrum_of(qoi: QuantityOfInterest) -> Spectrum | None:
     """None unless the quantities are polynomials of independent inputs."""
-    if question.function is not None or question.law.correlation is not None or question.expansion is None:
+    if qoi.function is not None or qoi.distribution.correlation is not None or qoi.expansion is None:
         return None
-    if question.held:
+    if qoi.held:
         return None
-    basis = question.expansion.basis
-    spectrum = Spectrum(basis.index_set.factors, question.expansion.coef)
-    for j, (asked, fitted) in enumerate(zip(question.law.marginals, question.fit.inputs.marginals, strict=True)):
+    basis = qoi.expansion.basis
+    spectrum = Spectrum(basis.index_set.factors, qoi.expansion.coef)
+    for j, (asked, fitted) in enumerate(zip(qoi.distribution.marginals, qoi.fit.inputs.marginals, strict=True)):
         if asked is fitted or not basis.index_set.max_degrees[j]:
             continue
         # Under a heavy tail, a polynomial in any other variable has moments that rounding alone would decide.
@@ -57,21 +57,21 @@ def spectrum_of(question: Question) -> Spectrum | None:
             return None
         if spectrum.coef.size * basis.families.degrees[j] > _MOST_COEFFICIENTS:
             return None
-        spectrum = _changed_in(spectrum, j, _change_of_basis(question, basis.families, j, asked))
+        spectrum = _changed_in(spectrum, j, _change_of_basis(qoi, basis.families, j, asked))
     return spectrum
 
 
-def _change_of_basis(question: Question, families: Families, position: int, marginal: Marginal) -> Array:
+def _change_of_basis(qoi: QuantityOfInterest, families: Families, position: int, marginal: Marginal) -> Array:
     """Column p holds one input's fitted polynomial of degree p, in those that are orthonormal under ``marginal``."""
     if isinstance(marginal, Discrete):
         nodes, masses = marginal.values, marginal.probabilities
     else:
         nodes = marginal.from_normal(_SCORES)
         nodes, masses = nodes[np.isfinite(nodes)], np.exp(-(_SCORES[np.isfinite(nodes)] ** 2) / 2)
-    X = np.repeat(question.fit.runs.X[:1], len(nodes), axis=0)
+    X = np.repeat(qoi.fit.runs.X[:1], len(nodes), axis=0)
     X[:, position] = nodes
     rows = np.r_[0, families.offsets[position] : families.offsets[position + 1]]
-    values = families.products(question.admissible(X), rows[:, None]).T
+    values = families.products(qoi.clipped(X), rows[:, None]).T
     change = np.asarray(np.linalg.qr(np.sqrt(masses / masses.sum())[:, None] * values, mode="r"))
     return change * np.sign(change[0, 0])
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from polyfid.analysis.question import fit_of, output_positions, require_level
+from polyfid.analysis.quantity_of_interest import fit_of, output_positions, require_level
 from polyfid.analysis.wording import MOST_PRINTED, table
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, quietly, warn

@@ -88,15 +88,15 @@ def fit(
     if save:
         check_destination(save, [*(split_sheet(path)[0] for path in paths), *([inputs] if inputs else [])])
         _refuse_table_name(save)
-    laws = None
+    distributions = None
     if inputs:
         from polyfid.files.inputs_file import read_inputs
 
-        laws = read_inputs(inputs)
+        distributions = read_inputs(inputs)
     levels = read_levels(
         paths,
         output,
-        inputs=laws or input_columns or (),
+        inputs=distributions or input_columns or (),
         ignore=ignore or (),
         categories=category or (),
         decimal=decimal,
@@ -114,7 +114,7 @@ def fit(
         name: (level.runs.X, level.runs.y.squeeze(axis=1), level.runs.weights)
         for name, level in zip(names, cheap, strict=False)
     }
-    surrogate = _surrogate(model, laws, low_runs, degree, fine.runs.X.shape[1])
+    surrogate = _surrogate(model, distributions, low_runs, degree, fine.runs.X.shape[1])
     surrogate.fit(
         fine.runs.X, fine.runs.y.squeeze(axis=1), fine.runs.weights, failure_codes=codes, level_name=names[-1]
     )

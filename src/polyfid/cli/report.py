@@ -46,13 +46,13 @@ def report(
         check_page_destination(save, [model])
     if inputs and like_runs:
         raise PolyfidError("--inputs and --like-runs both give the inputs' distributions. Leave out one of the two.")
-    laws: Any = "runs" if like_runs else None
+    distributions: Any = "runs" if like_runs else None
     if inputs:
         from polyfid.files.inputs_file import read_inputs
 
-        laws = read_inputs(inputs)
+        distributions = read_inputs(inputs)
     found = make_report(
-        load(model), inputs=laws, output=output, limit=limits, below=below, effort=effort, title=model.stem
+        load(model), inputs=distributions, output=output, limit=limits, below=below, effort=effort, title=model.stem
     )
     if save:
         found.save(save)

@@ -24,7 +24,7 @@ def suggest(
     goal: Annotated[
         Aim | None, typer.Option(help="By default accuracy, or the goal that the model was built for.")
     ] = None,
-    limit: Annotated[float | None, typer.Option(help="Aim at the probability of passing this value.")] = None,
+    limit: Annotated[float | None, typer.Option(help="Aim at the probability of exceeding this value.")] = None,
     output: Annotated[str | None, typer.Option(metavar="NAME", help="The output that the goal is about.")] = None,
     save: Annotated[
         Path | None, typer.Option("-o", "--save", metavar="CSV", help="Write here, not to standard output.")
@@ -33,9 +33,9 @@ def suggest(
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other runs.")] = 0,
 ) -> None:
     """Say which runs to make next, and at which level, as CSV."""
+    from polyfid.campaign import suggestions
     from polyfid.files.writing import check_results_destination, write_table
     from polyfid.models import load
-    from polyfid.study.budget import suggestions
 
     surrogate = load(model)
     if save:

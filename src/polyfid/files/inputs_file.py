@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from polyfid.errors import PolyfidError
-from polyfid.files.named_laws import named_law
+from polyfid.files.named_distributions import named_distribution
 from polyfid.files.toml_file import read_toml
 from polyfid.inputs import Inputs
 from polyfid.names import nearest, suggestion
@@ -15,7 +15,7 @@ Correlations = dict[str, dict[str, Annotated[float, Field(gt=-1, lt=1)]]]
 
 
 class InputEntry(BaseModel):
-    """One input: ``{ dist = "normal", mean = 1, sd = 0.1, unit = "m" }``. The other keys are the law's parameters."""
+    """One input: ``{ dist = "normal", mean = 1, sd = 0.1, unit = "m" }``. Other keys are parameters of ``dist``."""
 
     model_config = ConfigDict(extra="allow", frozen=True)
 
@@ -32,13 +32,13 @@ class InputEntry(BaseModel):
         return entry
 
     @model_validator(mode="after")
-    def _is_a_law(self) -> "InputEntry":
-        self.law()
+    def _is_a_distribution(self) -> "InputEntry":
+        self.distribution()
         return self
 
-    def law(self) -> Any:
+    def distribution(self) -> Any:
         """The distribution, in a form that ``Inputs`` takes."""
-        return named_law(self.dist, self.model_extra or {})
+        return named_distribution(self.dist, self.model_extra or {})
 
 
 class InputsFile(BaseModel):
@@ -72,7 +72,7 @@ class InputsFile(BaseModel):
     def to_inputs(self) -> Inputs:
         """The inputs, in the file's order."""
         return Inputs(
-            {name: entry.law() for name, entry in self.inputs.items()},
+            {name: entry.distribution() for name, entry in self.inputs.items()},
             correlation={(a, b): value for a, partners in self.correlation.items() for b, value in partners.items()},
             units={name: entry.unit for name, entry in self.inputs.items() if entry.unit},
         )

@@ -81,8 +81,8 @@ def read_levels(
 
     A single table may hold all the levels, named in its column ``fidelity``; ``order`` lists them, cheapest first.
     """
-    laws = inputs if isinstance(inputs, Inputs) else None
-    labels: dict[str, Any] = labels_of(laws)
+    distributions = inputs if isinstance(inputs, Inputs) else None
+    labels: dict[str, Any] = labels_of(distributions)
     if categories:
         categories = match_columns(load_table(paths[-1], decimal=decimal), categories)
     known = dict.fromkeys(categories) | labels

@@ -1,4 +1,4 @@
-"""The distribution that is assumed where the user gave none, and the others that the runs leave plausible.
+"""The distribution that is assumed where the user gave none, and the others that are consistent with the runs.
 
 Inputs stay independent and uniform over their range unless the runs plainly say otherwise.
 """
@@ -14,9 +14,9 @@ from scipy.special import expit, gammaln, ndtri
 
 from polyfid.arrays import Array
 from polyfid.inputs import patterns
+from polyfid.inputs.distributions import NamedDistribution
 from polyfid.inputs.estimation import Family, Sample, distance, empirical, part_of_a_sum
 from polyfid.inputs.inputs import Inputs, unit_sample
-from polyfid.inputs.laws import NamedLaw
 from polyfid.inputs.marginals import Continuous, Discrete, Marginal
 from polyfid.inputs.sums import Sum, find_sums
 
@@ -37,11 +37,11 @@ class _Column:
     @cached_property
     def marginal(self) -> Marginal:
         if self.fitted.labels is None and self.fitted.support[0] > 0 and patterns.spans_decades(np.unique(self.values)):
-            return Continuous(NamedLaw("loguniform", self.fitted.support))
+            return Continuous(NamedDistribution("loguniform", self.fitted.support))
         return self.fitted
 
     def draw(self, generator: np.random.Generator, rows: Array) -> Marginal:
-        """Another plausible marginal. ``rows`` resamples the runs."""
+        """Another marginal that is consistent with the runs. ``rows`` resamples the runs."""
         return self.marginal
 
     def reach(self) -> tuple[float, float] | None:
@@ -66,7 +66,7 @@ class _Listed(_Column):
         super().__init__(fitted, values)
         self._levels = fitted.values if isinstance(fitted, Discrete) else np.unique(values)
         self._counts = (values[:, None] == self._levels).sum(axis=0)
-        self._drawn, self._in_doubt = drawn, not drawn and fitted.labels is None
+        self._drawn, self._is_uncertain = drawn, not drawn and fitted.labels is None
         k, n = len(self._levels), len(values)
         self._evidence = gammaln(k) - gammaln(n + k) + gammaln(self._counts + 1).sum() + n * np.log(k)
 
@@ -77,11 +77,11 @@ class _Listed(_Column):
     def marginal(self) -> Marginal:
         if self._drawn and self._evidence > _PLAIN:
             return self._listed(self._counts + 0.5)
-        is_continuous = self._in_doubt and len(self._levels) > 2
+        is_continuous = self._is_uncertain and len(self._levels) > 2
         return self.fitted if is_continuous or self.fitted.labels else self._listed(np.ones(len(self._levels)))
 
     def draw(self, generator: np.random.Generator, rows: Array) -> Marginal:
-        if self._in_doubt:
+        if self._is_uncertain:
             return self.fitted if generator.random() < 0.5 else self._listed(np.ones(len(self._levels)))
         if self._drawn and np.ptp(self._counts) > 1 and generator.random() < expit(self._evidence + _PRIOR_LOG_ODDS):
             return self._listed(generator.dirichlet(self._counts + 0.5))
@@ -123,8 +123,8 @@ class _Part(_Column):
 class _Drawn(_Column):
     def __init__(self, fitted: Marginal, values: Array, sample: Sample) -> None:
         super().__init__(fitted, values)
-        self.sample, shares = sample, sample.uniform.shares()
-        self.is_design = patterns.is_stratified(shares) or patterns.favours_the_ends(shares)
+        self.sample, cdf_values = sample, sample.uniform.cdf_values()
+        self.is_design = patterns.is_stratified(cdf_values) or patterns.favours_the_ends(cdf_values)
         self.support = 0.0
         """What the other columns add to the evidence: the inputs of one table tend to be alike."""
 
@@ -141,7 +141,7 @@ class _Drawn(_Column):
         root = np.sqrt(len(self.sample.values))
         limit = max(0.1, 1.9 / root) if self.family is self.sample.uniform else max(0.04, 1.6 / root)
         has_an_atom = np.unique(self.values, return_counts=True)[1].max() > max(0.3 * len(self.values), 2)
-        return has_an_atom or (not self.is_design and distance(self.family.shares()) > limit)
+        return has_an_atom or (not self.is_design and distance(self.family.cdf_values()) > limit)
 
     @cached_property
     def marginal(self) -> Marginal:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
-from polyfid.inputs.laws import NamedLaw
+from polyfid.inputs.distributions import NamedDistribution
 from polyfid.inputs.marginals import Continuous, Marginal, categories, fixed
 from polyfid.names import nearest_hint, quoted
 
@@ -146,7 +146,7 @@ def marginal_from_data(columns: Sequence[Any], name: str, ranks: Array) -> Margi
     low, high = float(values.min()), float(values.max())
     if high - low <= 4 * np.spacing(abs(high)):
         return fixed(low)
-    return Continuous(NamedLaw("uniform", (), low, high - low))
+    return Continuous(NamedDistribution("uniform", (), low, high - low))
 
 
 def require_finite(values: Array, name: str) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import betaincinv, boxcox, gammaln, inv_boxcox, logsumexp, ndtr, ndtri, softmax, stdtrit
 
 from polyfid.arrays import Array
-from polyfid.inputs.laws import Law, NamedLaw, TabulatedLaw
+from polyfid.inputs.distributions import Distribution, NamedDistribution, TabulatedDistribution
 
 _SCORES = np.linspace(-8, 8, 65)
 _KNOTS = 17
@@ -62,7 +62,7 @@ class Family:
             constant = gammaln((n - 1) / 2) - math.log(2 * math.sqrt(n)) - (n - 1) / 2 * math.log(math.pi * (n - 1))
         return float(constant + (n - 1) * (stretch - math.log(scale))) if scale > 0 else -math.inf
 
-    def shares(self) -> Array:
+    def cdf_values(self) -> Array:
         """The fitted distribution function at the values."""
         scaled = (self._transformed - self.estimate[0]) / self.estimate[1]
         return np.sort(scaled if self.flat else ndtr(scaled))
@@ -76,14 +76,16 @@ class Family:
         scale *= math.sqrt((n - 1) / generator.chisquare(n - 1))
         return location + scale * generator.normal() / math.sqrt(n), scale
 
-    def distribution(self, location: float, scale: float) -> Law:
+    def distribution(self, location: float, scale: float) -> Distribution:
         if self.power == 1:
-            return NamedLaw("uniform" if self.flat else "norm", (), location, scale)
+            return NamedDistribution("uniform" if self.flat else "norm", (), location, scale)
         if self.flat:
-            return NamedLaw("loguniform", (math.exp(location), math.exp(location + scale)))
+            return NamedDistribution("loguniform", (math.exp(location), math.exp(location + scale)))
         if self.power == 0 and self.sign > 0:
-            return NamedLaw("lognorm", (scale,), self.origin, math.exp(location))
-        return TabulatedLaw(_SCORES, np.sort(self._back(location + scale * _SCORES)), _described("skewed", self.values))
+            return NamedDistribution("lognorm", (scale,), self.origin, math.exp(location))
+        return TabulatedDistribution(
+            _SCORES, np.sort(self._back(location + scale * _SCORES)), _described("skewed", self.values)
+        )
 
     def reach(self) -> Array:
         """(2,): bounds that a new value hardly ever passes."""
@@ -133,23 +135,25 @@ class Sample:
         return self.others[generator.choice(len(self.others), p=softmax(self._log_posterior))]
 
 
-def distance(shares: Array) -> float:
+def distance(cdf_values: Array) -> float:
     """Kolmogorov's, of sorted values of a distribution function from even ones. Ties count at their middle."""
-    middles = (np.searchsorted(shares, shares) + np.searchsorted(shares, shares, side="right")) / (2 * len(shares))
-    return float(np.abs(shares - middles).max())
+    middles = (np.searchsorted(cdf_values, cdf_values) + np.searchsorted(cdf_values, cdf_values, side="right")) / (
+        2 * len(cdf_values)
+    )
+    return float(np.abs(cdf_values - middles).max())
 
 
-def empirical(values: Array, *, tails: bool = False) -> Law:
+def empirical(values: Array, *, tails: bool = False) -> Distribution:
     """The values' own smoothed distribution. With ``tails``, it goes on a little beyond them."""
     scores = ndtri(1 - 0.5 / max(len(values), 2)) * np.linspace(-1, 1, _KNOTS)
     quantiles = np.quantile(values, ndtr(scores), method="hazen")
     if tails:
         scores = np.r_[1.5 * scores[0], scores, 1.5 * scores[-1]]
         quantiles = np.r_[2 * quantiles[0] - quantiles[4], quantiles, 2 * quantiles[-1] - quantiles[-5]]
-    return TabulatedLaw(scores, quantiles, _described("as in the runs", values))
+    return TabulatedDistribution(scores, quantiles, _described("as in the runs", values))
 
 
-def part_of_a_sum(values: Array, total: float, reach: float = 1.0) -> Law:
+def part_of_a_sum(values: Array, total: float, reach: float = 1.0) -> Distribution:
     """A beta distribution with the values' mean and variance, as the parts of a Dirichlet distribution have.
 
     ``reach`` scales how far it goes beyond them.
@@ -162,7 +166,7 @@ def part_of_a_sum(values: Array, total: float, reach: float = 1.0) -> Law:
     mean, variance = (values.mean() - low) / (high - low), values.var() / (high - low) ** 2
     size = max(mean * (1 - mean) / variance - 1, 0.1)
     quantiles = low + (high - low) * betaincinv(mean * size, (1 - mean) * size, ndtr(_SCORES))
-    return TabulatedLaw(_SCORES, np.maximum.accumulate(quantiles), _described("part of a sum", values))
+    return TabulatedDistribution(_SCORES, np.maximum.accumulate(quantiles), _described("part of a sum", values))
 
 
 def _described(kind: str, values: Array) -> str:

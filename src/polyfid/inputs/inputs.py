@@ -1,4 +1,4 @@
-"""The joint law of the inputs."""
+"""The joint distribution of the inputs."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -52,11 +52,13 @@ class Inputs:
         if not isinstance(laws, Mapping) or not laws:
             raise PolyfidError('Inputs needs names with their distributions, such as {"load": stats.norm(1700, 255)}.')
         self.names: tuple[str, ...] = tuple(str(name) for name in laws)
-        self.marginals: tuple[Marginal, ...] = tuple(_marginal(name, law) for name, law in laws.items())
+        self.marginals: tuple[Marginal, ...] = tuple(
+            _marginal(name, distribution) for name, distribution in laws.items()
+        )
         self.correlation: Array | None = None if correlation is None else self._correlation_matrix(correlation)
         self.units: dict[str, str] = {self.names[self.position(name)]: unit for name, unit in (units or {}).items()}
         self.assumed = assumed
-        """Whether the laws are ranges taken from data, not the user's word."""
+        """Whether the distributions are ranges taken from data, not the user's word."""
 
     @classmethod
     def from_data(cls, X: Any) -> Self:
@@ -229,12 +231,14 @@ class Inputs:
         return matrix if dependent.any() else None
 
     def to_state(self) -> dict[str, Any]:
-        laws = dict(zip(self.names, self.marginals, strict=True))
-        return {"laws": laws, "correlation": self.correlation, "units": self.units, "assumed": self.assumed}
+        marginals = dict(zip(self.names, self.marginals, strict=True))
+        return {"laws": marginals, "correlation": self.correlation, "units": self.units, "assumed": self.assumed}
 
     def __repr__(self) -> str:
-        laws = "; ".join(f"{name}: {marginal}" for name, marginal in zip(self.names, self.marginals, strict=True))
-        return f"Inputs({laws}{'' if self.correlation is None else '; correlated'})"
+        distributions = "; ".join(
+            f"{name}: {marginal}" for name, marginal in zip(self.names, self.marginals, strict=True)
+        )
+        return f"Inputs({distributions}{'' if self.correlation is None else '; correlated'})"
 
 
 def default_names(count: int) -> list[str]:
@@ -259,8 +263,8 @@ def unit_sample(n: int, dimension: int, *, method: str = "sobol", seed: int = 0)
     return (points if first == n else np.vstack([points, engine.random(n - 1)])) + 2.0**-31
 
 
-def _marginal(name: str, law: Any) -> Marginal:
+def _marginal(name: str, distribution: Any) -> Marginal:
     try:
-        return as_marginal(law)
+        return as_marginal(distribution)
     except PolyfidError as error:
         raise PolyfidError(f'Input "{name}": {error}') from None

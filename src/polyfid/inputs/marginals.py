@@ -1,4 +1,4 @@
-"""The law of one input, and its map to the variable that models work in."""
+"""The distribution of one input, and its map to the variable that models work in."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
-from polyfid.inputs.laws import Law, as_law
+from polyfid.inputs.distributions import Distribution, as_distribution
 
 LINEAR, LOGARITHMIC, ARCSINH, CATEGORY = range(4)
 _MOST_LISTED_VALUES = 100_000
@@ -49,28 +49,35 @@ class VariableMap(NamedTuple):
 class Continuous:
     """An input with a density, or with too many values to list."""
 
-    law: Law
+    distribution: Distribution
     labels = None
     max_degree = math.inf
 
-    def from_normal(self, scores: Array) -> Array:
-        return self.law.from_normal(scores)
+    def to_state(self) -> dict[str, Any]:
+        return {"law": self.distribution}  # the field's name in the file format
 
-    def from_unit(self, shares: Array) -> Array:
-        return self.law.from_unit(shares)
+    @classmethod
+    def from_state(cls, law: Distribution) -> "Continuous":
+        return cls(law)
+
+    def from_normal(self, scores: Array) -> Array:
+        return self.distribution.from_normal(scores)
+
+    def from_unit(self, unit: Array) -> Array:
+        return self.distribution.from_unit(unit)
 
     def to_normal(self, values: Array) -> Array:
-        return self.law.to_normal(values)
+        return self.distribution.to_normal(values)
 
     @cached_property
     def support(self) -> tuple[float, float]:
-        low, high = self.law.from_normal(np.array([-np.inf, np.inf]))
+        low, high = self.distribution.from_normal(np.array([-np.inf, np.inf]))
         return float(low), float(high)
 
     @cached_property
     def standard_map(self) -> VariableMap:
-        """``variable_map`` for the law before its location and scale, where no digits are lost to an offset."""
-        match self.law.family, self.law.shapes:
+        """``variable_map`` for the standardised distribution, where no digits are lost to an offset."""
+        match self.distribution.family, self.distribution.shapes:
             case "uniform" | "beta" | "arcsine", _:
                 return VariableMap(LINEAR, 0.5, 0.5)
             case "norm" | "gamma" | "expon", _:
@@ -79,7 +86,7 @@ class Continuous:
                 return VariableMap(LOGARITHMIC, 0.0, 1.0, 1 / sigma)
             case "loguniform" | "reciprocal", (low, high):
                 return VariableMap(LOGARITHMIC, 0.0, math.sqrt(low * high), 2 / math.log(high / low))
-        low, median, high = map(float, self.law.standard_from_normal(np.array([-1.0, 0.0, 1.0])))
+        low, median, high = map(float, self.distribution.standard_from_normal(np.array([-1.0, 0.0, 1.0])))
         if self._has_heavy_tail(median):
             return VariableMap(ARCSINH, median, high - low)
         return VariableMap(LINEAR, median, (high - low) / 2)
@@ -87,18 +94,20 @@ class Continuous:
     @cached_property
     def variable_map(self) -> VariableMap:
         kind, origin, width, gain = self.standard_map
-        return VariableMap(kind, self.law.location + self.law.scale * origin, self.law.scale * width, gain)
+        return VariableMap(
+            kind, self.distribution.location + self.distribution.scale * origin, self.distribution.scale * width, gain
+        )
 
     def _has_heavy_tail(self, median: float) -> bool:
         scores = np.array([[6.0, 7.5], [-6.0, -7.5], [12.0, 15.0], [-12.0, -15.0]])
         with np.errstate(all="ignore"):
-            distances = np.abs(self.law.standard_from_normal(scores) - median)
+            distances = np.abs(self.distribution.standard_from_normal(scores) - median)
             growth = np.log(distances[:, 1] / distances[:, 0]) / math.log(1.25)
         # The farther pair decides, unless SciPy cannot reach it.
         return bool((np.where(np.isfinite(growth[2:]), growth[2:], growth[:2]) > _HEAVY_TAIL_GROWTH).any())
 
     def __str__(self) -> str:
-        return str(self.law)
+        return str(self.distribution)
 
 
 @storable("discrete", values="k", probabilities="k", labels="*k ?")
@@ -125,8 +134,8 @@ class Discrete:
     def from_normal(self, scores: Array) -> Array:
         return self.from_unit(ndtr(scores))
 
-    def from_unit(self, shares: Array) -> Array:
-        return self.values[np.searchsorted(np.cumsum(self.probabilities)[:-1], shares, side="right")]
+    def from_unit(self, unit: Array) -> Array:
+        return self.values[np.searchsorted(np.cumsum(self.probabilities)[:-1], unit, side="right")]
 
     def to_normal(self, values: Array) -> Array:
         middles = np.cumsum(self.probabilities) - self.probabilities / 2
@@ -154,10 +163,10 @@ def categories(labels: Sequence[Any], probabilities: Sequence[float] | None = No
     labels = tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
     if not labels or len({str(label).strip() for label in labels}) < len(labels):
         raise PolyfidError(f"Categories need one or more labels, each given once, not {list(labels)}.")
-    shares = np.ones(len(labels)) if probabilities is None else np.asarray(probabilities, dtype=float)
-    if shares.shape != (len(labels),) or not ((shares > 0) & np.isfinite(shares)).all():
+    weights = np.ones(len(labels)) if probabilities is None else np.asarray(probabilities, dtype=float)
+    if weights.shape != (len(labels),) or not ((weights > 0) & np.isfinite(weights)).all():
         raise PolyfidError(f"Give one positive probability for each of the {len(labels)} labels.")
-    return Discrete(np.arange(len(labels), dtype=float), shares / shares.sum(), labels)
+    return Discrete(np.arange(len(labels), dtype=float), weights / weights.sum(), labels)
 
 
 def fixed(value: float) -> Discrete:
@@ -178,20 +187,20 @@ def as_marginal(given: Any) -> Marginal:
                 "for values, scipy.stats.rv_discrete(values=...); for labels with no order, pf.categories([...])."
             )
         return categories(given)
-    law = as_law(given)
+    distribution = as_distribution(given)
     family = getattr(given, "dist", given)
     if hasattr(family, "xk"):
         return _listed(family.xk + (given.support()[0] - family.xk[0]), family.pk)
     if isinstance(family, stats.rv_discrete) or _has_atoms(given):
-        low, high = law.from_normal(np.array([-8.0, 8.0]))
+        low, high = distribution.from_normal(np.array([-8.0, 8.0]))
         if high - low < _MOST_LISTED_VALUES:
             values = np.arange(low, high + 1)
             return _listed(values, given.pmf(values))
-    return Continuous(law)
+    return Continuous(distribution)
 
 
 def _has_atoms(distribution: Any) -> bool:
-    """SciPy's newer interface has no public class for discrete laws, but their distribution function overshoots."""
+    """SciPy's newer interface has no public class for discrete distributions, but their CDF overshoots."""
     level = 1 / math.e
     return hasattr(distribution, "icdf") and distribution.cdf(distribution.icdf(level)) > level + 1e-7
 

@@ -30,14 +30,14 @@ def drawn_values(column: Array, beside_a_sample: bool) -> Array | None:
     return distinct if repeated else column
 
 
-def is_stratified(shares: Array) -> bool:
+def is_stratified(cdf_values: Array) -> bool:
     """Whether sorted values in [0, 1] are too even to be random, as those of a Latin hypercube or Sobol points are."""
-    return bool(np.sum((shares - np.linspace(0, 1, len(shares))) ** 2) < 0.02 + 0.1 / len(shares))
+    return bool(np.sum((cdf_values - np.linspace(0, 1, len(cdf_values))) ** 2) < 0.02 + 0.1 / len(cdf_values))
 
 
-def favours_the_ends(shares: Array) -> bool:
+def favours_the_ends(cdf_values: Array) -> bool:
     """As Chebyshev points and optimal designs for polynomials do."""
-    return distance(2 / np.pi * np.arcsin(np.sqrt(shares.clip(0, 1)))) < 0.7 * distance(shares)
+    return distance(2 / np.pi * np.arcsin(np.sqrt(cdf_values.clip(0, 1)))) < 0.7 * distance(cdf_values)
 
 
 def spans_decades(levels: Array) -> bool:

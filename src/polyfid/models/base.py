@@ -17,8 +17,8 @@ from polyfid.arrays import Array
 from polyfid.compiled import THREADED_MATRIX_SIZE, blas_threads_for, over_rows
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
-from polyfid.models.cautions import Gate, notes_on_runs
-from polyfid.models.intake import levels_in, take_in
+from polyfid.models.data_validation import levels_in, validate_data
+from polyfid.models.diagnostics import PointValidator, notes_on_runs
 from polyfid.models.outcome import Fit, Outcome, fit_apart
 from polyfid.models.predictors.sharing import sharing
 from polyfid.models.runs import Runs, Task, is_own_name, named_levels
@@ -56,19 +56,19 @@ class Surrogate(RegressorMixin, BaseEstimator):
         design; their scale means nothing. ``level_name`` names this level, as the keys of ``low`` name the others.
         """
         low, inner_product = getattr(self, "low", ()), getattr(self, "inner_product", None)
-        intake = take_in(X, y, sample_weight, self.inputs, low, inner_product, failure_codes, level_name)
-        task, notes = intake.task, notes_on_runs(intake)
+        validated = validate_data(X, y, sample_weight, self.inputs, low, inner_product, failure_codes, level_name)
+        task, notes = validated.task, notes_on_runs(validated)
         cheap = tuple(level if isinstance(level, Runs) else None for level in task.cheap)
         tables = [task.runs, *(level for level in cheap if level is not None)]
         with blas_threads_for(max(max(len(table), table.Y.shape[1]) for table in tables)), progress.step("fitting"):
             # Truncation and Dörfler marking are defined by the norm of all outputs together.
             whole = any(getattr(self, option, None) for option in ("truncation", "theta"))
-            groups = columns_to_fit_apart(task, intake.output_names, whole=whole)
+            groups = columns_to_fit_apart(task, validated.output_names, whole=whole)
             if len(groups) > 1 or any(np.isnan(table.Y).any() for table in tables):
                 outcome = fit_apart(task, groups, partial(self._fit_part, task))
             else:
                 outcome = self.fit_task(task)
-        fields = (intake.output_names, intake.named, intake.flat, task.runs, cheap, intake.failed)
+        fields = (validated.output_names, validated.named, validated.flat, task.runs, cheap, validated.failed)
         return self.adopt(Fit(task.inputs, *fields, outcome, task.inner_product, notes, level_names=task.level_names))
 
     def _fit_part(self, whole: Task, part: Task) -> Outcome:
@@ -78,14 +78,14 @@ class Surrogate(RegressorMixin, BaseEstimator):
 
     def adopt(self, fit: Fit) -> Self:
         """Become the model that ``fit`` describes."""
-        self.fit_, self._gate = fit, Gate(fit)
+        self.fit_, self._validator = fit, PointValidator(fit)
         self.n_features_in_ = len(fit.inputs)
         return self
 
-    def _admit(self, X: Any) -> Array:
+    def _validate_points(self, X: Any) -> Array:
         if "fit_" not in self.__dict__:
             raise self._not_fitted()
-        return self._gate.admit(X, type(self).__name__)
+        return self._validator.validate(X, type(self).__name__)
 
     def _not_fitted(self) -> NotFittedError:
         return NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
@@ -104,7 +104,7 @@ class Surrogate(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predictions shaped like y; with ``return_std``, also the standard deviation of their error."""
-        points = self._admit(X)
+        points = self._validate_points(X)
         predictor = self.fit_.outcome.predictor
         if not return_std:
             return self._shaped(predictor.mean(points))
@@ -137,17 +137,17 @@ class Surrogate(RegressorMixin, BaseEstimator):
         """Bounds that hold a new run's result with probability ``level``."""
         if not 0 < level < 1:
             raise PolyfidError(f"level={level!r} must lie between 0 and 1. For a 95% interval, give 0.95.")
-        points = self._admit(X)
+        points = self._validate_points(X)
         return self._in_blocks(points, partial(self.fit_.predictor.interval, level=level))
 
     def gradient(self, X: Any) -> Array:
         """Derivatives of the prediction, (n, d) or (n, q, d), in input order; zero for categories."""
-        points = self._admit(X)
+        points = self._validate_points(X)
         return self._shaped(self.fit_.predictor.gradient(points))
 
     def sample_y(self, X: Any, n_samples: int = 1, *, seed: int = 0) -> Array:
-        """Functions that the runs leave plausible, without noise, at ``X``: (n, n_samples) or (n, q, n_samples)."""
-        points = self._admit(X)
+        """Posterior draws, without noise, at ``X``: (n, n_samples) or (n, q, n_samples)."""
+        points = self._validate_points(X)
         if len(points) > _MOST_JOINT_POINTS:
             raise PolyfidError(
                 f"X has {len(points):,} points, and joint samples are limited to {_MOST_JOINT_POINTS:,}."

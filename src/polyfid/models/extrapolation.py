@@ -11,7 +11,7 @@ from polyfid.models.runs import spread_rows
 
 # Beyond each end of an input's range, in lengths of that range.
 _DISTANCES = np.r_[0, np.geomspace(0.005, 20, 11)]
-_PROBED_RUNS, _SLOPE_POINTS = 2, 256
+_OUTER_RUNS, _SLOPE_POINTS = 2, 256
 # How much error a model may add on its way out, in standard deviations of the output.
 _TOLERATED_ERROR = 0.25
 _TIED = 1e-3  # the variance of a combination of standardised inputs
@@ -25,16 +25,18 @@ def extrapolated(source: Predictor, X: Array, ranges: Array, suspects: Array, sp
     """
     box, points = np.tile([[-np.inf], [np.inf]], X.shape[1]), X[spread_rows(len(X), _SLOPE_POINTS)]
     order = np.argsort(X[:, suspects], axis=0, kind="stable")
-    outermost = X[np.stack([order[:_PROBED_RUNS], order[-_PROBED_RUNS:]])]
+    outermost = X[np.stack([order[:_OUTER_RUNS], order[-_OUTER_RUNS:]])]
     values = ranges[:, suspects] + np.multiply.outer(
         np.outer(_DISTANCES, [-1, 1]), np.diff(ranges, axis=0)[0, suspects]
     )
     steps = values[:, :, None] - outermost[..., np.arange(len(suspects)), suspects]
-    probes = outermost + steps[..., None] * _directions(points, suspects)
+    test_points = outermost + steps[..., None] * _directions(points, suspects)
     lost = np.ones(values.shape, dtype=bool)
     # A cheap level that is a function need not exist out there.
     with np.errstate(all="ignore"), suppress(ValueError, ArithmeticError):
-        variances = source.variance(probes.reshape(-1, X.shape[1])).sum(axis=1).reshape(probes.shape[:4]).mean(axis=2)
+        variances = (
+            source.variance(test_points.reshape(-1, X.shape[1])).sum(axis=1).reshape(test_points.shape[:4]).mean(axis=2)
+        )
         allowed = _TOLERATED_ERROR**2 * np.square(spread).sum()
         lost = ~(variances - variances[0] <= allowed)
     if not lost.any():

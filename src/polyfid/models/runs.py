@@ -78,9 +78,9 @@ class Runs:
         groups, values = np.unique(self.repeats[repeated], return_inverse=True)[1], self.Y[repeated]
         sums = np.zeros((groups.max() + 1, values.shape[1]))
         np.add.at(sums, groups, values)
-        freedom = len(values) - len(sums)
+        degrees_of_freedom = len(values) - len(sums)
         deviations = values - sums[groups] / np.bincount(groups)[groups, None]
-        return np.nansum(deviations**2, axis=0) / freedom, freedom
+        return np.nansum(deviations**2, axis=0) / degrees_of_freedom, degrees_of_freedom
 
 
 def point_grid(reference: Array) -> tuple[Array, Array]:

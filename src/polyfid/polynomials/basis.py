@@ -92,7 +92,7 @@ def max_degrees(inputs: Inputs) -> Array:
 @storable("basis", families="d=d", index_set="d=d terms=terms")
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """The polynomials of an index set. They are orthonormal under the product of the inputs' own laws."""
+    """The polynomials of an index set. They are orthonormal under the product of the inputs' own distributions."""
 
     families: Families
     index_set: IndexSet

@@ -69,12 +69,12 @@ def contrasts(degree: int, probabilities: Array) -> Recurrence:
 
 
 def recurrence_for(marginal: Marginal, degree: int) -> Recurrence:
-    """The polynomials, in the marginal's reference variable, that are orthonormal under its law."""
+    """The polynomials, in the marginal's reference variable, that are orthonormal under its distribution."""
     if isinstance(marginal, Discrete):
         if marginal.labels is not None:
             return contrasts(degree, marginal.probabilities)
         return computed(degree, *reference_quadrature(marginal))
-    match marginal.law.family, marginal.law.shapes:
+    match marginal.distribution.family, marginal.distribution.shapes:
         case "uniform" | "loguniform" | "reciprocal", _:
             return legendre(degree)
         case "norm" | "lognorm", _:
@@ -92,7 +92,7 @@ def recurrence_for(marginal: Marginal, degree: int) -> Recurrence:
 
 @lru_cache(maxsize=256)
 def reference_quadrature(marginal: Marginal) -> tuple[Array, Array]:
-    """Nodes in the reference variable, and their masses, that integrate polynomials of high degree under the law.
+    """Nodes in the reference variable, and their masses, that integrate high-degree polynomials under the marginal.
 
     Gauss panels over the normal score reach far into both tails, and are halved where the quantiles have a kink.
     """
@@ -122,6 +122,6 @@ def reference_quadrature(marginal: Marginal) -> tuple[Array, Array]:
 def _panels(marginal: Continuous, starts: Array, width: float) -> tuple[Array, Array]:
     scores = starts[..., None] + width * (_PANEL_NODES + 1) / 2
     with np.errstate(all="ignore"):
-        nodes = marginal.standard_map(marginal.law.standard_from_normal(scores))
+        nodes = marginal.standard_map(marginal.distribution.standard_from_normal(scores))
     reached = np.isfinite(nodes)
     return np.where(reached, nodes, 0.0), reached * width * _PANEL_WEIGHTS * np.exp(-(scores**2) / 2) / 5

@@ -169,8 +169,8 @@ class LeastSquares:
             return np.full(self.Y.shape[1], np.nan)
         weights = np.ones(self.rows) if self.weights is None else self.weights
         residuals = self.loo_residuals if spare.all() else self.loo_residuals[spare]
-        shares = (weights * (1 - self.leverages))[spare] / weights[spare].sum()
-        return np.einsum("i,ij,ij->j", shares, residuals, residuals)
+        normalised = (weights * (1 - self.leverages))[spare] / weights[spare].sum()
+        return np.einsum("i,ij,ij->j", normalised, residuals, residuals)
 
 
 def _product(first: Array, second: Array, transpose: bool = False) -> Array:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from polyfid.analysis.distribution import Density, density, quantiles
-from polyfid.analysis.question import Question, fit_of
+from polyfid.analysis.quantity_of_interest import QuantityOfInterest, fit_of
 from polyfid.analysis.sensitivity import Shapley, Sobol, sensitivity_of
-from polyfid.analysis.spread import moments
+from polyfid.analysis.statistical_moments import moments
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.report.canvas import BLUE, GREY, ORANGE, RED, axes_or_new, finish, in_two_lines, plain
@@ -31,7 +31,7 @@ def plot_distribution(source: Any, *, limit: float | None = None, ax: "Axes | No
     return finish(ax, plain(found.name), "probability density")
 
 
-def shares_in(found: Sobol | Shapley) -> dict[str, tuple[Array, Array | None]]:
+def indices_in(found: Sobol | Shapley) -> dict[str, tuple[Array, Array | None]]:
     """Each kind of share with its (2, d) interval, the most telling last. Several outputs are pooled, without one."""
     if isinstance(found, Shapley):
         return {"shapley": (found.pooled, np.array(found.interval) if found.effects.ndim == 1 else None)}
@@ -43,18 +43,18 @@ def shares_in(found: Sobol | Shapley) -> dict[str, tuple[Array, Array | None]]:
     }
 
 
-SHARE_LABELS = {"first": "alone", "total": "with interactions", "shapley": "Shapley effect"}
+INDEX_LABELS = {"first": "first-order", "total": "total", "shapley": "Shapley effect"}
 
 
 def plot_sensitivity(source: Any, *, ax: "Axes | None" = None, **options: Any) -> "Axes":
     """Bars for the leading inputs, from a ``Sobol`` or ``Shapley``, or from a model under the ``options`` of either."""
-    found = source if isinstance(source, Sobol | Shapley) else sensitivity_of(Question(source, **options))
-    kinds, ax = shares_in(found), axes_or_new(ax)
+    found = source if isinstance(source, Sobol | Shapley) else sensitivity_of(QuantityOfInterest(source, **options))
+    kinds, ax = indices_in(found), axes_or_new(ax)
     order = np.argsort(-[*kinds.values()][-1][0], kind="stable")[:_MOST_BARS]
     height = 0.72 / len(kinds)
     for number, (kind, (values, interval)) in enumerate(kinds.items()):
         places = np.arange(len(order)) + (number - (len(kinds) - 1) / 2) * height
-        ax.barh(places, values[order], height, color=ORANGE if kind == "total" else BLUE, label=SHARE_LABELS[kind])
+        ax.barh(places, values[order], height, color=ORANGE if kind == "total" else BLUE, label=INDEX_LABELS[kind])
         if interval is not None:
             ax.hlines(places, *interval[:, order], color="#222222", linewidth=1)
     ax.set_yticks(

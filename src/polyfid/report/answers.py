@@ -10,12 +10,12 @@ import numpy as np
 
 from polyfid.analysis.distribution import Quantiles, quantiles_of
 from polyfid.analysis.exceedances import Exceedance, exceedance
-from polyfid.analysis.question import Question
+from polyfid.analysis.quantity_of_interest import QuantityOfInterest
 from polyfid.analysis.sensitivity import Shapley, Sobol, sensitivity_of
-from polyfid.analysis.spread import Moments, moments_of
+from polyfid.analysis.statistical_moments import Moments, moments_of
 from polyfid.arrays import Array
 from polyfid.models.outcome import Finding, Fit
-from polyfid.report.answer_plots import shares_in
+from polyfid.report.answer_plots import indices_in
 from polyfid.report.subjects import Subject
 
 PROBABILITIES = (0.05, 0.5, 0.95)
@@ -23,7 +23,7 @@ PROBABILITIES = (0.05, 0.5, 0.95)
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    question: Question
+    qoi: QuantityOfInterest
     subject: Subject
     moments: Moments
     quantiles: Quantiles
@@ -35,20 +35,20 @@ class Answers:
         cls, model: Any, subject: Subject, limit: float | None, below: bool, options: Mapping[str, Any]
     ) -> "Answers":
         asked = {"output": subject.output, **options}
-        passing = None
+        exceeding = None
         if limit is not None:
-            # A curve passes a limit where any of its values does.
+            # A curve exceeds a limit where any of its values does.
             whole = {"output": subject.columns, "function": _least if below else _greatest}
             # A probability settles more slowly than the other figures, and this one was asked for.
             patient = {**asked, "effort": 8 * options["effort"]}
-            passing = exceedance(model, limit, below=below, **(patient if subject.grid is None else patient | whole))
-        question = Question(model, **asked)
-        spread = moments_of(question), quantiles_of(question, PROBABILITIES)
-        return cls(question, subject, *spread, sensitivity_of(question), passing)
+            exceeding = exceedance(model, limit, below=below, **(patient if subject.grid is None else patient | whole))
+        qoi = QuantityOfInterest(model, **asked)
+        statistics = moments_of(qoi), quantiles_of(qoi, PROBABILITIES)
+        return cls(qoi, subject, *statistics, sensitivity_of(qoi), exceeding)
 
     @property
     def fit(self) -> Fit:
-        return self.question.fit
+        return self.qoi.fit
 
     @property
     def name(self) -> str:
@@ -82,42 +82,45 @@ class Answers:
         return float(np.sqrt(np.mean(self.fit.noise[self.subject.columns] ** 2)))
 
     @cached_property
-    def shares(self) -> dict[str, tuple[Array, Array | None]]:
+    def indices(self) -> dict[str, tuple[Array, Array | None]]:
         """Empty where there is no variance to share."""
-        kinds = shares_in(self.sensitivity)
+        kinds = indices_in(self.sensitivity)
         return {} if any(np.isnan(values).any() for values, _ in kinds.values()) else kinds
 
     @property
     def is_constant(self) -> bool:
-        return not self.shares and bool(np.isfinite(self.moments.variance).all())
+        return not self.indices and bool(np.isfinite(self.moments.variance).all())
 
     @cached_property
     def ranking(self) -> list[tuple[int, float]]:
         """Each input's position and its total or Shapley share, greatest first."""
-        values = [*self.shares.values()][-1][0] if self.shares else np.empty(0)
+        values = [*self.indices.values()][-1][0] if self.indices else np.empty(0)
         return [(int(j), float(values[j])) for j in np.argsort(-values, kind="stable")]
 
     @property
     def interactions(self) -> float:
         """The share of the variance that no input explains alone; 0 where Shapley effects stand for the indices."""
-        return max(1 - float(self.shares["first"][0].sum()), 0.0) if "first" in self.shares else 0.0
+        return max(1 - float(self.indices["first"][0].sum()), 0.0) if "first" in self.indices else 0.0
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        sensitivity = () if self.is_curve and self.shares else self.sensitivity.notes
+        sensitivity = () if self.is_curve and self.indices else self.sensitivity.notes
         return tuple(dict.fromkeys([*self.moments.notes, *sensitivity]))
 
     def to_dict(self) -> dict[str, Any]:
-        found, spread, passing = self.finding, self.moments, self.exceedance
+        found, moments, exceeding = self.finding, self.moments, self.exceedance
         data: dict[str, Any] = {"name": self.name, "method": found.method, "error": self.error, "rmse": self.rmse}
         data |= {"noise": self.noise, "helped": found.helped, "gain": found.gain, "grid": self.subject.shown.grid}
-        data |= {"mean": spread.mean, "mean_interval": spread.mean_interval}
-        data |= {"std": spread.std, "std_interval": spread.std_interval}
+        data |= {"mean": moments.mean, "mean_interval": moments.mean_interval}
+        data |= {"std": moments.std, "std_interval": moments.std_interval}
         data["quantiles"] = {"probabilities": PROBABILITIES, "values": self.quantiles.values}
         data["quantiles"]["interval"] = None if self.is_curve else self.quantiles.interval
-        data["sensitivity"] = {kind: {"values": pair[0], "interval": pair[1]} for kind, pair in self.shares.items()}
-        keys = ("limit", "below", "probability", "interval", "runs_near_limit", "cautions")
-        data["exceedance"] = passing and {key: getattr(passing, key) for key in keys}
+        data["sensitivity"] = {kind: {"values": pair[0], "interval": pair[1]} for kind, pair in self.indices.items()}
+        keys = ("limit", "below", "probability", "interval", "runs_near_limit")
+        data["exceedance"] = exceeding and {
+            **{key: getattr(exceeding, key) for key in keys},
+            "cautions": exceeding.diagnostics,
+        }
         return plain_data(data | {"notes": [*found.notes, *self.notes]})
 
 

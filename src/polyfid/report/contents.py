@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from polyfid.analysis.question import Question
-from polyfid.analysis.spread import moments_of
+from polyfid.analysis.quantity_of_interest import QuantityOfInterest
+from polyfid.analysis.statistical_moments import moments_of
 from polyfid.analysis.validation import Validation, validate
 from polyfid.errors import PolyfidError, quietly
 from polyfid.inputs.inputs import Inputs
@@ -39,8 +39,8 @@ class Contents:
 
     @property
     def inputs(self) -> Inputs:
-        """The law that the statistics are taken under."""
-        return self.answers[0].question.law
+        """The distribution that the statistics are taken under."""
+        return self.answers[0].qoi.distribution
 
     @property
     def fit(self) -> Fit:
@@ -97,7 +97,7 @@ class Contents:
         if single:
             columns = [int(self.others[place].columns[0]) for place in single]
             with quietly():
-                found = moments_of(Question(self.model, output=columns, **self._options))
+                found = moments_of(QuantityOfInterest(self.model, output=columns, **self._options))
             figures = {
                 key: np.transpose(getattr(found, key)) for key in ("mean", "mean_interval", "std", "std_interval")
             }

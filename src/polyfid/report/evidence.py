@@ -15,7 +15,7 @@ from polyfid.analysis.distribution import density_of
 from polyfid.analysis.wording import in_parts, rounded, with_interval
 from polyfid.errors import ignoring
 from polyfid.models.summary import percent
-from polyfid.report.answer_plots import SHARE_LABELS, draw_curve, plot_distribution, plot_sensitivity
+from polyfid.report.answer_plots import INDEX_LABELS, draw_curve, plot_distribution, plot_sensitivity
 from polyfid.report.answers import PROBABILITIES, Answers
 from polyfid.report.contents import Contents
 from polyfid.report.fit_plots import plot_coefficients, plot_levels, plot_parity, plot_slice, typical_point
@@ -92,49 +92,51 @@ def _sections_on(report: Contents, answers: Answers) -> Iterator[Section]:
     if answers.is_constant:
         return
     prefix = f"{answers.name}: " if len(report.answers) > 1 else ""
-    yield _spread(report, answers, f"{prefix}{'s' if prefix else 'S'}pread and its causes")
+    yield _statistics(report, answers, f"{prefix}{'d' if prefix else 'D'}istribution and sensitivity")
     yield _accuracy(report, answers, f"{prefix}{'h' if prefix else 'H'}ow well it fits")
 
 
-def _spread(report: Contents, answers: Answers, title: str) -> Section:
-    found, passing = answers.moments, answers.exceedance
+def _statistics(report: Contents, answers: Answers, title: str) -> Section:
+    found, exceeding = answers.moments, answers.exceedance
     pictures, rows = [], []
     if answers.is_curve:
         parts = (answers.subject, report.fit.runs.Y, found.mean, found.mean_interval, answers.quantiles.values[:, ::2])
         pictures.append(
-            picture(lambda ax: draw_curve(ax, *parts), "The mean curve and its spread. Grey lines are runs.")
+            picture(
+                lambda ax: draw_curve(ax, *parts), "The mean curve and its 5% to 95% quantiles. Grey lines are runs."
+            )
         )
     else:
-        draw = partial(plot_distribution, density_of(answers.question), limit=passing.limit if passing else None)
+        draw = partial(plot_distribution, density_of(answers.qoi), limit=exceeding.limit if exceeding else None)
         pictures.append(picture(draw, f"How {answers.name} is distributed as the inputs vary."))
         rows.append(["Mean", *in_parts(found.mean, *found.mean_interval)])
         rows.append(["Std. deviation", *in_parts(found.std, *found.std_interval)])
         figures = map(in_parts, answers.quantiles.values, *answers.quantiles.interval)
         rows += [[f"{p:.0%} quantile", *text] for p, text in zip(PROBABILITIES, figures, strict=True)]
-    if passing:
+    if exceeding:
         rows.append(
             [
-                f"P({'<' if passing.below else '>'} {passing.limit:.12g}{' anywhere' * answers.is_curve})",
-                *in_parts(passing.probability, *passing.interval),
+                f"P({'<' if exceeding.below else '>'} {exceeding.limit:.12g}{' anywhere' * answers.is_curve})",
+                *in_parts(exceeding.probability, *exceeding.interval),
             ]
         )
     tables = [Table(["Statistic", "Value", "95% interval"], rows)] if rows else []
     if len(answers.ranking) > 1:
-        kind = "Shapley effects, as the inputs are correlated" if "shapley" in answers.shares else "Sobol indices"
+        kind = "Shapley effects, as the inputs are correlated" if "shapley" in answers.indices else "Sobol indices"
         detail = "over the whole curve" if answers.is_curve else "with their intervals"
         pictures.append(picture(partial(plot_sensitivity, answers.sensitivity), f"What drives it: {kind}, {detail}."))
-        tables.append(_shares(answers))
+        tables.append(_indices(answers))
     return Section(title, "Every interval includes the surrogate's own error.", pictures, tables)
 
 
-def _shares(answers: Answers) -> Table:
+def _indices(answers: Answers) -> Table:
     rows = []
     for j, _ in answers.ranking[:_MOST_ROWS]:
         rows.append([answers.sensitivity.names[j]])
-        for values, interval in answers.shares.values():
+        for values, interval in answers.indices.values():
             ends = "" if interval is None else " ({:.1f}\N{EN DASH}\N{WORD JOINER}{:.1f})".format(*100 * interval[:, j])
             rows[-1].append(f"{100 * values[j]:.1f}{ends}")
-    heading = ["Input", *(f"{SHARE_LABELS[kind].capitalize()}, %" for kind in answers.shares)]
+    heading = ["Input", *(f"{INDEX_LABELS[kind].capitalize()}, %" for kind in answers.indices)]
     left_out = len(answers.ranking) - _MOST_ROWS
     return Table(heading, rows, f"{left_out:,} more inputs matter less." if left_out > 0 else "")
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.interpolate import RBFInterpolator
 
-from polyfid.analysis.question import fit_of, output_positions, require_level
+from polyfid.analysis.quantity_of_interest import fit_of, output_positions, require_level
 from polyfid.analysis.validation import LearningCurve, Validation, learning_curve
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, ignoring

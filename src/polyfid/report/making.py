@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from polyfid.analysis.law import AskedLaw
-from polyfid.analysis.question import fit_of, require_effort
+from polyfid.analysis.input_distribution import InputDistribution
+from polyfid.analysis.quantity_of_interest import fit_of, require_effort
 from polyfid.archive.atomic import atomic_write
 from polyfid.errors import PolyfidError, quietly
 from polyfid.names import quoted
@@ -36,7 +36,7 @@ class Report(Contents):
 def make_report(
     model: Any,
     *,
-    inputs: AskedLaw = None,
+    inputs: InputDistribution = None,
     output: str | int | Sequence[str | int] | None = None,
     limit: float | Mapping[str, float] | None = None,
     below: bool = False,

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from polyfid.analysis.question import fit_of
+from polyfid.analysis.quantity_of_interest import fit_of
 from polyfid.errors import PolyfidError
 from polyfid.models.campaign import Campaign
 from polyfid.report.canvas import BLUE, LEVEL_COLOURS, RED, axes_or_new, finish, plain

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from polyfid.analysis.question import output_positions
+from polyfid.analysis.quantity_of_interest import output_positions
 from polyfid.arrays import Array
 from polyfid.models.selection.output_groups import OutputGroup, output_groups
 from polyfid.names import locate_names

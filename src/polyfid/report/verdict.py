@@ -104,22 +104,22 @@ def _mean_and_std(mean: float, std: float) -> str:
 
 
 def _event(answers: Answers) -> str:
-    passing = answers.exceedance
-    assert passing is not None
+    exceeding = answers.exceedance
+    assert exceeding is not None
     where = " anywhere" if answers.is_curve else ""
-    return f"{answers.name} {'falls below' if passing.below else 'exceeds'} {passing.limit:.12g}{where}"
+    return f"{answers.name} {'falls below' if exceeding.below else 'exceeds'} {exceeding.limit:.12g}{where}"
 
 
 def _limit(answers: Answers) -> str:
-    passing = answers.exceedance
-    if passing is None:
+    exceeding = answers.exceedance
+    if exceeding is None:
         return ""
-    text = f"The probability that {_event(answers)} is {with_interval(passing.probability, *passing.interval)}."
-    return " ".join([text, *passing.cautions])
+    text = f"The probability that {_event(answers)} is {with_interval(exceeding.probability, *exceeding.interval)}."
+    return " ".join([text, *exceeding.diagnostics])
 
 
 def _next_step(answers: Answers, blind_spot: str | None) -> str:
-    runs, passing, steps = len(answers.fit.runs), answers.exceedance, []
+    runs, exceeding, steps = len(answers.fit.runs), answers.exceedance, []
     if not answers.error <= 0.1:
         repeats = answers.fit.runs.scatter_of_repeats()[1]
         if repeats >= 3 and answers.noise > 0.8 * answers.rmse:
@@ -128,13 +128,13 @@ def _next_step(answers: Answers, blind_spot: str | None) -> str:
             purpose = "to sharpen it" if answers.error <= 0.3 else "before you rely on it"
             kind = "expensive run" if answers.fit.cheap else "run"
             steps.append(f"Add runs {purpose}: try another {counted(max(runs, 5), kind)}.")
-    if passing and (not passing.runs_near_limit or passing.interval[1] > 2 * passing.interval[0]):
+    if exceeding and (not exceeding.runs_near_limit or exceeding.interval[1] > 2 * exceeding.interval[0]):
         steps.append("Add runs near the limit, which do most to narrow its probability.")
     if answers.fit.cheap and answers.finding.helped == "no":
         steps.append("Spend no more on this cheap model.")
     if blind_spot:
         steps.insert(0, "The design has a blind spot: make the runs that the first note names.")
-    assumed = answers.question.law.assumed
+    assumed = answers.qoi.distribution.assumed
     if not steps:
         steps.append("The surrogate can stand in for the simulator within the range of the runs.")
         if len(answers.ranking) > 1 and not assumed:

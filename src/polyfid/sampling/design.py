@@ -52,7 +52,7 @@ def kept_points(inputs: Inputs, n: int, existing: Any) -> Array:
 
 
 def gram_matrix(inputs: Inputs, index_set: Any, points: Any, weights: Any = None) -> Array:
-    """G = DᵀWD / M for M points, in a basis of the space that is orthonormal under the inputs' joint law."""
+    """G = DᵀWD / M for M points, in a basis of the space that is orthonormal under the inputs' joint distribution."""
     basis, coded = basis_for(inputs, index_set), inputs.encode(points)
     require_room_for_gram(len(basis))
     weights = np.ones(len(coded)) if weights is None else np.asarray(weights, dtype=float)

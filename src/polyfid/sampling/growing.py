@@ -27,7 +27,7 @@ def level_up(counts: Array, extra: int, generator: np.random.Generator) -> Array
 class GrowingSample:
     """``counts``ₚ of the points were drawn from φₚ² ρ, for each term p of ``index_set``.
 
-    The weights are the input law over that mixture, so the weighted Gram matrix of any space has expectation I,
+    The weights are the input density over that mixture, so the weighted Gram matrix of any space has expectation I,
     whatever spaces the points were drawn for. With equal counts the mixture is the optimal measure.
     """
 
@@ -39,7 +39,7 @@ class GrowingSample:
 
     @classmethod
     def start(cls, inputs: Inputs, points: Array | None = None) -> Self:
-        """No points yet, or these, which came from the input law."""
+        """No points yet, or these, which came from the input distribution."""
         points = np.empty((0, len(inputs))) if points is None else points
         return cls(inputs, points, np.ones(len(points)), IndexSet([[0] * len(inputs)]), np.array([len(points)]))
 

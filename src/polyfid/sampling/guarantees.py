@@ -27,7 +27,7 @@ def _check_sizes(**values: float) -> None:
 def _check_constant(K: float) -> None:
     if math.inf == K:
         raise PolyfidError(
-            "K is infinite, so no number of runs drawn from the input law is guaranteed to be enough. "
+            "K is infinite, so no number of runs drawn from the input distribution is guaranteed to be enough. "
             "Use optimal_design, for which K is the number of terms."
         )
     if not K >= 1:

@@ -23,7 +23,9 @@ _PROPOSAL_BATCH = 4096
 def basis_for(inputs: Inputs, index_set: Any) -> Basis:
     """The basis of a user's index set, which may be a (terms, d) array."""
     if not isinstance(inputs, Inputs):
-        raise PolyfidError(f"inputs must be an Inputs, not {type(inputs).__name__}. Use Inputs({{name: law, ...}}).")
+        raise PolyfidError(
+            f"inputs must be an Inputs, not {type(inputs).__name__}. Use Inputs({{name: distribution, ...}})."
+        )
     basis = Basis.of(inputs, index_set if isinstance(index_set, IndexSet) else IndexSet(index_set))
     if not len(basis):
         raise PolyfidError("The index set has no term that exists for these inputs. Include the constant term.")
@@ -62,7 +64,7 @@ def _tabulate(marginal: Marginal, degree: int) -> _Tabulated:
         scores = (edges[1:] + edges[:-1]) / 2
         with np.errstate(all="ignore"):
             masses = squared_polynomials(marginal, degree, marginal.from_normal(scores)) * np.exp(-(scores**2) / 2)
-        # SciPy cannot reach the far tails of some laws. A draw must not land between such a cell and the next.
+        # SciPy cannot reach the far tails of some distributions. A draw must not land between such a cell and the next.
         reached = np.isfinite(masses).all(axis=0)
         masses[:, ~(reached & np.roll(reached, 1) & np.roll(reached, -1))] = 0
     cumulative = np.pad(masses.cumsum(axis=1), ((0, 0), (1, 0)))
@@ -82,7 +84,7 @@ def _quantiles(marginal: Marginal, degrees: Array, U: Array, highest: int) -> Ar
 
 
 class ProductMeasure:
-    """For independent inputs: the basis is orthonormal as it stands, and each φₚ² ρ is a product of one-input laws."""
+    """For independent inputs: the basis is orthonormal as it stands, and each φₚ² ρ is a product of marginals."""
 
     def __init__(self, inputs: Inputs, basis: Basis) -> None:
         self.inputs, self.basis = inputs, basis
@@ -91,11 +93,11 @@ class ProductMeasure:
         """(n, terms): the orthonormal basis at the points."""
         return self.basis(X)
 
-    def density(self, X: Array, shares: Array) -> Array:
-        """Σ ``shares``ₚ φₚ²: the density of a mixture, relative to the input law."""
+    def density(self, X: Array, mixture_weights: Array) -> Array:
+        """Σ ``mixture_weights``ₚ φₚ²: the density of a mixture, relative to the input distribution."""
         density = np.empty(len(X))
-        for rows in row_blocks(len(X), len(shares)):
-            density[rows] = self.values(X[rows]) ** 2 @ shares
+        for rows in row_blocks(len(X), len(mixture_weights)):
+            density[rows] = self.values(X[rows]) ** 2 @ mixture_weights
         return density
 
     def draw(self, counts: Array, generator: np.random.Generator) -> Array:

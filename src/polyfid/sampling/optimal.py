@@ -44,7 +44,7 @@ def greedy_points(
     """``n`` coded points that start with ``kept``, their weights, and the condition number.
 
     Where the kept points came from is unknown. They may serve all terms alike, as optimal draws do, or only the
-    constant, as draws from the input law do. Each view has its weights, and the better measured one wins.
+    constant, as draws from the input distribution do. Each view has its weights, and the better measured one wins.
     """
     terms = len(measure.basis)
     mixtures = [np.full(terms, 1 / terms)]
@@ -52,21 +52,24 @@ def greedy_points(
     if len(kept) * terms > n and constant[0]:
         counts = len(kept) * constant
         mixtures.append((counts + level_up(counts, n - len(kept), generator)) / n)
-    return min((_selected(measure, shares, kept, n, generator) for shares in mixtures), key=lambda design: design[2])
+    return min(
+        (_selected(measure, mixture_weights, kept, n, generator) for mixture_weights in mixtures),
+        key=lambda design: design[2],
+    )
 
 
 def _selected(
-    measure: ProductMeasure, shares: Array, kept: Array, n: int, generator: np.random.Generator
+    measure: ProductMeasure, mixture_weights: Array, kept: Array, n: int, generator: np.random.Generator
 ) -> tuple[Array, Array, float]:
     def draw(count: int) -> Array:
-        return measure.draw(level_up(np.zeros(len(shares), dtype=int), count, generator), generator)
+        return measure.draw(level_up(np.zeros(len(mixture_weights), dtype=int), count, generator), generator)
 
     def rows(points: Array) -> Array:
         values = measure.values(points)
-        return values * np.sqrt(_weights(values**2 @ shares))[:, None]
+        return values * np.sqrt(_weights(values**2 @ mixture_weights))[:, None]
 
-    points, condition = select(draw, rows, kept, n, len(shares))
-    return points, _weights(measure.density(points, shares)), condition
+    points, condition = select(draw, rows, kept, n, len(mixture_weights))
+    return points, _weights(measure.density(points, mixture_weights)), condition
 
 
 def _weights(density: Array) -> Array:

@@ -34,11 +34,15 @@ class RunsNeeded:
     law: float
 
     def __str__(self) -> str:
-        law = f"{self.law:,} from the input law" if self.law < math.inf else "by no number from the input law"
+        plain = (
+            f"{self.law:,} from the input distribution"
+            if self.law < math.inf
+            else "by no number from the input distribution"
+        )
         return (
             f"A {self.terms:,}-term space needs about {self.greedy:,} runs of an optimal design. With independent "
             f"draws, stability is guaranteed by {self.optimal:,} from the optimal measure, "
-            f"and {law} (K = {self.K:.6g})."
+            f"and {plain} (K = {self.K:.6g})."
         )
 
 
@@ -47,8 +51,8 @@ def runs_needed(inputs: Inputs, index_set: Any, *, delta: float = 0.5, gamma: fl
     terms, K = len(basis_for(inputs, index_set)), stability_constant(inputs, index_set)
     optimal = required_samples(terms, delta=delta, gamma=gamma)
     countable = supported_constant(10**18, delta=delta, gamma=gamma) > K
-    law = required_samples(K, delta=delta, gamma=gamma) if countable else math.inf
-    return RunsNeeded(terms, K, RUNS_A_TERM * terms, optimal, law)
+    plain = required_samples(K, delta=delta, gamma=gamma) if countable else math.inf
+    return RunsNeeded(terms, K, RUNS_A_TERM * terms, optimal, plain)
 
 
 def space_of(inputs: Inputs, degree: int, family: Family = total_degree) -> IndexSet:

@@ -1,4 +1,4 @@
-"""Designs that need no polynomial space: from the input law, low-discrepancy, Latin, or Chebyshev-preconditioned."""
+"""Designs that need no polynomial space: random, low-discrepancy, Latin, or Chebyshev-preconditioned."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -48,7 +48,7 @@ def growing_latin_designs(inputs: Inputs, sizes: Sequence[int], seed: int) -> It
 
 
 def _preconditioned(inputs: Inputs) -> Array:
-    """The inputs whose probability rank is drawn from the arcsine law: the continuous, uncorrelated ones."""
+    """The inputs whose probability rank is drawn from the arcsine distribution: the continuous, uncorrelated ones."""
     continuous = np.array([isinstance(marginal, Continuous) for marginal in inputs.marginals])
     return (
         continuous if inputs.correlation is None else continuous & (np.count_nonzero(inputs.correlation, axis=0) == 1)

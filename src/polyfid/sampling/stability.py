@@ -11,14 +11,14 @@ from polyfid.inputs.marginals import Discrete, Marginal
 from polyfid.polynomials.basis import Basis
 from polyfid.sampling.measures import basis_for, measure_for, squared_polynomials
 
-_STARTS, _CLIMBS = 2048, 6
+_STARTS, _LOCAL_SEARCHES = 2048, 6
 
 
 def stability_constant(inputs: Inputs, index_set: Any) -> float:
-    """K for points drawn from the input law; infinite if the space varies with an unbounded input.
+    """K for points drawn from the input distribution; infinite if the space varies with an unbounded input.
 
     It is exact where all the polynomials of each input peak at one point, as for uniform, Chebyshev and most beta
-    laws. Otherwise it is the largest value found by a search.
+    distributions. Otherwise it is the largest value found by a search.
     """
     basis = basis_for(inputs, index_set)
     if _is_unbounded(inputs, basis):
@@ -32,7 +32,7 @@ def stability_constant(inputs: Inputs, index_set: Any) -> float:
 def stability_bounds(inputs: Inputs, index_set: Any) -> tuple[float, float]:
     """Bounds on K: the number of terms, and the most that a downward closed set of that size can have.
 
-    For other sets, and laws with no such theorem, the upper bound is the sum of each term's own peak. For
+    For other sets, and distributions with no such theorem, the upper bound is the sum of each term's own peak. For
     correlated inputs none is known, and it is infinite.
     """
     basis = basis_for(inputs, index_set)
@@ -50,7 +50,7 @@ def stability_bounds(inputs: Inputs, index_set: Any) -> tuple[float, float]:
 
 def _jacobi_exponents(marginal: Marginal) -> tuple[float, float]:
     if not isinstance(marginal, Discrete):
-        match marginal.law.family, marginal.law.shapes:
+        match marginal.distribution.family, marginal.distribution.shapes:
             case "uniform" | "loguniform" | "reciprocal", _:
                 return 0.0, 0.0
             case "arcsine", _:
@@ -96,7 +96,7 @@ def _searched(inputs: Inputs, basis: Basis) -> float:
     )
     starts = np.unique(starts, axis=0)
 
-    def climb(point: Array) -> float:
+    def local_maximum(point: Array) -> float:
         height, previous = 0.0, -1.0
         while height > previous * (1 + 1e-12):
             previous = height
@@ -107,4 +107,4 @@ def _searched(inputs: Inputs, basis: Basis) -> float:
                 point, height = line[heights.argmax()], heights.max()
         return float(height)
 
-    return max(map(climb, starts[np.argsort(measure.density(starts, ones))[-_CLIMBS:]]))
+    return max(map(local_maximum, starts[np.argsort(measure.density(starts, ones))[-_LOCAL_SEARCHES:]]))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from polyfid.campaign.journal import Journal
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.files.toml_file import read_toml
 from polyfid.names import quoted, suggestion
@@ -65,6 +66,12 @@ class Definition:
             with self.naming(None):
                 self.file.budget.aim.columns(next(iter(self.levels.values())).reading.columns)
 
+    def read_journal(self) -> Journal:
+        """That of the campaign which spends the study's budget."""
+        costs = [level.simulator.settings.cost for level in self.levels.values()]
+        subject = [[name, level.design, level.reading.key] for name, level in self.levels.items()]
+        return Journal.read(self.home, subject, [self.file.budget and self.file.budget.model_dump(), costs])
+
     @contextmanager
     def naming(self, level: str | None) -> Iterator[None]:
         """Put the file and the level, or else the budget, before the message of any mistake."""
@@ -96,11 +103,16 @@ class Definition:
 
     def _level(self, name: str, own: LevelSettings, simulator: Simulator) -> StudyLevel:
         file, settings = self.file, simulator.settings
-        laws = [
-            (input_name, {key: value for key, value in law.items() if key != "unit"} if isinstance(law, dict) else law)
-            for input_name, law in file.inputs.items()
+        distributions = [
+            (
+                input_name,
+                {key: value for key, value in distribution.items() if key != "unit"}
+                if isinstance(distribution, dict)
+                else distribution,
+            )
+            for input_name, distribution in file.inputs.items()
         ]
-        design = fingerprint([simulator.recipe, laws, file.correlation, file.seed])
+        design = fingerprint([simulator.recipe, distributions, file.correlation, file.seed])
         return StudyLevel(name, simulator, Reading(simulator, file.outputs | own.outputs), settings.runs or 0, design)
 
     @property

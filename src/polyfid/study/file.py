@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from polyfid.campaign.terms import Budget, Goal
 from polyfid.errors import PolyfidError
 from polyfid.names import suggestion
 from polyfid.runner.settings import ClusterSettings, Duration, OutputSettings, Settings, SimulatorSettings
-from polyfid.study.budget.terms import Budget, Goal
 
 
 class LevelSettings(SimulatorSettings):

@@ -19,10 +19,10 @@ from polyfid.files.tables.table import Table, load_table
 from polyfid.inputs.columns import as_pandas
 from polyfid.names import quoted
 from polyfid.runner.ledger import Ledger
+from polyfid.runner.points import in_range, to_points
 from polyfid.runner.reading import Reading
 from polyfid.runner.record import Record, Value
 from polyfid.study.exporting import SET_ASIDE, bookkeeping
-from polyfid.study.points import plausible, to_points
 from polyfid.study.session import Session
 
 
@@ -88,7 +88,7 @@ def _records(session: Session, table: Table, facts: pd.DataFrame, rows: Array) -
     runs = take_runs(table.take(rows), own_inputs, own_outputs, labels=labels_of(inputs))
     X, y, facts = inputs.encode(runs.X), runs.y.to_numpy(copy=True), facts.iloc[rows]
     y[(facts["status"] == "failed").to_numpy()] = np.nan
-    if (outside := ~plausible(inputs, X)).any():
+    if (outside := ~in_range(inputs, X)).any():
         name = inputs.names[outside.sum(axis=0).argmax()]
         message = f'{outside.any(axis=1).sum()} rows lie outside the distributions, most in "{name}". Check its units.'
         warnings.warn(f"{table.source}: {message}", PolyfidWarning, stacklevel=1)

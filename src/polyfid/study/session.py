@@ -14,13 +14,13 @@ from polyfid.runner.dispatch import Dispatcher, Progress
 from polyfid.runner.fingerprints import canonical, fingerprint
 from polyfid.runner.function_pool import release_hosts
 from polyfid.runner.ledger import Ledger, adopt_finished_runs
+from polyfid.runner.points import in_range, to_coded, to_points
 from polyfid.runner.processes import end_runs
 from polyfid.runner.record import Point, Record
 from polyfid.runner.simulator import NAMED, SETTLED
 from polyfid.runner.store import RunStore
 from polyfid.runner.workers import Workers
 from polyfid.study.definition import Definition, StudyLevel
-from polyfid.study.points import plausible, to_coded, to_points
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Session:
         others = [ledger.runs[key] for key in sorted(ledger.runs.keys() - planned.keys())]
         X = to_coded(self.inputs, [record.inputs for record in others])
         imported = np.array([not record.folder for record in others], dtype=bool) & np.isfinite(X).all(axis=1)
-        wanted = imported | plausible(self.inputs, X).all(axis=1)
+        wanted = imported | in_range(self.inputs, X).all(axis=1)
         records = [ledger.runs[key] for key in planned if key in ledger.runs]
         return self._arrays(ledger, records + [others[row] for row in np.flatnonzero(wanted)])
 

@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from polyfid.campaign.journal import Journal
 from polyfid.runner.fingerprints import fingerprint
 from polyfid.runner.store import RunStore, is_running
-from polyfid.study.budget.journal import Journal
 from polyfid.study.definition import Definition
 
 _REASONS_SHOWN = 3
@@ -101,7 +101,7 @@ class StudyStatus:
 
 def read_status(definition: Definition) -> StudyStatus:
     """The counts as the store has them. It can be asked while the study runs."""
-    levels, journal = [], Journal.of(definition) if definition.file.budget else None
+    levels, journal = [], definition.read_journal() if definition.file.budget else None
     with RunStore(definition.home) as store:
         tally = store.tally()
         for level in definition.levels.values():

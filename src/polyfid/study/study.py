@@ -12,9 +12,9 @@ from polyfid.files.inputs_file import read_inputs
 from polyfid.runner.batch_systems import job_script
 from polyfid.runner.cluster import BatchWorkers, DaskWorkers, workers_on
 from polyfid.runner.dispatch import Progress
+from polyfid.runner.points import to_points
 from polyfid.runner.workers import Workers
 from polyfid.study.definition import DEFAULT_NAME, Definition
-from polyfid.study.points import to_points
 from polyfid.study.session import Session, open_session
 from polyfid.study.status import StudyStatus, read_status
 from polyfid.study.trial import StudyCheck, Trial
@@ -22,7 +22,7 @@ from polyfid.study.trial import StudyCheck, Trial
 if TYPE_CHECKING:
     import pandas as pd
 
-    from polyfid.study.budget.loop import Spender
+    from polyfid.campaign.loop import CampaignLoop
 
 
 class Study:
@@ -98,17 +98,17 @@ class Study:
         from polyfid.study.fitting import fit_recorded, warn_of_constants
 
         with self.session(**options) as session:
-            spender = self._make_runs(session)
+            campaign = self._make_runs(session)
             warn_of_constants(session)
-            model = fit_recorded(session) if spender is None else spender.model()
+            model = fit_recorded(session) if campaign is None else campaign.model()
             model.save(self.model_path)
         return model
 
-    def _make_runs(self, session: Session) -> "Spender | None":
+    def _make_runs(self, session: Session) -> "CampaignLoop | None":
         if self.definition.file.budget is None:
             session.run_plan()
             return None
-        from polyfid.study.budget.study_bench import spend_through_store
+        from polyfid.study.bench import spend_through_store
 
         return spend_through_store(session, self.definition.file.budget)
 

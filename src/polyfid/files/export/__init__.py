@@ -15,7 +15,7 @@ def export(model: "Surrogate", path: str | os.PathLike[str], *, prefix: str | No
     The file's head says how to call it. C names start with ``prefix``, which is the file's name unless given. An
     earlier export is replaced; any other file is refused.
     """
-    from polyfid.analysis.question import fit_of
+    from polyfid.analysis.quantity_of_interest import fit_of
     from polyfid.files.export.saving import save_source
 
     save_source(fit_of(model), path, prefix)
@@ -26,7 +26,7 @@ def javascript_source(model: "Surrogate", outputs: "Sequence[int] | Array | None
 
     ``x`` is one coded point. ``outputs`` lists the positions of the outputs to keep, in the order wanted.
     """
-    from polyfid.analysis.question import fit_of
+    from polyfid.analysis.quantity_of_interest import fit_of
     from polyfid.files.export.javascript_expression import javascript_expression
 
     return javascript_expression(fit_of(model), outputs)

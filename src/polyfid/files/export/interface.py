@@ -6,7 +6,7 @@ import numpy as np
 
 from polyfid.inputs.columns import label_key
 from polyfid.inputs.marginals import LOGARITHMIC
-from polyfid.models.cautions import Gate
+from polyfid.models.diagnostics import PointValidator
 from polyfid.models.outcome import Fit
 
 
@@ -25,8 +25,8 @@ class Input:
 
 def inputs_of(fit: Fit) -> list[Input]:
     """Unbounded sides get the largest finite number, which every language can spell."""
-    gate, described = Gate(fit), []
-    for name, marginal, low, high in zip(fit.inputs.names, fit.inputs.marginals, *gate.limits, strict=True):
+    validator, described = PointValidator(fit), []
+    for name, marginal, low, high in zip(fit.inputs.names, fit.inputs.marginals, *validator.limits, strict=True):
         kind, origin, *_ = marginal.variable_map
         limits = np.nan_to_num([low, high, origin if kind == LOGARITHMIC else -np.inf]).tolist()
         labels = tuple(map(label_key, marginal.labels or ()))

@@ -13,11 +13,11 @@ from polyfid.arrays import Array
 from polyfid.compiled import blas_threads_for
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
-from polyfid.models.cautions import notes_on_runs
 from polyfid.models.chaos.estimator import PolynomialChaos
 from polyfid.models.chaos.least_squares import solve_on, uncertainty_of
 from polyfid.models.chaos.pursuit import ROUNDING_ERROR, Marking, Pursuit, Step
-from polyfid.models.intake import take_in
+from polyfid.models.data_validation import validate_data
+from polyfid.models.diagnostics import notes_on_runs
 from polyfid.models.outcome import Finding, Fit, Outcome
 from polyfid.models.predictors.polynomial import LeastSquaresPolynomial, Uncertainty
 from polyfid.models.runs import Runs, Task
@@ -203,7 +203,7 @@ def adaptive_chaos(
         raise PolyfidError(
             f"The function failed, with NaN or infinity, at all of its first {len(sampler.outputs)} points."
         )
-    product = take_in(inputs.decode(sampler.sample.points), sampler.outputs, None, inputs, (), inner_product)
+    product = validate_data(inputs.decode(sampler.sample.points), sampler.outputs, None, inputs, (), inner_product)
     pursuit = Pursuit(inputs, sampler.runs, replace(marking, inner_product=product.task.inner_product))
     with blas_threads_for(sampler.runs.Y.shape[1]):
         history, optimism = _pursue_and_sample(pursuit, sampler, needed[needed <= limit], limit, tolerance)
@@ -212,12 +212,12 @@ def adaptive_chaos(
     outputs = np.where(
         np.isfinite(sampler.outputs.T).reshape(-1, len(sampler.outputs)).all(0), sampler.outputs.T, np.nan
     )
-    intake = take_in(inputs.decode(sampler.sample.points), outputs.T, None, inputs, (), inner_product)
+    validated = validate_data(inputs.decode(sampler.sample.points), outputs.T, None, inputs, (), inner_product)
     solution = solve_on(basis, runs)
     outcome = _outcome(inputs, basis, solution, runs, Deferred(value=solution.loo_residuals), history, optimism)
     options = {"tolerance": tolerance, "max_terms": max_terms, "look_ahead": look_ahead, "inner_product": inner_product}
-    fields = (intake.output_names, intake.named, intake.flat, runs, (), intake.failed, outcome)
-    fit = Fit(inputs, *fields, intake.task.inner_product, notes_on_runs(intake))
+    fields = (validated.output_names, validated.named, validated.flat, runs, (), validated.failed, outcome)
+    fit = Fit(inputs, *fields, validated.task.inner_product, notes_on_runs(validated))
     return DorflerChaos(inputs, theta=theta, **options).adopt(fit)
 
 

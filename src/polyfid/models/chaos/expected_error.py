@@ -1,4 +1,4 @@
-"""The error that a fit expects of itself over the inputs' law, far tails included.
+"""The error that a fit expects of itself over the inputs' distribution, far tails included.
 
 Runs say nothing of the tails beyond them, which is where a polynomial of high degree goes wrong.
 """
@@ -19,7 +19,7 @@ _TAIL_SHARE = 0.1
 
 
 def long_tailed(inputs: Inputs) -> Array:
-    """(d,): whether each input's law reaches well beyond where runs fall, be it unbounded or only thin at an end."""
+    """(d,): whether each input's distribution reaches well beyond the runs, be it unbounded or only thin at an end."""
     low, high = inputs.from_scores(np.outer([-_USUAL_SCORE, _USUAL_SCORE], np.ones(len(inputs))))
     least, most = np.array([marginal.support for marginal in inputs.marginals]).T
     return inputs.numeric & (np.maximum(low - least, most - high) > _TAIL_SHARE * (high - low))

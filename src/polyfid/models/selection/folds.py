@@ -16,7 +16,7 @@ from polyfid.models.runs import Runs, point_keys
 
 _FEW = 5  # values of an input in a factorial design; also the fewest runs or clusters that are left out as such
 _TWIN = 0.35  # of a new point's distance from the runs
-_PROBES = 256
+_INTEGRATION_POINTS = 256
 _MOST_AXES = 6  # beyond these, a search for neighbours is quadratic in the rows
 
 
@@ -52,12 +52,14 @@ def folds(runs: Runs, count: int = 10, seed: int = 0, *, inputs: Inputs | None =
         j = max(shared, key=lambda j: round(_effect(runs, codes[point, j]) / (sizes[j] - 1) ** 2, 12))
         name = (default_names(runs.X.shape[1]) if inputs is None else inputs.names)[columns[j]]
         return Folds(codes[point, j] % count, f'whole values of "{name}"', int(columns[j]))
-    shares = stats.qmc.LatinHypercube(runs.X.shape[1], rng=0).random(_PROBES)
+    unit = stats.qmc.LatinHypercube(runs.X.shape[1], rng=0).random(_INTEGRATION_POINTS)
     if inputs is None or inputs.assumed:
-        probes = np.column_stack([np.quantile(column, shares[:, j]) for j, column in zip(columns, X.T, strict=True)])
+        integration_points = np.column_stack(
+            [np.quantile(column, unit[:, j]) for j, column in zip(columns, X.T, strict=True)]
+        )
     else:
-        probes = inputs.from_unit(shares)[:, columns]
-    if (clusters := _clusters(X, probes)) is not None:
+        integration_points = inputs.from_unit(unit)[:, columns]
+    if (clusters := _clusters(X, integration_points)) is not None:
         return _dealt(clusters[point], count, seed, "whole clusters of neighbouring runs")
     return _dealt(point, count, seed)
 
@@ -130,7 +132,7 @@ def _whole_runs(codes: Array, shared: list[int]) -> Array | None:
         if codes[:, j].max() + 1 >= _FEW:
             example = np.unique(codes[:, j], return_index=True)[1][codes[:, j]]
             # The first rows rule out most columns.
-            likely = codes[:, (codes[:_PROBES] == codes[example[:_PROBES]]).all(axis=0)]
+            likely = codes[:, (codes[:_INTEGRATION_POINTS] == codes[example[:_INTEGRATION_POINTS]]).all(axis=0)]
             if (fixed := (likely == likely[example]).all(axis=0).sum()) > most:
                 best, most = codes[:, j], fixed
     return best
@@ -151,22 +153,25 @@ def _has_sweeps(codes: Array, shared: list[int]) -> bool:
 
 def _effect(runs: Runs, values: Array) -> float:
     """How far the outputs move with one input's values, over their spread."""
-    step = 1 + runs.Y.shape[1] // _PROBES
+    step = 1 + runs.Y.shape[1] // _INTEGRATION_POINTS
     Y = np.nan_to_num((runs.Y[:, ::step] - runs.average(runs.Y[:, ::step])) / (runs.spread[::step] + 1e-300))
     means = np.array([np.bincount(values, y) for y in Y.T]) / np.bincount(values)
     return float(np.ptp(means, axis=1).mean())
 
 
-def _clusters(X: Array, probes: Array) -> Array | None:
-    """Groups of points that lie much nearer to each other than new points, ``probes``, lie to any of them."""
+def _clusters(X: Array, integration_points: Array) -> Array | None:
+    """Groups of points that lie much nearer to each other than new ``integration_points`` lie to any of them."""
     if len(X) < 2 * _FEW:
         return None
-    X, probes = ((points - probes.mean(axis=0)) / (probes.std(axis=0) + X.std(axis=0)) for points in (X, probes))
-    if X.shape[1] > _MOST_AXES and len(X) > _PROBES * _FEW:
+    X, integration_points = (
+        (points - integration_points.mean(axis=0)) / (integration_points.std(axis=0) + X.std(axis=0))
+        for points in (X, integration_points)
+    )
+    if X.shape[1] > _MOST_AXES and len(X) > _INTEGRATION_POINTS * _FEW:
         axes = np.linalg.qr(np.random.default_rng(0).normal(size=(X.shape[1], _MOST_AXES)))[0]
-        X, probes = X @ axes, probes @ axes
+        X, integration_points = X @ axes, integration_points @ axes
     tree = KDTree(X)
-    new, own = tree.query(probes)[0], tree.query(X[:: 1 + len(X) // _PROBES], [2])[0]
+    new, own = tree.query(integration_points)[0], tree.query(X[:: 1 + len(X) // _INTEGRATION_POINTS], [2])[0]
     near = np.quantile(new, 0.25)
     radius, converges = max(_TWIN * new.mean(), near), len(X) >= 4 * _FEW and np.quantile(own, 0.25) < 0.6 * near
     # Where the points are skewed, or in one input, chance alone brings some of them that near.

@@ -3,12 +3,12 @@
 import numpy as np
 
 from polyfid.arrays import Array
+from polyfid.campaign.state import MOST_RUNS_A_LEVEL, TOO_RISKY, Allowance, Plan, PlanningState
+from polyfid.campaign.telescoping import RUNS_A_TERM, LevelCorrection, scored_levels, summed, telescope
 from polyfid.polynomials.basis import Basis
 from polyfid.sampling.growing import level_up
 from polyfid.sampling.measures import measure_for
 from polyfid.sampling.selection import select
-from polyfid.study.budget.situation import MOST_RUNS_A_LEVEL, TOO_RISKY, Allowance, Plan, Situation
-from polyfid.study.budget.telescoping import RUNS_A_TERM, LevelCorrection, scored_levels, summed, telescope
 
 # Beyond this, choosing among the draws takes longer than it is worth: they are used as they come.
 _MOST_SELECTED_TERMS = 250
@@ -16,14 +16,14 @@ _MOST_GROWTH = 2
 _DRAWS = 8
 
 
-def plan_multilevel(situation: Situation, allowance: Allowance) -> Plan:
-    tables = scored_levels(situation.task)
-    corrections, weights = telescope(situation.inputs, tables)
+def plan_multilevel(state: PlanningState, allowance: Allowance) -> Plan:
+    tables = scored_levels(state.task)
+    corrections, weights = telescope(state.inputs, tables)
     errors = weights**2 * [correction.error for correction in corrections]
-    added = _allocate(situation, corrections, errors, allowance)
-    points = [np.empty((0, len(situation.inputs)))]
+    added = _allocate(state, corrections, errors, allowance)
+    points = [np.empty((0, len(state.inputs)))]
     for level in reversed(range(len(tables))):
-        own = _extend(situation, level, corrections[level], points[0], added[level] - len(points[0]))
+        own = _extend(state, level, corrections[level], points[0], added[level] - len(points[0]))
         points.insert(0, np.vstack([points[0], own]))
     first = corrections[np.flatnonzero(weights)[0]].difference
     variance = np.square(summed(corrections, weights, first.X[:1000]).std(axis=0)).sum()
@@ -32,14 +32,14 @@ def plan_multilevel(situation: Situation, allowance: Allowance) -> Plan:
     return Plan(points[:-1], float(error), "multilevel", tuple(map(int, np.flatnonzero(weights == 0))))
 
 
-def _allocate(situation: Situation, corrections: list[LevelCorrection], errors: Array, allowance: Allowance) -> Array:
+def _allocate(state: PlanningState, corrections: list[LevelCorrection], errors: Array, allowance: Allowance) -> Array:
     """How many runs each level gains. Those of a level are made at all levels below it too."""
     made, rates = (
         np.array([len(correction.difference) for correction in corrections]),
         np.array([correction.rate for correction in corrections]),
     )
-    room = np.array([MOST_RUNS_A_LEVEL - len(table) for table in situation.tables])
-    added, costs = np.zeros(len(corrections), dtype=int), situation.costs
+    room = np.array([MOST_RUNS_A_LEVEL - len(table) for table in state.tables])
+    added, costs = np.zeros(len(corrections), dtype=int), state.costs
 
     def left(runs: Array) -> float:
         return float(errors @ (1 + runs / made) ** -rates)
@@ -56,9 +56,9 @@ def _allocate(situation: Situation, corrections: list[LevelCorrection], errors: 
     return added
 
 
-def _extend(situation: Situation, level: int, correction: LevelCorrection, promised: Array, count: int) -> Array:
+def _extend(state: PlanningState, level: int, correction: LevelCorrection, promised: Array, count: int) -> Array:
     """``count`` points from the optimal measure of the grown space, to join the level's runs and the ``promised``."""
-    inputs, generator = situation.inputs, situation.generator
+    inputs, generator = state.inputs, state.generator
     if count <= 0:
         return promised[:0]
     kept = np.vstack([correction.difference.X, promised])
@@ -72,7 +72,7 @@ def _extend(situation: Situation, level: int, correction: LevelCorrection, promi
         for _ in range(_DRAWS):
             fresh = measure.draw(level_up(np.zeros(terms, dtype=int), size + 8, generator), generator)
             drawn = np.vstack([drawn, fresh])
-            risks = np.r_[risks, situation.risk(fresh, level) + ~situation.within_reach(fresh)]
+            risks = np.r_[risks, state.risk(fresh, level) + ~state.within_range(fresh)]
             if np.count_nonzero(risks < TOO_RISKY / 2) >= size:
                 break
         return drawn[np.argsort(np.maximum(risks, TOO_RISKY / 2), kind="stable")[:size]]

@@ -1,4 +1,4 @@
-"""The law that a statistic is taken under, and what a user should know about it."""
+"""The distribution that a statistic is taken under, and what a user should know about it."""
 
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -10,8 +10,8 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.inputs.assumption import Assumption
 from polyfid.inputs.columns import as_codes
+from polyfid.inputs.distributions import TabulatedDistribution
 from polyfid.inputs.inputs import Inputs
-from polyfid.inputs.laws import TabulatedLaw
 from polyfid.inputs.marginals import LOGARITHMIC, Continuous, Discrete, Marginal
 from polyfid.models.assumed import assumption_of
 from polyfid.models.outcome import Fit
@@ -20,11 +20,11 @@ from polyfid.names import locate_names, nearest_hint, quoted
 
 _CLOSED_FORM_QUANTILES = ("norm", "uniform", "lognorm", "loguniform")
 
-AskedLaw = Inputs | Mapping[str, Any] | Literal["runs"] | None
+InputDistribution = Inputs | Mapping[str, Any] | Literal["runs"] | None
 
 
-def law_for(given: AskedLaw, fit: Fit) -> tuple[Inputs, Assumption | None]:
-    """The law, and the assumption behind it if it comes from the runs."""
+def distribution_for(given: InputDistribution, fit: Fit) -> tuple[Inputs, Assumption | None]:
+    """The distribution, and the assumption behind it if it comes from the runs."""
     from_runs = isinstance(given, str) and given == "runs"
     if from_runs or (given is None and fit.inputs.assumed):
         assumption = assumption_of(fit, copy=from_runs)
@@ -35,28 +35,28 @@ def law_for(given: AskedLaw, fit: Fit) -> tuple[Inputs, Assumption | None]:
 def _aligned(given: Any, fit: Fit) -> Inputs:
     """``given`` in the model's order of inputs, and with its codes for categories."""
     own = fit.inputs
-    law = Inputs(given) if isinstance(given, Mapping) else given
-    if not isinstance(law, Inputs):
+    distribution = Inputs(given) if isinstance(given, Mapping) else given
+    if not isinstance(distribution, Inputs):
         raise PolyfidError(f'inputs must be a pf.Inputs, "runs" or None, not {given!r:.60}.')
-    found = locate_names(own.names, law.names)
-    if not fit.named and None in found and len(law) == len(own):
+    found = locate_names(own.names, distribution.names)
+    if not fit.named and None in found and len(distribution) == len(own):
         found = list(range(len(own)))
     order = [position for position in found if position is not None]
-    if len(order) < len(own) or len(law) > len(own):
+    if len(order) < len(own) or len(distribution) > len(own):
         missing = [name for name, position in zip(own.names, found, strict=True) if position is None]
-        extra = [name for position, name in enumerate(law.names) if position not in order]
+        extra = [name for position, name in enumerate(distribution.names) if position not in order]
         fault = f"lacks {quoted(missing)}.{nearest_hint(missing[0], extra)}" if missing else f"has {quoted(extra)} too."
         raise PolyfidError(f"inputs {fault} Give a distribution for each of the model's inputs: {quoted(own.names)}.")
-    names = [law.names[position] for position in order]
+    names = [distribution.names[position] for position in order]
     return Inputs(
         {
-            name: _recoded(law.marginals[position], fitted, name)
+            name: _recoded(distribution.marginals[position], fitted, name)
             for name, position, fitted in zip(names, order, own.marginals, strict=True)
         },
-        correlation=None if law.correlation is None else law.correlation[np.ix_(order, order)],
-        units=law.units,
-        assumed=law.assumed,
-    ).keeping([group._replace(columns=np.argsort(order)[group.columns]) for group in law.sums])
+        correlation=None if distribution.correlation is None else distribution.correlation[np.ix_(order, order)],
+        units=distribution.units,
+        assumed=distribution.assumed,
+    ).keeping([group._replace(columns=np.argsort(order)[group.columns]) for group in distribution.sums])
 
 
 def _recoded(marginal: Marginal, fitted: Marginal, name: str) -> Marginal:
@@ -75,36 +75,38 @@ def _recoded(marginal: Marginal, fitted: Marginal, name: str) -> Marginal:
     return marginal
 
 
-def quick_to_sample(law: Inputs) -> Inputs:
-    """The same law with tables for the quantile functions that SciPy inverts numerically."""
-    scores, marginals = np.linspace(-8, 8, 2049), list(law.marginals)
-    for j, marginal in enumerate(law.marginals):
+def quick_to_sample(distribution: Inputs) -> Inputs:
+    """The same distribution with tables for the quantile functions that SciPy inverts numerically."""
+    scores, marginals = np.linspace(-8, 8, 2049), list(distribution.marginals)
+    for j, marginal in enumerate(distribution.marginals):
         if (
             isinstance(marginal, Continuous)
-            and marginal.law.family not in _CLOSED_FORM_QUANTILES
-            and not isinstance(marginal.law, TabulatedLaw)
+            and marginal.distribution.family not in _CLOSED_FORM_QUANTILES
+            and not isinstance(marginal.distribution, TabulatedDistribution)
         ):
             quantiles = marginal.from_normal(scores)
             finite = np.isfinite(quantiles)
-            marginals[j] = Continuous(TabulatedLaw(scores[finite], quantiles[finite], str(marginal)))
-    return law.with_marginals(marginals)
+            marginals[j] = Continuous(TabulatedDistribution(scores[finite], quantiles[finite], str(marginal)))
+    return distribution.with_marginals(marginals)
 
 
-def notes_on_law(given: AskedLaw, law: Inputs, assumption: Assumption | None, fit: Fit, sample: Array) -> list[str]:
-    """What was assumed, and where the runs disagree with it. ``sample`` holds coded points of the law."""
+def notes_on_distribution(
+    given: InputDistribution, distribution: Inputs, assumption: Assumption | None, fit: Fit, sample: Array
+) -> list[str]:
+    """What was assumed, and where the runs disagree with it. ``sample`` holds coded points of the distribution."""
     if isinstance(given, str):
         return ["The inputs were taken to be distributed and correlated as the runs are."]
-    if assumption is not None or (law is fit.inputs and law.assumed):
-        return notes_on_assumption(assumption or assumption_of(fit), law)
-    return [] if law is fit.inputs else _beyond_the_runs(law, fit, sample)
+    if assumption is not None or (distribution is fit.inputs and distribution.assumed):
+        return notes_on_assumption(assumption or assumption_of(fit), distribution)
+    return [] if distribution is fit.inputs else _beyond_the_runs(distribution, fit, sample)
 
 
-def _beyond_the_runs(law: Inputs, fit: Fit, sample: Array) -> list[str]:
+def _beyond_the_runs(distribution: Inputs, fit: Fit, sample: Array) -> list[str]:
     low, high = fit.fitted_range
     slack = 0.1 * (high - low) + 1e-9 * np.abs(high)
     outside = ((sample < low - slack) | (sample > high + slack)).mean(axis=0)
     return [
-        f'{percent(outside[j])} of the distribution of "{law.names[j]}" lies well outside the fitted range '
+        f'{percent(outside[j])} of the distribution of "{distribution.names[j]}" lies well outside the fitted range '
         f"{low[j]:.6g} to {high[j]:.6g}, where the model extrapolates. Check its unit, or add runs there."
         for j in np.flatnonzero(outside > min(0.3, max(0.01, 2 / len(fit.runs))))[:5]
     ]

@@ -1,4 +1,4 @@
-"""What a statistic is asked of: some outputs of a fitted model, or a function of them, under a law of the inputs."""
+"""The quantity of interest (QoI): some outputs of a model, or a function of them, under an input distribution."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -12,7 +12,12 @@ from joblib import wrap_non_picklable_objects
 from scipy.special import ndtri
 
 from polyfid.analysis.cost import nanoseconds_for
-from polyfid.analysis.law import AskedLaw, law_for, notes_on_law, quick_to_sample
+from polyfid.analysis.input_distribution import (
+    InputDistribution,
+    distribution_for,
+    notes_on_distribution,
+    quick_to_sample,
+)
 from polyfid.analysis.narrowing import narrowed
 from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidError
@@ -72,13 +77,13 @@ def require_effort(effort: float) -> float:
     return effort
 
 
-class Question:
+class QuantityOfInterest:
     """The ``k`` quantities that are asked about, as a function of coded points."""
 
     def __init__(
         self,
         model: Any,
-        inputs: AskedLaw = None,
+        inputs: InputDistribution = None,
         output: Outputs = None,
         function: OutputFunction = None,
         level: float = 0.95,
@@ -87,11 +92,11 @@ class Question:
     ) -> None:
         self.fit = fit_of(model)
         self._asked = inputs
-        self.law, self._assumption = law_for(inputs, self.fit)
+        self.distribution, self._assumption = distribution_for(inputs, self.fit)
         self.held: list[tuple[int, float, float]] = []
         """An input, and the bounds beyond which the output is held at its last value."""
         if self._assumption is not None:
-            self._fence([self.law])
+            self._extrapolate_linearly([self.distribution])
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise PolyfidError(f"seed={seed!r} must be a whole number, 0 or more.")
         self.level, self.effort, self.seed = require_level(level), require_effort(effort), seed
@@ -106,15 +111,15 @@ class Question:
         self.names = self.fit.output_names if output is None else tuple(self.fit.output_names[j] for j in self.outputs)
         if function is not None:
             # A block that is not square cannot pass for its transpose.
-            probe = self.predictions(self.sample(4 if len(self.outputs) == 3 else 3))
-            self.function = _OverRows(function, probe)
+            trial = self.predictions(self.sample(4 if len(self.outputs) == 3 else 3))
+            self.function = _OverRows(function, trial)
             label = getattr(function, "__name__", "<")
             self.names = (f"{'function' if label.startswith('<') else label} of the outputs",)
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def _fence(self, distributions: Sequence[Inputs]) -> None:
+    def _extrapolate_linearly(self, distributions: Sequence[Inputs]) -> None:
         """Assumed tails reach beyond the runs, where nothing in the fit has kept the model from going wild."""
         fit, ranges = self.fit, np.array(self.fit.fitted_range)
         supports = np.array([[marginal.support for marginal in each.marginals] for each in distributions]).T
@@ -132,25 +137,25 @@ class Question:
                 self.fit = replace(fit, outcome=replace(fit.outcome, predictor=predictor))
 
     @cached_property
-    def alternatives(self) -> tuple["Question", ...]:
-        """The same question under other distributions that the runs leave plausible, if this one was assumed."""
+    def alternatives(self) -> tuple["QuantityOfInterest", ...]:
+        """The same quantities under other distributions that are consistent with the runs, if this one was assumed."""
         distributions = list(self._assumption.alternatives(_ALTERNATIVES, self.seed)) if self._assumption else []
-        if all(each is self.law or each.marginals == self.law.marginals for each in distributions) and (
-            self.law.correlation is None or not distributions
-        ):
+        if all(
+            each is self.distribution or each.marginals == self.distribution.marginals for each in distributions
+        ) and (self.distribution.correlation is None or not distributions):
             return ()
         guarded = copy.copy(self)
-        guarded._fence(distributions)
+        guarded._extrapolate_linearly(distributions)
         # One far point of one draw would otherwise decide an interval.
         low, high = self.fit.fitted_range
         reach = _FARTHEST_RANGES * (high - low)
         guarded.held = [*guarded.held, *zip(range(len(low)), low - reach, high + reach, strict=True)]
         guarded.predictor = narrowed(guarded.fit.predictor, self.outputs, len(self.fit.output_names))
-        questions = tuple(copy.copy(guarded) for _ in distributions)
-        for question, distribution in zip(questions, distributions, strict=True):
-            question.law = question._sampler = distribution
-            question.expansion, question._shared = None, {}
-        return questions
+        alternatives = tuple(copy.copy(guarded) for _ in distributions)
+        for qoi, distribution in zip(alternatives, distributions, strict=True):
+            qoi.distribution = qoi._sampler = distribution
+            qoi.expansion, qoi._shared = None, {}
+        return alternatives
 
     def require_one_output(self, purpose: str) -> None:
         if len(self) > 1:
@@ -177,13 +182,15 @@ class Question:
 
     @cached_property
     def expansion(self) -> Expansion | None:
-        """The chosen outputs as a polynomial, if they are one wherever the law reaches."""
-        expansion, law = self.predictor.as_expansion(), self.law
-        is_listed = all(isinstance(marginal, Discrete) for marginal in law.marginals)
-        if expansion is None or (law is self.fit.inputs and law.correlation is None and not is_listed):
+        """The chosen outputs as a polynomial, if they are one wherever the distribution reaches."""
+        expansion, distribution = self.predictor.as_expansion(), self.distribution
+        is_listed = all(isinstance(marginal, Discrete) for marginal in distribution.marginals)
+        if expansion is None or (
+            distribution is self.fit.inputs and distribution.correlation is None and not is_listed
+        ):
             return expansion
         # A model may leave its polynomial beyond the runs, and at a cheap run's own point, which listed inputs do hit.
-        extremes = self.admissible(law.from_scores(np.outer([-5.0, 5.0], np.ones(len(law)))))
+        extremes = self.clipped(distribution.from_scores(np.outer([-5.0, 5.0], np.ones(len(distribution)))))
         X = np.vstack([extremes, self.fit.runs.X[: 16 * is_listed]])
         values = self.predictor.mean(X)
         allowed = 1e-6 * self.fit.runs.spread[self.outputs] + 1e-12 * np.abs(values)
@@ -216,13 +223,13 @@ class Question:
 
     @cached_property
     def _sampler(self) -> Inputs:
-        return quick_to_sample(self.law)
+        return quick_to_sample(self.distribution)
 
-    def admissible(self, X: Array) -> Array:
-        """Keeps remote tails where the model exists, and can be believed. It changes ``X``."""
+    def clipped(self, X: Array) -> Array:
+        """Keeps remote tails where the model exists, and can be trusted. It changes ``X``."""
         for j, low, high in self.held:
             X[:, j] = X[:, j].clip(low, high)
-        if self.law is not self.fit.inputs:
+        if self.distribution is not self.fit.inputs:
             for j, marginal in enumerate(self.fit.inputs.marginals):
                 kind, origin, width, _ = marginal.variable_map
                 if kind == LOGARITHMIC:
@@ -230,17 +237,17 @@ class Question:
         return X
 
     def from_scores(self, scores: Array) -> Array:
-        return self.admissible(self._sampler.from_scores(scores))
+        return self.clipped(self._sampler.from_scores(scores))
 
     def from_normal(self, Z: Array) -> Array:
-        return self.admissible(self._sampler.from_normal(Z))
+        return self.clipped(self._sampler.from_normal(Z))
 
     def normals(self, n: int, dimension: int | None = None, stream: int = 0) -> Array:
         """Low-discrepancy standard normal points. Each ``stream`` is scrambled anew."""
-        return ndtri(unit_sample(n, dimension or len(self.law), seed=64 * self.seed + stream))
+        return ndtri(unit_sample(n, dimension or len(self.distribution), seed=64 * self.seed + stream))
 
     def sample(self, n: int, stream: int = 0) -> Array:
-        """Coded points of the law."""
+        """Coded points of the distribution."""
         return self.from_normal(self.normals(n, stream=stream))
 
     def sample_with_tails(self, n: int, stream: int = 0) -> tuple[Array, Array]:
@@ -264,9 +271,9 @@ class Question:
     @cached_property
     def cost(self) -> float:
         """Nanoseconds for a point."""
-        inputs, outputs = len(self.law), len(self.outputs) if self.expansion else self.width
+        inputs, outputs = len(self.distribution), len(self.outputs) if self.expansion else self.width
         row_by_row = self.function is not None and not self.function.takes_blocks
-        sampling = 30 * inputs + 300 * sum(len(group.columns) for group in self.law.sums)
+        sampling = 30 * inputs + 300 * sum(len(group.columns) for group in self.distribution.sums)
         return nanoseconds_for(self.expansion or self.predictor, inputs) + sampling + 4 * outputs + 3000 * row_by_row
 
     def affordable(self, evaluations_per_point: int = 1, least: int = 1 << 10, most: int = 1 << 20) -> int:
@@ -279,8 +286,8 @@ class Question:
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        """What holds for every statistic of this model under this law."""
-        notes = notes_on_law(self._asked, self.law, self._assumption, self.fit, self.sample(1024))
+        """What holds for every statistic of this model under this distribution."""
+        notes = notes_on_distribution(self._asked, self.distribution, self._assumption, self.fit, self.sample(1024))
         if np.isnan(self.fit.loo_errors[self.outputs]).any():
             notes.append("The runs are too few to validate the model, so the intervals are themselves a guess.")
         return tuple(notes)
@@ -289,16 +296,16 @@ class Question:
 class _OverRows:
     """A user's function of one output vector, or of an (n, q) block of them, as a map from blocks to (n,) values."""
 
-    def __init__(self, function: Callable[[Array], Any], probe: Array) -> None:
+    def __init__(self, function: Callable[[Array], Any], trial: Array) -> None:
         if not callable(function):
             raise PolyfidError("function must map the output vector to one number, as numpy.max does.")
         self._function, self.takes_blocks = function, False
         results = {}
         for takes_blocks in (False, True):
             with suppress(Exception), np.errstate(all="ignore"):
-                results[takes_blocks] = self._apply(probe.copy(), takes_blocks)
+                results[takes_blocks] = self._apply(trial.copy(), takes_blocks)
         if not results:
-            self._apply(probe, takes_blocks=False)  # shows the function's own error
+            self._apply(trial, takes_blocks=False)  # shows the function's own error
         # Where both forms run and disagree, the function reduces over everything it gets: it is meant for one vector.
         self.takes_blocks = True in results and np.allclose(results[True], results.get(False, results[True]), 1e-12, 0)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from polyfid.arrays import Array
-from polyfid.study.budget.terms import Budget
+from polyfid.campaign.terms import Budget
 
 # Where costs are measured, the next runs may take longer than the last, so a batch leaves some of the budget.
 _SAFE_SHARE = 0.7

@@ -12,6 +12,12 @@ import numpy as np
 import pandas as pd
 
 from polyfid.arrays import Array
+from polyfid.campaign.accounts import Accounts
+from polyfid.campaign.journal import Journal
+from polyfid.campaign.pilot import checking_points, pilot_points, pilot_sizes, require_room
+from polyfid.campaign.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch, untried
+from polyfid.campaign.state import Allowance, Plan, PlanningState
+from polyfid.campaign.terms import Budget, Goal
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.campaign import Campaign, Round
@@ -20,12 +26,6 @@ from polyfid.models.runs import Runs
 from polyfid.models.selection.output_groups import groups_of
 from polyfid.models.summary import percent
 from polyfid.regression.inner_product import InnerProduct
-from polyfid.study.budget.accounts import Accounts
-from polyfid.study.budget.journal import Journal
-from polyfid.study.budget.pilot import checking_points, pilot_points, pilot_sizes, require_room
-from polyfid.study.budget.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch, untried
-from polyfid.study.budget.situation import Allowance, Plan, Situation
-from polyfid.study.budget.terms import Budget, Goal
 
 # A batch's cost, as a share of all that was spent before it.
 _GROWTH, _AIMED_GROWTH = 0.35, 0.08
@@ -87,7 +87,7 @@ class Bench(Protocol):
         """Why one of the level's runs failed."""
 
 
-class Spender:
+class CampaignLoop:
     """Each batch follows from the runs and the progress alone, so an interrupted campaign carries on unchanged."""
 
     def __init__(
@@ -193,23 +193,23 @@ class Spender:
         tables = [Runs(self._tables[level].X, self._tables[level].Y[:, self._columns]) for level in active]
         generator = np.random.default_rng([self._seed, *map(len, self._tables)])
         norm = self._inner_product if goal.output is None else None
-        situation = Situation(self._inputs, tables, accounts.costs[active], goal, generator, norm)
+        state = PlanningState(self._inputs, tables, accounts.costs[active], goal, generator, norm)
         growth = _GROWTH if goal.kind == "accuracy" else _AIMED_GROWTH
         # With fewer runs than that, workers would stand idle while one top-level run is made.
         busy = min((accounts.workers - 0.5) * accounts.costs[-1], (accounts.spent + accounts.left) / 3)
         wanted = max(growth * accounts.spent, busy)
         if goal.kind == "accuracy" and accounts.left < 1.3 * wanted:
             wanted = accounts.left
-        checks = self._checks(situation, self._checks_due(wanted))
-        taken = situation.costs @ list(map(len, checks))
-        plan = plan_batch(situation, Allowance(wanted - taken, accounts.next_batch - taken), self._method)
+        checks = self._checks(state, self._checks_due(wanted))
+        taken = state.costs @ list(map(len, checks))
+        plan = plan_batch(state, Allowance(wanted - taken, accounts.next_batch - taken), self._method)
         if useless := [level for place, level in enumerate(active[:-1]) if self._is_useless(place, plan)]:
             self._progress.dropped += useless
             return self._plan()
         points = [np.vstack([first, untried(X, first)]) for first, X in zip(checks, plan.points, strict=True)]
         if not any(map(len, points)):
             # A model that sees nothing left to learn may only have missed it.
-            points = self._checks(situation, math.ceil(wanted / situation.costs.sum()))
+            points = self._checks(state, math.ceil(wanted / state.costs.sum()))
         return replace(plan, points=replace(plan, points=points).by_level(active, len(self._tables)))
 
     def _checks_due(self, wanted: float) -> int:
@@ -217,9 +217,9 @@ class Spender:
         spent = (self._accounts.spent + min(wanted, self._accounts.left)) / self._accounts.costs[-1]
         return int(math.sqrt(2 * spent)) - len(self._tables[-1]) if self._goal.kind == "accuracy" else 0
 
-    def _checks(self, situation: Situation, count: int) -> list[Array]:
-        affordable = self._accounts.next_batch / situation.costs.sum()
-        return checking_points(situation, int(min(count, affordable)), self._seed)
+    def _checks(self, state: PlanningState, count: int) -> list[Array]:
+        affordable = self._accounts.next_batch / state.costs.sum()
+        return checking_points(state, int(min(count, affordable)), self._seed)
 
     def _is_useless(self, place: int, plan: Plan) -> bool:
         """A level that says nothing is on trial while that is cheap. One that is hardly cheaper must earn more runs."""

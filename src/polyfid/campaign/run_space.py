@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from polyfid.arrays import Array
-from polyfid.inputs.laws import TabulatedLaw
+from polyfid.inputs.distributions import TabulatedDistribution
 from polyfid.inputs.marginals import Continuous, Discrete, Marginal
 from polyfid.inputs.patterns import is_coded, is_whole
 from polyfid.models.assumed import assumption_of
@@ -69,9 +69,9 @@ def _within(marginal: Marginal, bounds: Array, whole: bool) -> Marginal:
         values = np.arange(low, high + 1)
         masses = np.diff(ndtr(marginal.to_normal(np.linspace(low, high, len(values) + 1)))) + 1e-3 / len(values)
         return Discrete(values, masses / masses.sum())
-    if marginal.law.family in ("uniform", "loguniform"):
+    if marginal.distribution.family in ("uniform", "loguniform"):
         return marginal
     below, above = ndtr(marginal.to_normal(np.array([low, high])))
     below, above = (0.0 if marginal.support[0] >= low else below), (1.0 if marginal.support[1] <= high else above)
     quantiles = marginal.from_normal(ndtri(below + (above - below) * ndtr(_SCORES))).clip(low, high)
-    return Continuous(TabulatedLaw(_SCORES, quantiles, str(marginal)))
+    return Continuous(TabulatedDistribution(_SCORES, quantiles, str(marginal)))

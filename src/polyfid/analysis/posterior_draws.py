@@ -1,4 +1,4 @@
-"""Errors that the runs leave plausible. A statistic's interval is its range over the surrogate plus these errors."""
+"""Posterior draws of the surrogate's error. A statistic's interval is its range over the surrogate plus these draws."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -11,16 +11,16 @@ from scipy.special import ndtr
 from polyfid.analysis.cost import nanoseconds_for_errors
 from polyfid.analysis.integration import Estimate
 from polyfid.analysis.narrowing import narrowed
-from polyfid.analysis.question import Question
+from polyfid.analysis.quantity_of_interest import QuantityOfInterest
 from polyfid.arrays import Array, row_blocks
 
 DRAWS = 400
 _ANCHORS = 192
 _MOST_OWN_PROCESSES = 12
 _MISFIT = 1.0
-_LEAST_FREEDOM = 3.0
-_RUNS_FOR_A_FREEDOM = 4
-_FREEDOM_OF_ALTERNATIVES = 6  # they are few, and the true family may be none of theirs
+_LEAST_DEGREES_OF_FREEDOM = 3.0
+_RUNS_A_DEGREE_OF_FREEDOM = 4
+_ALTERNATIVES_DEGREES_OF_FREEDOM = 6  # they are few, and the true family may be none of theirs
 
 
 class Errors(NamedTuple):
@@ -30,12 +30,12 @@ class Errors(NamedTuple):
     """(n, draws)."""
     rest: Array
     """(n,): the variance that is uncorrelated between points."""
-    rest_shares: Array
+    rest_weights: Array
     """(draws,): how much of it counts. It may be noise, which statistics leave out, or detail, which they hold."""
 
     def with_rest(self, generator: np.random.Generator) -> Array:
         noise = generator.standard_normal(self.smooth.shape, dtype=np.float32)
-        return self.smooth + np.sqrt(self.rest)[:, None] * noise * np.sqrt(self.rest_shares)
+        return self.smooth + np.sqrt(self.rest)[:, None] * noise * np.sqrt(self.rest_weights)
 
 
 class ErrorProcess:
@@ -45,9 +45,9 @@ class ErrorProcess:
     So each side of the output's distribution also gets a common bias, which fades with the runs that lie farther out.
     """
 
-    def __init__(self, question: Question, output: int, column: int, anchors: Array, bias: float = 0.0) -> None:
-        fit, generator = question.fit, np.random.default_rng([question.seed, 1])
-        self._question, self._column = question, column
+    def __init__(self, qoi: QuantityOfInterest, output: int, column: int, anchors: Array, bias: float = 0.0) -> None:
+        fit, generator = qoi.fit, np.random.default_rng([qoi.seed, 1])
+        self._qoi, self._column = qoi, column
         self._predictor = narrowed(fit.predictor, np.array([output]), len(fit.output_names))
         self._anchors, self._runs = anchors, len(fit.runs)
         variance = self.variance(anchors)
@@ -62,18 +62,21 @@ class ErrorProcess:
         rest = np.maximum(variance - covariance.diagonal(), 0)
         # The runs fix the average of the rest no better than a sample mean would.
         self._offset = np.sqrt(np.median(rest) / self._runs + bias**2)
-        values = question(anchors[:_ANCHORS])[:, column]
-        self._middle, self._spread = np.median(values), values.std() or 1.0
+        values = qoi(anchors[:_ANCHORS])[:, column]
+        self._middle, self._std = np.median(values), values.std() or 1.0
 
         # The size of the error is itself an estimate from the runs, which makes the draws Student's t.
-        freedom = max(_LEAST_FREEDOM, self._runs / _RUNS_FOR_A_FREEDOM)
-        stretch = np.sqrt(freedom / stats.chi2.ppf((generator.permutation(DRAWS // 2) + 0.5) / (DRAWS // 2), freedom))
+        degrees_of_freedom = max(_LEAST_DEGREES_OF_FREEDOM, self._runs / _RUNS_A_DEGREE_OF_FREEDOM)
+        stretch = np.sqrt(
+            degrees_of_freedom
+            / stats.chi2.ppf((generator.permutation(DRAWS // 2) + 0.5) / (DRAWS // 2), degrees_of_freedom)
+        )
         weights = generator.standard_normal((kept.sum() + 3, DRAWS // 2)) * stretch
         self._weights = np.hstack([weights, -weights])
-        self._rest_shares = np.tile(stretch**2 * (np.arange(DRAWS // 2) % 2), 2)
+        self._rest_weights = np.tile(stretch**2 * (np.arange(DRAWS // 2) % 2), 2)
 
     def variance(self, X: Array) -> Array:
-        blocks = row_blocks(len(X), len(self._question.fit.output_names), 1 << 22)
+        blocks = row_blocks(len(X), len(self._qoi.fit.output_names), 1 << 22)
         return np.concatenate([self._predictor.variance(X[rows])[:, 0] for rows in blocks])
 
     def features(self, X: Array) -> Array:
@@ -82,13 +85,13 @@ class ErrorProcess:
         return np.vstack([self._predictor.covariance(X[rows], self._anchors, 0) @ self._whitening for rows in blocks])
 
     def _drawn(self, features: Array, values: Array, deviation: Array) -> Array:
-        scores = (values[:, self._column] - self._middle) / self._spread
+        scores = (values[:, self._column] - self._middle) / self._std
         misfit = _MISFIT * deviation / (1 + self._runs * ndtr(-np.abs(scores)) / 2)
         common = [np.full(len(scores), self._offset), misfit * (scores < 0), misfit * (scores >= 0)]
         return np.column_stack([*common, features]) @ self._weights
 
     def smooth(self, features: Array, values: Array) -> Array:
-        """(n, draws), at half the cost of all the ``Errors``. ``values`` are the question's at the same points."""
+        """(n, draws), at half the cost of all the ``Errors``. ``values`` are the quantities at the same points."""
         return self._drawn(features, values, self.usual_deviation)
 
     def __call__(self, X: Array, values: Array) -> Errors:
@@ -97,7 +100,7 @@ class ErrorProcess:
         excessive = explained > variance
         features[excessive] *= np.sqrt(variance[excessive] / explained[excessive])[:, None]
         smooth = self._drawn(features, values, np.sqrt(variance))
-        return Errors(smooth, np.maximum(variance - explained, 0), self._rest_shares)
+        return Errors(smooth, np.maximum(variance - explained, 0), self._rest_weights)
 
 
 class Source(NamedTuple):
@@ -108,66 +111,64 @@ class Source(NamedTuple):
     scales: Array
 
 
-class Plausible:
-    """The error of each quantity of a question. ``focus`` holds coded points where it must be resolved too."""
+class PosteriorDraws:
+    """Draws of each quantity's error. ``focus`` holds coded points where it must be resolved too."""
 
-    def __init__(self, question: Question, focus: Array | None = None) -> None:
-        self.question = question
-        self._pilot = question.sample(_ANCHORS, stream=1)
-        self._anchors = np.vstack([self._pilot, question.sample_with_tails(64, 2)[0][32:] if focus is None else focus])
+    def __init__(self, qoi: QuantityOfInterest, focus: Array | None = None) -> None:
+        self.qoi = qoi
+        self._pilot = qoi.sample(_ANCHORS, stream=1)
+        self._anchors = np.vstack([self._pilot, qoi.sample_with_tails(64, 2)[0][32:] if focus is None else focus])
 
     def points(self, evaluations: int = 1, least: int = 256, most: int = 4096) -> int:
         """How many points the draws can be afforded on, at so many evaluations for each."""
-        question, centres = self.question, len(self._anchors) + len(self.question.fit.runs)
-        cost = nanoseconds_for_errors(question.predictor, len(question.law), centres) + 4 * question.cost
-        return min(question.affordable_at(evaluations * (cost + 8 * DRAWS * len(question)), least, 1 << 20), most)
+        qoi, centres = self.qoi, len(self._anchors) + len(self.qoi.fit.runs)
+        cost = nanoseconds_for_errors(qoi.predictor, len(qoi.distribution), centres) + 4 * qoi.cost
+        return min(qoi.affordable_at(evaluations * (cost + 8 * DRAWS * len(qoi)), least, 1 << 20), most)
 
     @cached_property
     def sources(self) -> list[Source]:
-        question = self.question
-        if question.function is None and len(question) <= _MOST_OWN_PROCESSES:
+        qoi = self.qoi
+        if qoi.function is None and len(qoi) <= _MOST_OWN_PROCESSES:
             return [
-                Source(ErrorProcess(question, int(output), column, self._anchors), np.array([column]), np.ones(1))
-                for column, output in enumerate(question.outputs)
+                Source(ErrorProcess(qoi, int(output), column, self._anchors), np.array([column]), np.ones(1))
+                for column, output in enumerate(qoi.outputs)
             ]
-        deviations = np.sqrt(question.predictor.variance(self._pilot))
+        deviations = np.sqrt(qoi.predictor.variance(self._pilot))
         sizes = _root_mean_square(deviations)
-        if question.function is None:
+        if qoi.function is None:
             leader, wanted, bias = int(sizes.argmax()), sizes, 0.0
         else:
             leader, changes = self._through_function(deviations)
             wanted, bias = _root_mean_square(changes[:, None]), float(changes.mean())
         scales = wanted / (sizes[leader] or 1.0)
-        column = leader if question.function is None else 0
-        process = ErrorProcess(
-            question, int(question.outputs[leader]), column, self._anchors, bias / (scales[0] or 1.0)
-        )
-        return [Source(process, np.arange(len(question)), scales)]
+        column = leader if qoi.function is None else 0
+        process = ErrorProcess(qoi, int(qoi.outputs[leader]), column, self._anchors, bias / (scales[0] or 1.0))
+        return [Source(process, np.arange(len(qoi)), scales)]
 
     def _through_function(self, deviations: Array) -> tuple[int, Array]:
         """How the function changes under errors shaped like the held-out ones, and the output that it follows best."""
-        question = self.question
-        shapes = question.chosen(question.fit.outcome.held_out.value)
+        qoi = self.qoi
+        shapes = qoi.chosen(qoi.fit.outcome.held_out.value)
         shapes = shapes[~np.isnan(shapes).any(axis=1)]
         if len(shapes) < 3:
-            shapes = np.random.default_rng(question.seed).standard_normal((16, len(question.outputs)))
+            shapes = np.random.default_rng(qoi.seed).standard_normal((16, len(qoi.outputs)))
         sizes = _root_mean_square(shapes)
         errors = deviations * shapes[np.arange(len(deviations)) % len(shapes)] / np.where(sizes > 0, sizes, 1)
-        predictions = question.predictions(self._pilot)
-        changes = (question.reduced(predictions + errors) - question.reduced(predictions))[:, 0]
+        predictions = qoi.predictions(self._pilot)
+        changes = (qoi.reduced(predictions + errors) - qoi.reduced(predictions))[:, 0]
         return int(np.argmax(np.abs(changes @ errors) / (_root_mean_square(errors) + 1e-300))), changes
 
     def by_quantity(self, X: Array, values: Array) -> Iterator[Errors]:
         """The errors of each quantity in turn."""
         for process, _, scales in self.sources:
-            smooth, rest, shares = process(X, values)
+            smooth, rest, rest_weights = process(X, values)
             for scale in scales:
-                yield Errors(scale * smooth, scale**2 * rest, shares)
+                yield Errors(scale * smooth, scale**2 * rest, rest_weights)
 
 
-def plausible_for(question: Question) -> Plausible:
-    """The one that all statistics of a question share."""
-    return question.shared("plausible", lambda: Plausible(question))
+def draws_for(qoi: QuantityOfInterest) -> PosteriorDraws:
+    """The one that all statistics of a quantity of interest share."""
+    return qoi.shared("draws", lambda: PosteriorDraws(qoi))
 
 
 def _root_mean_square(values: Array) -> Array:
@@ -180,23 +181,25 @@ def range_of(changes: Array, level: float) -> Array:
     return np.array([np.minimum(lower, 0), np.maximum(upper, 0)])
 
 
-def with_assumption(ranges: Array, question: Question, statistic: Callable[[Question], Array]) -> Array:
-    """(2, ...): the sizes of ``ranges``, widened by how far a statistic moves under other plausible distributions.
+def with_assumption(ranges: Array, qoi: QuantityOfInterest, statistic: Callable[[QuantityOfInterest], Array]) -> Array:
+    """(2, ...): the sizes of ``ranges``, widened by how far a statistic moves under the alternative distributions.
 
-    ``statistic`` must use the same normal points for each question, so that its own error cancels.
+    ``statistic`` must use the same normal points for each distribution, so that its own error cancels.
     """
-    if not question.alternatives:
+    if not qoi.alternatives:
         return np.abs(ranges)
-    own = statistic(question)
-    changes = np.array([statistic(other) - own for other in question.alternatives])
+    own = statistic(qoi)
+    changes = np.array([statistic(other) - own for other in qoi.alternatives])
     sides = np.maximum([-changes, changes], 0)
     # Each side has its own deviation, as the changes are skewed, and too few to give quantiles.
-    reach = stats.t.ppf(0.5 + question.level / 2, _FREEDOM_OF_ALTERNATIVES) * np.sqrt(2 * np.mean(sides**2, axis=1))
-    return np.hypot(ranges, np.minimum(reach, 1.5 * sides.max(axis=1)))
+    half_width = stats.t.ppf(0.5 + qoi.level / 2, _ALTERNATIVES_DEGREES_OF_FREEDOM) * np.sqrt(
+        2 * np.mean(sides**2, axis=1)
+    )
+    return np.hypot(ranges, np.minimum(half_width, 1.5 * sides.max(axis=1)))
 
 
-def points_for_alternatives(question: Question, evaluations: int = 1, least: int = 256) -> int:
-    return min(question.affordable(4 * evaluations * len(question.alternatives) + 1, least), max(least, 2048))
+def points_for_alternatives(qoi: QuantityOfInterest, evaluations: int = 1, least: int = 256) -> int:
+    return min(qoi.affordable(4 * evaluations * len(qoi.alternatives) + 1, least), max(least, 2048))
 
 
 def bounds(estimate: Estimate, ranges: Array, level: float) -> tuple[Array, Array]:

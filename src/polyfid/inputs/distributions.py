@@ -29,7 +29,7 @@ def lognormal(*, mean: float, sd: float) -> Any:
     return stats.lognorm(math.sqrt(log_variance), scale=mean * math.exp(-log_variance / 2))
 
 
-class Law:
+class Distribution:
     """A distribution as ``location + scale * standard``, addressed by normal scores to keep both tails exact."""
 
     family = ""
@@ -46,20 +46,20 @@ class Law:
     def from_normal(self, scores: Array) -> Array:
         return self.location + self.scale * self.standard_from_normal(np.asarray(scores, dtype=float))
 
-    def from_unit(self, shares: Array) -> Array:
+    def from_unit(self, unit: Array) -> Array:
         """The quantiles."""
-        return self.location + self.scale * shares if self.family == "uniform" else self.from_normal(ndtri(shares))
+        return self.location + self.scale * unit if self.family == "uniform" else self.from_normal(ndtri(unit))
 
     def to_normal(self, values: Array) -> Array:
         return self.standard_to_normal((np.asarray(values, dtype=float) - self.location) / self.scale)
 
 
-class _ScipyLaw(Law):
-    distribution: Any
+class _ScipyDistribution(Distribution):
+    frozen: Any
 
     def standard_from_normal(self, scores: Array) -> Array:
-        classic = hasattr(self.distribution, "ppf")
-        lower, upper = (getattr(self.distribution, name) for name in (("ppf", "isf") if classic else ("icdf", "iccdf")))
+        classic = hasattr(self.frozen, "ppf")
+        lower, upper = (getattr(self.frozen, name) for name in (("ppf", "isf") if classic else ("icdf", "iccdf")))
         values, high = np.empty(scores.shape), scores > 0
         is_remote = np.abs(scores[np.isfinite(scores)]).max(initial=0) > _REMOTE_SCORE
         with np.errstate(all="ignore"), ignoring(_NO_QUANTILE) if is_remote else nullcontext():
@@ -68,14 +68,14 @@ class _ScipyLaw(Law):
         return values
 
     def standard_to_normal(self, values: Array) -> Array:
-        below = self.distribution.cdf(values)
-        above = (self.distribution.sf if hasattr(self.distribution, "sf") else self.distribution.ccdf)(values)
+        below = self.frozen.cdf(values)
+        above = (self.frozen.sf if hasattr(self.frozen, "sf") else self.frozen.ccdf)(values)
         return np.where(below < 0.5, ndtri(below), -ndtri(above))
 
 
 @storable("named_law")
 @dataclass(frozen=True)
-class NamedLaw(_ScipyLaw):
+class NamedDistribution(_ScipyDistribution):
     """A family of ``scipy.stats`` with its parameters."""
 
     family: str
@@ -88,7 +88,7 @@ class NamedLaw(_ScipyLaw):
             raise PolyfidError(f'"{self.family}" is not a distribution of scipy.stats.')
 
     @cached_property
-    def distribution(self) -> Any:
+    def frozen(self) -> Any:
         return getattr(stats, self.family)(*self.shapes)
 
     def standard_from_normal(self, scores: Array) -> Array:
@@ -121,7 +121,7 @@ class NamedLaw(_ScipyLaw):
 
 @storable("tabulated_law", scores="k", quantiles="k")
 @dataclass(frozen=True, eq=False)
-class TabulatedLaw(Law):
+class TabulatedDistribution(Distribution):
     """Quantiles against normal scores: how a distribution with no name comes back from a file."""
 
     scores: Array
@@ -144,10 +144,10 @@ class TabulatedLaw(Law):
 
 @storable("unnamed_law", scores="k", quantiles="k")
 @dataclass(frozen=True, eq=False)
-class UnnamedLaw(_ScipyLaw):
+class UnnamedDistribution(_ScipyDistribution):
     """Any other distribution: a subclass, a histogram, a mixture, a truncated or transformed variable."""
 
-    distribution: Any
+    frozen: Any
 
     def to_state(self) -> dict[str, Any]:
         scores = np.linspace(-8, 8, 2049)
@@ -155,35 +155,35 @@ class UnnamedLaw(_ScipyLaw):
         finite = np.isfinite(quantiles)
         return {"scores": scores[finite], "quantiles": quantiles[finite], "description": str(self)}
 
-    from_state = TabulatedLaw
+    from_state = TabulatedDistribution
 
     def __str__(self) -> str:
-        classic = getattr(self.distribution, "dist", None)
-        return type(classic).__name__ if classic else " ".join(str(self.distribution).split())
+        classic = getattr(self.frozen, "dist", None)
+        return type(classic).__name__ if classic else " ".join(str(self.frozen).split())
 
 
-def as_law(distribution: Any) -> Law:
+def as_distribution(frozen: Any) -> Distribution:
     """Wrap a frozen distribution of either SciPy interface."""
-    if isinstance(distribution, _SCIPY_FAMILIES) and not distribution.numargs:
-        distribution = distribution()
-    if not hasattr(distribution, "icdf") and not hasattr(distribution, "dist"):
+    if isinstance(frozen, _SCIPY_FAMILIES) and not frozen.numargs:
+        frozen = frozen()
+    if not hasattr(frozen, "icdf") and not hasattr(frozen, "dist"):
         raise PolyfidError(
-            f"{distribution!r} is not a distribution with its parameters. "
+            f"{frozen!r} is not a distribution with its parameters. "
             "Give one such as scipy.stats.uniform(0, 1), or pf.categories([...])."
         )
-    median = np.asarray(distribution.median())
+    median = np.asarray(frozen.median())
     if median.shape or not np.isfinite(median):
         raise PolyfidError("its parameters are not valid. Give one number for each, and a positive scale.")
-    if isinstance(distribution, stats.Normal):
-        return NamedLaw("norm", (), float(distribution.mean()), float(distribution.standard_deviation()))
-    if isinstance(distribution, stats.Uniform):
-        low, high = map(float, distribution.support())
-        return NamedLaw("uniform", (), low, high - low)
-    family: Any = getattr(distribution, "dist", None)
+    if isinstance(frozen, stats.Normal):
+        return NamedDistribution("norm", (), float(frozen.mean()), float(frozen.standard_deviation()))
+    if isinstance(frozen, stats.Uniform):
+        low, high = map(float, frozen.support())
+        return NamedDistribution("uniform", (), low, high - low)
+    family: Any = getattr(frozen, "dist", None)
     is_scipys_own = family is not None and type(family) is type(getattr(stats, family.name, None))
     if not is_scipys_own:
-        return UnnamedLaw(distribution)
+        return UnnamedDistribution(frozen)
     shape_names = family.shapes.replace(",", " ").split() if family.shapes else []
-    given = dict(zip([*shape_names, "loc", "scale"], distribution.args, strict=False)) | distribution.kwds
+    given = dict(zip([*shape_names, "loc", "scale"], frozen.args, strict=False)) | frozen.kwds
     shapes = tuple(float(given[name]) for name in shape_names)
-    return NamedLaw(family.name, shapes, float(given.get("loc", 0)), float(given.get("scale", 1)))
+    return NamedDistribution(family.name, shapes, float(given.get("loc", 0)), float(given.get("scale", 1)))

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from polyfid.arrays import Array
+from polyfid.campaign.pilot import pilot_points
+from polyfid.campaign.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch, untried
+from polyfid.campaign.run_space import RunSpace
+from polyfid.campaign.state import Allowance, PlanningState
+from polyfid.campaign.terms import Goal
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.base import Surrogate
 from polyfid.models.outcome import Fit
 from polyfid.models.runs import Runs
 from polyfid.names import name_key
-from polyfid.study.budget.pilot import pilot_points
-from polyfid.study.budget.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch, untried
-from polyfid.study.budget.run_space import RunSpace
-from polyfid.study.budget.situation import Allowance, Situation
-from polyfid.study.budget.terms import Goal
 
 _MOST_RUNS, _MOST_AIMED_RUNS = 5_000, 200
 _USUAL_COST_RATIO = 10.0
@@ -109,10 +109,8 @@ def _points(fit: Fit, inputs: Inputs, tables: list[Runs], costs: Array, goal: Go
     active, norm = list(range(len(tables))), fit.inner_product if goal.output is None else None
     while True:
         generator = np.random.default_rng([seed, *map(len, tables)])
-        situation = Situation(inputs, [tables[level] for level in active], costs[active], goal, generator, norm)
-        plan = plan_batch(
-            situation, Allowance(math.inf, math.inf, n), "auto" if n <= _MOST_AIMED_RUNS else "multilevel"
-        )
+        state = PlanningState(inputs, [tables[level] for level in active], costs[active], goal, generator, norm)
+        plan = plan_batch(state, Allowance(math.inf, math.inf, n), "auto" if n <= _MOST_AIMED_RUNS else "multilevel")
         if not any(map(len, plan.points)):
             return pilot_points(inputs, tables, np.r_[np.zeros(len(tables) - 1, dtype=int), n], seed)
         if not plan.unused or good[-1] < RUNS_TO_TRUST:

@@ -5,26 +5,26 @@ from dataclasses import replace
 import numpy as np
 
 from polyfid.arrays import Array
+from polyfid.campaign.multilevel import plan_multilevel
+from polyfid.campaign.sequential import MOST_OUTPUTS, plan_sequentially
+from polyfid.campaign.state import Allowance, Plan, PlanningState
 from polyfid.compiled import blas_threads_for
 from polyfid.models.runs import point_keys
-from polyfid.study.budget.multilevel import plan_multilevel
-from polyfid.study.budget.sequential import MOST_OUTPUTS, plan_sequentially
-from polyfid.study.budget.situation import Allowance, Plan, Situation
 
 FEWEST_RUNS = 3
 RUNS_TO_TRUST = 6
 _MOST_SEQUENTIAL_RUNS = 1500
 
 
-def plan_batch(situation: Situation, allowance: Allowance, method: str = "auto") -> Plan:
+def plan_batch(state: PlanningState, allowance: Allowance, method: str = "auto") -> Plan:
     """Every level needs ``FEWEST_RUNS`` good runs."""
     if method == "auto":
-        outputs, runs = situation.tables[0].Y.shape[1], sum(map(len, situation.tables))
+        outputs, runs = state.tables[0].Y.shape[1], sum(map(len, state.tables))
         is_small = outputs <= MOST_OUTPUTS and runs * outputs <= _MOST_SEQUENTIAL_RUNS
-        method = "sequential" if is_small or situation.goal.kind != "accuracy" else "multilevel"
+        method = "sequential" if is_small or state.goal.kind != "accuracy" else "multilevel"
     with blas_threads_for(0):  # the same rounding, and so the same runs, however many cores there are
-        plan = (plan_sequentially if method == "sequential" else plan_multilevel)(situation, allowance)
-    return replace(plan, points=[untried(X, table.X) for X, table in zip(plan.points, situation.tables, strict=True)])
+        plan = (plan_sequentially if method == "sequential" else plan_multilevel)(state, allowance)
+    return replace(plan, points=[untried(X, table.X) for X, table in zip(plan.points, state.tables, strict=True)])
 
 
 def untried(X: Array, tried: Array) -> Array:

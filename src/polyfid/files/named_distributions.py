@@ -46,7 +46,7 @@ def _discrete(values: list[Any], probabilities: list[float] | None = None) -> An
 
 
 # Each name has one or more forms, whose arguments are the keys in the file.
-LAWS: dict[str, tuple[Callable[..., Any], ...]] = {
+DISTRIBUTIONS: dict[str, tuple[Callable[..., Any], ...]] = {
     "uniform": (lambda low, high: stats.uniform(low, high - low),),
     "normal": (lambda mean, sd: stats.norm(mean, sd),),
     "lognormal": (lognormal, lambda log_mean, log_sd: stats.lognorm(log_sd, scale=math.exp(log_mean))),
@@ -68,13 +68,13 @@ LAWS: dict[str, tuple[Callable[..., Any], ...]] = {
 _SYNONYMS = {"gaussian": "normal", "categorical": "categories", "integers": "integer"}
 
 
-def named_law(dist: str, parameters: Mapping[str, Any]) -> Any:
-    """The law called ``dist``, in a form that ``Inputs`` takes."""
+def named_distribution(dist: str, parameters: Mapping[str, Any]) -> Any:
+    """The distribution called ``dist``, in a form that ``Inputs`` takes."""
     squeezed = "".join(filter(str.isalnum, dist.casefold()))
-    name = {own.replace("_", ""): own for own in LAWS}.get(squeezed) or _SYNONYMS.get(squeezed)
+    name = {own.replace("_", ""): own for own in DISTRIBUTIONS}.get(squeezed) or _SYNONYMS.get(squeezed)
     if name:
-        forms = [_arguments(form) for form in LAWS[name]]
-        build = LAWS[name][_matching_form(name, forms, parameters)]
+        forms = [_arguments(form) for form in DISTRIBUTIONS[name]]
+        build = DISTRIBUTIONS[name][_matching_form(name, forms, parameters)]
     else:
         build = _scipy_family(dist)
         shapes = dict.fromkeys(build.shapes.replace(" ", "").split(",") if build.shapes else (), True)
@@ -82,14 +82,14 @@ def named_law(dist: str, parameters: Mapping[str, Any]) -> Any:
         _matching_form(dist, [shapes | dict.fromkeys(placement, False)], parameters)
     values = _checked(parameters, positive=_POSITIVE if name else ("scale",))
     try:
-        law = build(**values)
-        valid = name == "categories" or not np.isnan(law.support()).any()
+        distribution = build(**values)
+        valid = name == "categories" or not np.isnan(distribution.support()).any()
     except ArithmeticError:
         valid = False
     if not valid:
         given = ", ".join(f"{key} = {value}" for key, value in parameters.items())
         raise PolyfidError(f"there is no {dist} distribution with {given}. Check the signs and ranges.")
-    return law
+    return distribution
 
 
 def _arguments(form: Callable[..., Any]) -> dict[str, bool]:
@@ -106,8 +106,12 @@ def _scipy_family(dist: str) -> Any:
     name = dist.strip().casefold().removeprefix("scipy.").removeprefix("stats.")
     if name in families:
         return families[name]
-    match = nearest(name, LAWS) or nearest(name, families, cutoff=0.8)
-    hint = f'Did you mean "{match}"?' if match else f"Use {quoted(LAWS, most=len(LAWS))}, or a name from scipy.stats."
+    match = nearest(name, DISTRIBUTIONS) or nearest(name, families, cutoff=0.8)
+    hint = (
+        f'Did you mean "{match}"?'
+        if match
+        else f"Use {quoted(DISTRIBUTIONS, most=len(DISTRIBUTIONS))}, or a name from scipy.stats."
+    )
     raise PolyfidError(f'"{dist}" is not a known distribution. {hint}')
 
 

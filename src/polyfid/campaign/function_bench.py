@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from polyfid.arrays import Array
+from polyfid.campaign.journal import Journal
+from polyfid.campaign.stored import StoredBench
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.runs import Runs
@@ -15,12 +17,10 @@ from polyfid.runner.dispatch import Dispatcher
 from polyfid.runner.fingerprints import fingerprint
 from polyfid.runner.function_ledger import FunctionLedger, positions
 from polyfid.runner.level import Level
+from polyfid.runner.points import to_coded, to_points
 from polyfid.runner.record import Point
 from polyfid.runner.store import RunStore
 from polyfid.runner.workers import Workers
-from polyfid.study.budget.journal import Journal
-from polyfid.study.budget.stored import StoredBench
-from polyfid.study.points import to_coded, to_points
 
 
 class FunctionBench(StoredBench[FunctionLedger]):

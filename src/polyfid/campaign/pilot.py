@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from polyfid.arrays import Array
+from polyfid.campaign.accounts import Accounts
+from polyfid.campaign.planning import FEWEST_RUNS, untried
+from polyfid.campaign.state import MOST_RUNS_A_LEVEL, TOO_RISKY, PlanningState
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.runs import Runs
-from polyfid.study.budget.accounts import Accounts
-from polyfid.study.budget.planning import FEWEST_RUNS, untried
-from polyfid.study.budget.situation import MOST_RUNS_A_LEVEL, TOO_RISKY, Situation
 
 _TOP_SHARE, _CHEAP_SHARE = 0.25, 0.025
 _MOST_TOP_RUNS = 10
@@ -56,12 +56,12 @@ def pilot_points(inputs: Inputs, tables: list[Runs], sizes: Array, seed: int) ->
     return [untried(distinct[len(table) :], table.X)[:size] for table, size in zip(tables, sizes, strict=True)]
 
 
-def checking_points(situation: Situation, count: int, seed: int) -> list[Array]:
+def checking_points(state: PlanningState, count: int, seed: int) -> list[Array]:
     """Up to ``count`` further points of the sequence for the top level, and for the others where they lack them."""
-    tables, top = situation.tables, len(situation.tables) - 1
+    tables, top = state.tables, len(state.tables) - 1
     count = min(count, MOST_RUNS_A_LEVEL - len(tables[top]))
     if count <= 0:
         return [table.X[:0] for table in tables]
-    (X,) = pilot_points(situation.inputs, tables[top:], np.array([2 * count]), seed)
-    X = X[situation.risk(X, top) < TOO_RISKY][:count] if len(X) else X
+    (X,) = pilot_points(state.inputs, tables[top:], np.array([2 * count]), seed)
+    X = X[state.risk(X, top) < TOO_RISKY][:count] if len(X) else X
     return [untried(X, table.X) for table in tables]

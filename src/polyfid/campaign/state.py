@@ -9,10 +9,10 @@ from scipy.special import ndtr
 from sklearn.ensemble import ExtraTreesRegressor
 
 from polyfid.arrays import Array
+from polyfid.campaign.terms import Goal
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.runs import Runs, Task
 from polyfid.regression.inner_product import InnerProduct
-from polyfid.study.budget.terms import Goal
 
 # No input is run beyond this many standard normal deviations.
 FARTHEST_SCORE = 4.4
@@ -46,7 +46,7 @@ class Plan:
 
 
 @dataclass(frozen=True, eq=False)
-class Situation:
+class PlanningState:
     """The levels in use, cheapest first. ``tables`` hold the goal's outputs, with NaN for failed runs."""
 
     inputs: Inputs
@@ -61,7 +61,7 @@ class Situation:
         *cheap, top = (replace(table.complete(), weights=None) for table in self.tables)
         return Task(self.inputs, top, tuple(cheap), self.inner_product)
 
-    def within_reach(self, X: Array) -> Array:
+    def within_range(self, X: Array) -> Array:
         """(n,): whether no input lies far out in a tail."""
         return np.abs(self.inputs.to_scores(X)).max(axis=1) <= FARTHEST_SCORE
 

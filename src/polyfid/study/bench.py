@@ -1,20 +1,19 @@
 """A study's simulators as those of a campaign."""
 
 from polyfid.arrays import Array
+from polyfid.campaign.loop import CampaignLoop
+from polyfid.campaign.stored import StoredBench
 from polyfid.models.runs import Runs
 from polyfid.runner.ledger import Ledger
 from polyfid.runner.record import Point
-from polyfid.study.budget.journal import Journal
-from polyfid.study.budget.loop import Spender
-from polyfid.study.budget.stored import StoredBench
 from polyfid.study.file import BudgetSettings
 from polyfid.study.session import Session
 
 
-def spend_through_store(session: Session, budget: BudgetSettings) -> Spender:
+def spend_through_store(session: Session, budget: BudgetSettings) -> CampaignLoop:
     """Finish any batch that was interrupted, and carry on."""
     bench, file = StudyBench(session), session.definition.file
-    spender = Spender(
+    campaign = CampaignLoop(
         bench,
         session.inputs,
         budget.terms,
@@ -23,10 +22,10 @@ def spend_through_store(session: Session, budget: BudgetSettings) -> Spender:
         method=budget.method,
         failure_codes=file.failure_codes,
     )
-    spender.spend()
+    campaign.spend()
     bench.journal.finished = True
     bench.remember()
-    return spender
+    return campaign
 
 
 class StudyBench(StoredBench[Ledger]):
@@ -35,7 +34,7 @@ class StudyBench(StoredBench[Ledger]):
     def __init__(self, session: Session) -> None:
         ledgers, definition = list(session.ledgers.values()), session.definition
         costs = [ledger.simulator.settings.cost for ledger in ledgers]
-        super().__init__(ledgers, costs, session.dispatcher, Journal.of(definition), definition.home)
+        super().__init__(ledgers, costs, session.dispatcher, definition.read_journal(), definition.home)
         self._session = session
         self.output_names = list(session.columns)
         self.flat = len(self.output_names) == 1

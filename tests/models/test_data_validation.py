@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import polyfid as pf
-from polyfid.models.intake import take_in
+from polyfid.models.data_validation import validate_data
 
 CUBE = pf.Inputs(dict.fromkeys("abc", stats.uniform()))
 X = CUBE.sample(40, method="random", seed=3)
@@ -29,7 +29,7 @@ def plane():
 
 
 def taken(y, codes=None):
-    return take_in(X, y, None, None, (), None, codes)
+    return validate_data(X, y, None, None, (), None, codes)
 
 
 def marked(y, codes):
@@ -90,9 +90,9 @@ def test_a_column_of_curves(form):
     ],
 )
 def test_plain_failure_codes_are_failed_runs(y, codes):
-    intake = taken(marked(y, codes))
-    np.testing.assert_array_equal(intake.failed[-1], X[sorted(codes)])
-    assert "mark a failed run" in intake.notes[0]
+    validated = taken(marked(y, codes))
+    np.testing.assert_array_equal(validated.failed[-1], X[sorted(codes)])
+    assert "mark a failed run" in validated.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -132,8 +132,8 @@ def test_doubtful_values_are_refused_until_the_user_says(y, codes):
     ],
 )
 def test_real_results_are_kept(y):
-    intake = taken(y)
-    assert not intake.notes and np.array_equal(intake.task.runs.Y.ravel(), y.ravel())
+    validated = taken(y)
+    assert not validated.notes and np.array_equal(validated.task.runs.Y.ravel(), y.ravel())
 
 
 def test_codes_in_cheap_and_held_out_runs():
@@ -190,7 +190,7 @@ def test_levels_may_cover_different_parts_of_the_inputs():
 
     scaler = preprocessing.StandardScaler().fit(X[:12])
     for cheap, top in [(X, 0.4 + 0.1 * X[:12]), (0.5 * X, X[:12]), map(scaler.transform, (X, X[:12]))]:
-        assert len(take_in(top, truth(top), None, None, [(cheap, truth(cheap))], None).task.cheap[0]) == 40
+        assert len(validate_data(top, truth(top), None, None, [(cheap, truth(cheap))], None).task.cheap[0]) == 40
 
 
 def test_fits_in_threads_leave_the_process_as_it_was():

@@ -6,10 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from polyfid.analysis.input_distribution import InputDistribution
 from polyfid.analysis.integration import Estimate, exactly, integrate
-from polyfid.analysis.law import AskedLaw
-from polyfid.analysis.plausible import DRAWS, bounds, plausible_for, points_for_alternatives, range_of, with_assumption
-from polyfid.analysis.question import OutputFunction, Outputs, Question, output_positions
+from polyfid.analysis.posterior_draws import (
+    DRAWS,
+    bounds,
+    draws_for,
+    points_for_alternatives,
+    range_of,
+    with_assumption,
+)
+from polyfid.analysis.quantity_of_interest import OutputFunction, Outputs, QuantityOfInterest, output_positions
 from polyfid.analysis.spectrum import Spectrum, spectrum_of
 from polyfid.analysis.tails import Tails, inspect_tails
 from polyfid.analysis.wording import MOST_PRINTED, printed, table, with_interval
@@ -27,7 +34,7 @@ class Moments:
     names: tuple[str, ...]
     mean: Any
     variance: Any
-    _question: Question
+    _qoi: QuantityOfInterest
     _spectrum: Spectrum | None
     _estimate: Estimate
     _tails: Tails
@@ -43,10 +50,10 @@ class Moments:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self._tails.missing, *self._tails.notes, *self._beyond_the_runs(), *self._question.notes)
+        return (*self._tails.missing, *self._tails.notes, *self._beyond_the_runs(), *self._qoi.notes)
 
     def _beyond_the_runs(self) -> list[str]:
-        observed, std = self._question.observed, np.sqrt(np.atleast_1d(self.variance))
+        observed, std = self._qoi.observed, np.sqrt(np.atleast_1d(self.variance))
         span = np.fmax.reduce(observed, axis=0) - np.fmin.reduce(observed, axis=0)
         wild = np.flatnonzero((span > 0) & (span < std) & (std < np.inf))
         return [
@@ -68,35 +75,35 @@ class Moments:
         return self._shaped(np.sqrt(self._bounds[:, 1]))
 
     def _shaped(self, pair: Array) -> tuple[Any, Any]:
-        return self._question.shaped(pair[0]), self._question.shaped(pair[1])
+        return self._qoi.shaped(pair[0]), self._qoi.shaped(pair[1])
 
     @cached_property
     def _bounds(self) -> Array:
         """(lower and upper, mean and variance, k)."""
-        question, tails = self._question, self._tails
-        plausible = plausible_for(question)
-        (X, weights), ranges = question.sample_with_tails(plausible.points()), np.empty((2, 2, len(question)))
+        qoi, tails = self._qoi, self._tails
+        draws = draws_for(qoi)
+        (X, weights), ranges = qoi.sample_with_tails(draws.points()), np.empty((2, 2, len(qoi)))
         # Beyond the runs, a heavy tail would blow up the error. The tails' own allowance stands for it.
         X = X.clip(*tails.edges)
-        values = question(X)
+        values = qoi(X)
         means = weights @ values
-        for process, columns, scales in plausible.sources:
-            smooth, rest, shares = process(X, values)
+        for process, columns, scales in draws.sources:
+            smooth, rest, rest_weights = process(X, values)
             shifts = weights @ smooth
-            ranges[:, 0, columns] = np.outer(range_of(shifts, question.level), scales)
+            ranges[:, 0, columns] = np.outer(range_of(shifts, qoi.level), scales)
             # A least-squares fit overstates the variance by that of its error, and a posterior mean understates it.
             own = weights @ (smooth - shifts) ** 2
-            gained = np.where(shares > 0, own + weights @ rest * shares, -own)
+            gained = np.where(rest_weights > 0, own + weights @ rest * rest_weights, -own)
             for part in row_blocks(len(columns), DRAWS):
                 scale = scales[part, None]
                 weighted = (values[:, columns[part]] - means[columns[part]]).T * weights
                 changes = 2 * scale * (weighted @ smooth) + scale**2 * gained
-                ranges[:, 1, columns[part]] = range_of(changes, question.level)
+                ranges[:, 1, columns[part]] = range_of(changes, qoi.level)
         ranges[:, 0] = np.abs(ranges[:, 0]) + tails.mean_beyond
         ranges[:, 1] = np.abs(ranges[:, 1]) + tails.variance_beyond
-        normals = question.normals(points_for_alternatives(question))
-        ranges = with_assumption(ranges, question, partial(_moments_at, normals))
-        result = np.array(bounds(self._estimate, ranges, question.level))
+        normals = qoi.normals(points_for_alternatives(qoi))
+        ranges = with_assumption(ranges, qoi, partial(_moments_at, normals))
+        result = np.array(bounds(self._estimate, ranges, qoi.level))
         # However rough the surrogate, its error cannot take away more variance than there is.
         variance = self._estimate.value[1]
         lost = np.divide(variance - result[0, 1], variance, out=np.zeros_like(variance), where=variance > 0)
@@ -118,8 +125,8 @@ class Moments:
         estimate, variance = self._covariance(rows, columns), self._estimate.value[1]
         std, (lower, upper) = np.sqrt(variance), self._bounds[:, 1]
         error = np.maximum(np.sqrt(upper) - std, std - np.sqrt(lower))
-        reach = np.outer((std + error)[rows], (std + error)[columns]) - np.outer(std[rows], std[columns])
-        lower, upper = bounds(estimate, np.array([reach, reach]), self._question.level)
+        half_width = np.outer((std + error)[rows], (std + error)[columns]) - np.outer(std[rows], std[columns])
+        lower, upper = bounds(estimate, np.array([half_width, half_width]), self._qoi.level)
         return self._block(lower, first, second), self._block(upper, first, second)
 
     def _block_positions(self, first: Outputs, second: Outputs) -> tuple[Array, Array]:
@@ -136,25 +143,25 @@ class Moments:
         return values[0 if np.isscalar(first) else slice(None), 0 if np.isscalar(second) else slice(None)]
 
     def _covariance(self, rows: Array, columns: Array) -> Estimate:
-        question, (mean, variance) = self._question, self._estimate.value
+        qoi, (mean, variance) = self._qoi, self._estimate.value
         if self._spectrum is not None:
             coef = self._spectrum.coef
             estimate = exactly((coef[:, rows].T * self._spectrum.varying) @ coef[:, columns])
         else:
 
             def average(Z: Array) -> Array:
-                values = question(question.from_normal(Z)) - mean
+                values = qoi(qoi.from_normal(Z)) - mean
                 return values[:, rows].T @ values[:, columns] / len(Z)
 
             tolerance = 2 * _TOLERANCE * np.sqrt(np.outer(variance[rows], variance[columns]))
-            most = question.affordable(1 + len(rows) * len(columns) // (100 * len(question)))
+            most = qoi.affordable(1 + len(rows) * len(columns) // (100 * len(qoi)))
             estimate = integrate(
                 average,
-                len(question.law),
+                len(qoi.distribution),
                 tolerance=lambda _: tolerance,
                 most=most,
-                width=len(question),
-                seed=question.seed,
+                width=len(qoi),
+                seed=qoi.seed,
             )
         missing = self._tails.no_variance
         estimate.value[missing[rows]] = estimate.value[:, missing[columns]] = np.nan
@@ -175,13 +182,13 @@ class Moments:
             [["those that vary most" * (len(std) > MOST_PRINTED), "mean", "standard deviation"], *rows],
             len(self.names) - MOST_PRINTED,
         )
-        return printed(lines, self._question.level, self.notes)
+        return printed(lines, self._qoi.level, self.notes)
 
 
 def moments(
     model: Any,
     *,
-    inputs: AskedLaw = None,
+    inputs: InputDistribution = None,
     output: Outputs = None,
     function: OutputFunction = None,
     level: float = 0.95,
@@ -190,40 +197,41 @@ def moments(
 ) -> Moments:
     """The mean, variance and covariance of a fitted model's outputs.
 
-    ``inputs`` is another law than the fitted one, or "runs" for that of the runs. ``output`` picks outputs by name or
-    position. ``function`` maps their vector to the one number that is asked about, as ``numpy.max`` does. ``level`` is
-    the intervals' probability. ``effort`` scales the most points that are sampled where no formula applies.
+    ``inputs`` is another distribution than the fitted one, or "runs" for that of the runs. ``output`` picks outputs by
+    name or position. ``function`` maps their vector to the one number that is asked about, as ``numpy.max`` does.
+    ``level`` is the intervals' probability. ``effort`` scales the most points that are sampled where no formula
+    applies.
     """
-    return moments_of(Question(model, inputs, output, function, level, effort, seed))
+    return moments_of(QuantityOfInterest(model, inputs, output, function, level, effort, seed))
 
 
-def moments_of(question: Question) -> Moments:
-    tails = inspect_tails(question)
-    spectrum = spectrum_of(question)
-    estimate = _sampled(question) if spectrum is None else exactly(np.array([spectrum.mean, spectrum.variance]))
+def moments_of(qoi: QuantityOfInterest) -> Moments:
+    tails = inspect_tails(qoi)
+    spectrum = spectrum_of(qoi)
+    estimate = _sampled(qoi) if spectrum is None else exactly(np.array([spectrum.mean, spectrum.variance]))
     for note in tails.missing:
         warn(note, stacklevel=3)
-    mean = question.shaped(np.where(tails.no_mean, np.nan, estimate.value[0]))
-    variance = question.shaped(np.where(tails.no_variance, np.inf, estimate.value[1]))
-    return Moments(question.names, mean, variance, question, spectrum, estimate, tails)
+    mean = qoi.shaped(np.where(tails.no_mean, np.nan, estimate.value[0]))
+    variance = qoi.shaped(np.where(tails.no_variance, np.inf, estimate.value[1]))
+    return Moments(qoi.names, mean, variance, qoi, spectrum, estimate, tails)
 
 
-def _moments_at(normals: Array, question: Question) -> Array:
-    values = question(question.from_normal(normals))
+def _moments_at(normals: Array, qoi: QuantityOfInterest) -> Array:
+    values = qoi(qoi.from_normal(normals))
     return np.array([values.mean(axis=0), values.var(axis=0)])
 
 
-def _sampled(question: Question) -> Estimate:
+def _sampled(qoi: QuantityOfInterest) -> Estimate:
     def average(Z: Array) -> Array:
-        values = question(question.from_normal(Z)) - question.centre
+        values = qoi(qoi.from_normal(Z)) - qoi.centre
         return np.array([values.mean(axis=0), np.einsum("ij,ij->j", values, values) / len(Z)])
 
     return integrate(
         average,
-        len(question.law),
-        finish=lambda sums: np.array([question.centre + sums[0], np.maximum(sums[1] - sums[0] ** 2, 0)]),
-        tolerance=lambda found: _TOLERANCE / question.effort * np.array([np.sqrt(found[1]), 2 * found[1]]),
-        most=question.affordable(2),
-        width=len(question),
-        seed=question.seed,
+        len(qoi.distribution),
+        finish=lambda sums: np.array([qoi.centre + sums[0], np.maximum(sums[1] - sums[0] ** 2, 0)]),
+        tolerance=lambda found: _TOLERANCE / qoi.effort * np.array([np.sqrt(found[1]), 2 * found[1]]),
+        most=qoi.affordable(2),
+        width=len(qoi),
+        seed=qoi.seed,
     )

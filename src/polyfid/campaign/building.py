@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from polyfid.campaign.function_bench import FunctionBench
+from polyfid.campaign.loop import CampaignLoop
+from polyfid.campaign.terms import Budget, Goal
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.failure_codes import listed_codes
@@ -19,9 +22,6 @@ from polyfid.runner.cluster import workers_on
 from polyfid.runner.executors import InPlace
 from polyfid.runner.level import Level
 from polyfid.runner.store import RunStore
-from polyfid.study.budget.function_bench import FunctionBench
-from polyfid.study.budget.loop import Spender
-from polyfid.study.budget.terms import Budget, Goal
 
 
 def build(
@@ -44,7 +44,7 @@ def build(
 
     ``budget`` is in the unit of the levels' costs (top-level runs if none has one), or a wall time such as "2 h".
     ``target_error``, a share of the standard deviation, may end the campaign sooner. ``goal`` is "accuracy",
-    "minimum", "maximum", or "limit" for the probability that ``output`` passes ``limit``. ``method`` is "sequential"
+    "minimum", "maximum", or "limit" for the probability that ``output`` exceeds ``limit``. ``method`` is "sequential"
     or "multilevel" to insist on a planner. ``failure_codes`` is as for ``fit``.
 
     A function is called with one row at a time, in this process or on ``executor``. A run that raises, returns NaN or
@@ -67,9 +67,11 @@ def build(
     workers = workers_on(InPlace() if executor is None else executor)
     with closing(workers), RunStore(home, write=True) as kept:
         bench = FunctionBench(levels, inputs, norm, kept, workers, [terms, aim, method, seed])
-        spender = Spender(bench, inputs, terms, aim, seed=seed, method=method, inner_product=norm, failure_codes=codes)
-        spender.spend()
-        return spender.model()
+        campaign = CampaignLoop(
+            bench, inputs, terms, aim, seed=seed, method=method, inner_product=norm, failure_codes=codes
+        )
+        campaign.spend()
+        return campaign.model()
 
 
 def _checked_levels(levels: Any) -> Sequence[Level]:

@@ -12,38 +12,38 @@ from polyfid.inputs.columns import as_array, as_pandas, is_frame
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import LOGARITHMIC
 from polyfid.models.assumed import assumption_of
+from polyfid.models.data_validation import ValidatedData
 from polyfid.models.failure_codes import telling_inputs
-from polyfid.models.intake import Intake
 from polyfid.models.outcome import Fit
 from polyfid.models.runs import Runs, level_phrase
 from polyfid.models.summary import counted
 
-_PLAUSIBLE_SCORE = 4.5
+_FARTHEST_SCORE = 4.5
 _DECADES = 10  # a range this wide is judged by ratio, if the runs are spread that way
 
 
-def notes_on_runs(intake: Intake) -> tuple[str, ...]:
-    """Notes for the summary. Those that put the fit in doubt are warnings too."""
-    task, notes, doubts = intake.task, [], list(intake.notes)
-    for place, (level, failed) in enumerate(zip((*task.cheap, task.runs), intake.failed, strict=True)):
+def notes_on_runs(validated: ValidatedData) -> tuple[str, ...]:
+    """Notes for the summary. Those that undermine the fit are warnings too."""
+    task, notes, warnings = validated.task, [], list(validated.notes)
+    for place, (level, failed) in enumerate(zip((*task.cheap, task.runs), validated.failed, strict=True)):
         if not isinstance(level, Runs):
             continue
         where = f" of {level_phrase(task.level_names[place])}" if task.cheap else ""
         if len(failed):
             notes.append(f"{counted(len(failed), 'failed run')}{where} left out (no output).")
             if region := _region_of(failed, level.X, task.inputs):
-                doubts.append(f"The failed runs{where} fill a region, where the model is a guess: {region}.")
+                warnings.append(f"The failed runs{where} fill a region, where the model is a guess: {region}.")
         if partial := int(np.isnan(level.Y).any(axis=1).sum()):
             notes.append(f"{counted(partial, 'run')}{where} with only some outputs: left out of the others.")
-        doubts += _strays(level, task.inputs, where)
+        warnings += _strays(level, task.inputs, where)
         if level is not task.runs:
-            doubts += _disjoint_ranges(level, task.runs, task.inputs, where)
+            warnings += _disjoint_ranges(level, task.runs, task.inputs, where)
             if len(level) + len(failed) < len(task.runs):
                 cheap, top = level_phrase(task.level_names[place], capital=True), level_phrase(task.level_names[-1])
                 notes.append(f"{cheap} has fewer runs than {top}. Check that they are not swapped.")
-    for doubt in doubts:
-        warn(doubt, stacklevel=3)
-    return (*notes, *doubts)
+    for warning in warnings:
+        warn(warning, stacklevel=3)
+    return (*notes, *warnings)
 
 
 def _region_of(failed: Array, good: Array, inputs: Inputs) -> str:
@@ -86,7 +86,7 @@ def _all_within(X: Array, low: Array, high: Array) -> bool:
     return within
 
 
-class Gate:
+class PointValidator:
     """Checks points for prediction: it refuses impossible ones, and warns of those outside ``limits``."""
 
     def __init__(self, fit: Fit) -> None:
@@ -109,21 +109,21 @@ class Gate:
                 by_ratio = high[j] > _DECADES * low[j] and low[j] > least > 0
                 lower[j], upper[j] = least if by_ratio else min(lower[j], least), max(upper[j], most)
         lower = np.where(is_clear_of_zero, np.maximum(lower, low / 20 * (count > 7)), lower)
-        plausible = fit.inputs.from_scores(np.outer([-_PLAUSIBLE_SCORE, _PLAUSIBLE_SCORE], np.ones(len(low))))
+        extremes = fit.inputs.from_scores(np.outer([-_FARTHEST_SCORE, _FARTHEST_SCORE], np.ones(len(low))))
         if not fit.inputs.assumed:
-            slack = 1e-4 * (plausible[1] - plausible[0])
-            lower = np.fmin(lower, plausible[0] - slack * (plausible[0] < low))
-            upper = np.fmax(upper, plausible[1] + slack)
-            least = np.fmin(low, plausible[0])
+            slack = 1e-4 * (extremes[1] - extremes[0])
+            lower = np.fmin(lower, extremes[0] - slack * (extremes[0] < low))
+            upper = np.fmax(upper, extremes[1] + slack)
+            least = np.fmin(low, extremes[0])
             lower = np.where(least > 1e-3 * np.abs(high), np.maximum(lower, least / 2), lower)
         for j, marginal in enumerate(fit.inputs.marginals):
             if marginal.variable_map.kind == LOGARITHMIC:
-                lower[j] = max(min(low[j], plausible[0, j]) / 1.5, np.nextafter(marginal.variable_map.origin, np.inf))
+                lower[j] = max(min(low[j], extremes[0, j]) / 1.5, np.nextafter(marginal.variable_map.origin, np.inf))
             if marginal.labels is not None:
                 lower[j], upper[j] = marginal.support
         return lower, upper
 
-    def admit(self, X: Any, model: str) -> Array:
+    def validate(self, X: Any, model: str) -> Array:
         """Users' points as coded ones."""
         X = X if type(X) is np.ndarray else as_pandas(X)
         if self._numeric:

@@ -9,7 +9,6 @@ from polyfid.archive.atomic import atomic_write
 from polyfid.errors import PolyfidError
 from polyfid.runner.fingerprints import fingerprint
 from polyfid.runner.record import Point
-from polyfid.study.definition import Definition
 
 _NAME = "campaign.json"
 
@@ -25,13 +24,6 @@ class Journal(BaseModel):
     planner: str = "pilot"
     batch: dict[str, list[Point]] = {}
     finished: bool = False
-
-    @classmethod
-    def of(cls, definition: Definition) -> "Journal":
-        levels, budget = definition.levels, definition.file.budget
-        costs = [level.simulator.settings.cost for level in levels.values()]
-        subject = [[name, level.design, level.reading.key] for name, level in levels.items()]
-        return cls.read(definition.home, subject, [budget and budget.model_dump(), costs])
 
     @classmethod
     def read(cls, home: Path | None, subject: Any, terms: Any) -> "Journal":

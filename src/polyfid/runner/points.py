@@ -10,14 +10,16 @@ from polyfid.inputs import Inputs
 from polyfid.inputs.marginals import Discrete, Marginal
 from polyfid.runner.record import Point
 
-# An input with no bound counts as plausible up to this many standard normal deviations.
+# An input with no bound is in range up to this many standard normal deviations.
 _FARTHEST_SCORE = 4.5
 
 
 def _plain(marginal: Marginal, column: Array) -> list[Any]:
     if marginal.labels is not None:
         return [marginal.labels[code] for code in column.astype(int)]
-    whole = not (marginal.values % 1).any() if isinstance(marginal, Discrete) else marginal.law.family == "randint"
+    whole = (
+        not (marginal.values % 1).any() if isinstance(marginal, Discrete) else marginal.distribution.family == "randint"
+    )
     return [int(value) if whole and value.is_integer() else value + 0.0 for value in column.tolist()]
 
 
@@ -40,7 +42,7 @@ def to_coded(inputs: Inputs, points: Sequence[Point]) -> Array:
     return X
 
 
-def plausible(inputs: Inputs, X: Array) -> Array:
+def in_range(inputs: Inputs, X: Array) -> Array:
     """For each cell of coded ``X``, whether its input's distribution could well give that value."""
     inside = np.empty(X.shape, dtype=bool)
     for verdict, column, marginal in zip(inside.T, X.T, inputs.marginals, strict=True):

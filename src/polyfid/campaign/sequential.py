@@ -7,21 +7,21 @@ from scipy import stats
 from scipy.linalg import blas
 
 from polyfid.arrays import Array
+from polyfid.campaign import candidates
+from polyfid.campaign.planning_model import PlanningModel
+from polyfid.campaign.state import MOST_RUNS_A_LEVEL, TOO_RISKY, Allowance, Plan, PlanningState
+from polyfid.campaign.telescoping import scored_levels
 from polyfid.models.predictors.base import Predictor
 from polyfid.models.runs import Lookup
-from polyfid.study.budget import pools
-from polyfid.study.budget.planning_model import PlanningModel
-from polyfid.study.budget.situation import MOST_RUNS_A_LEVEL, TOO_RISKY, Allowance, Plan, Situation
-from polyfid.study.budget.telescoping import scored_levels
 
 MOST_OUTPUTS = 3
-_POOL = 640
+_CANDIDATES = 640
 _MOST_PICKS = 200
 _REVISITED = 64
 
 
 class _Covariance:
-    """The covariance that one level's own part adds to the top level in the pool, as runs are assumed there."""
+    """The covariance that one level's own part adds to the top level at the candidates, as runs are assumed there."""
 
     def __init__(self, part: Predictor, factor: float, X: Array, weights: Array) -> None:
         self._covariance = np.asfortranarray(factor * part.covariance(X, X, 0))
@@ -35,7 +35,7 @@ class _Covariance:
         return self._covariance.diagonal().clip(0)
 
     def gains(self) -> Array:
-        """The fall in the weighted variance from a run at each point. Its own weight would only be the pool's luck."""
+        """The fall in the weighted variance from a run at each point. Its own weight would only be sampling luck."""
         variance = self.variance
         gains = (self._squares - 0.8 * self._weights * variance**2) / (variance + self._noise)
         return gains.clip(0, self._weights @ variance)
@@ -48,28 +48,28 @@ class _Covariance:
             self._covariance = blas.dger(-1.0, column, column, a=self._covariance, overwrite_a=1)
 
 
-def plan_sequentially(situation: Situation, allowance: Allowance) -> Plan:
-    task, goal = situation.task, situation.goal
+def plan_sequentially(state: PlanningState, allowance: Allowance) -> Plan:
+    task, goal = state.task, state.goal
     tables = scored_levels(task)
     if goal.limit is not None:
         limit = (goal.limit - task.runs.Y.mean()) / (task.runs.spread[0] or 1.0)
-        situation = replace(situation, goal=replace(goal, limit=float(limit)))
+        state = replace(state, goal=replace(goal, limit=float(limit)))
     outputs = np.arange(min(tables[0].Y.shape[1], MOST_OUTPUTS))[:, None]
-    models = [PlanningModel.of(situation.inputs, [table.outputs(column) for table in tables]) for column in outputs]
-    top, (typical, shares) = models[0].top, pools.everywhere(situation, _POOL)
-    error = float(np.sqrt(sum(shares @ model.top.variance(typical)[:, 0] for model in models)))
-    spread = np.sqrt(error**2 + sum(_variance(model.top.mean(typical)[:, 0], shares) for model in models))
-    X, weights = typical, shares
+    models = [PlanningModel.of(state.inputs, [table.outputs(column) for table in tables]) for column in outputs]
+    top, (typical, typical_weights) = models[0].top, candidates.everywhere(state, _CANDIDATES)
+    error = float(np.sqrt(sum(typical_weights @ model.top.variance(typical)[:, 0] for model in models)))
+    spread = np.sqrt(error**2 + sum(_variance(model.top.mean(typical)[:, 0], typical_weights) for model in models))
+    X, weights = typical, typical_weights
     if goal.sign:
-        X = pools.near_optimum(situation, top, _POOL)
+        X = candidates.near_optimum(state, top, _CANDIDATES)
         weights = np.full(len(X), 1 / len(X))
     elif goal.limit is not None:
-        X, weights = pools.near_limit(situation, top, error, _POOL)
+        X, weights = candidates.near_limit(state, top, error, _CANDIDATES)
     # A point that the cheapest level has seen costs less at the others.
     seen = tables[0].X[-_REVISITED:][: _REVISITED * (len(tables) > 1)]
     X, weights = np.vstack([X, seen]), np.pad(weights, (0, len(seen)))
     rows = np.sort(np.unique(X, axis=0, return_index=True)[1])
-    batch = _Batch(situation, models, X[rows], np.bincount(Lookup(X[rows])(X), weights, len(rows)))
+    batch = _Batch(state, models, X[rows], np.bincount(Lookup(X[rows])(X), weights, len(rows)))
     if goal.sign:
         batch.seek_optimum(goal.sign * top.mean(batch.X)[:, 0], (goal.sign * tables[-1].Y).min(), allowance)
     else:
@@ -85,24 +85,24 @@ def _variance(values: Array, weights: Array) -> float:
 def _improvement(gaps: Array, variances: Array) -> Array:
     """The expected improvement of a Student variable whose mean lies ``gaps`` below the best so far."""
     deviations = np.sqrt(variances) + 1e-100
-    scores, freedom = (gaps / deviations).clip(-1e30, 1e30), 8
-    density = (freedom + scores**2) / (freedom - 1) * stats.t.pdf(scores, freedom)
-    return np.maximum(gaps * stats.t.cdf(scores, freedom) + deviations * density, np.maximum(gaps, 0))
+    scores, degrees_of_freedom = (gaps / deviations).clip(-1e30, 1e30), 8
+    density = (degrees_of_freedom + scores**2) / (degrees_of_freedom - 1) * stats.t.pdf(scores, degrees_of_freedom)
+    return np.maximum(gaps * stats.t.cdf(scores, degrees_of_freedom) + deviations * density, np.maximum(gaps, 0))
 
 
 class _Batch:
-    """A run at some level brings with it the runs at that point of all levels below. Arrays are (levels, pool)."""
+    """A run at some level brings the runs at that point of all levels below. Arrays are (levels, candidates)."""
 
-    def __init__(self, situation: Situation, models: list[PlanningModel], X: Array, weights: Array) -> None:
-        self.X, self._costs, levels = X, situation.costs, range(len(situation.tables))
+    def __init__(self, state: PlanningState, models: list[PlanningModel], X: Array, weights: Array) -> None:
+        self.X, self._costs, levels = X, state.costs, range(len(state.tables))
         self._covariances = [
             [_Covariance(b.parts[k], b.gains[k], X, weights) for b in models if b.gains[k]] for k in levels
         ]
-        risks = np.array([situation.risk(X, level) for level in levels])
+        risks = np.array([state.risk(X, level) for level in levels])
         self._chances = (1 - risks) ** 2
-        self._open = np.array([Lookup(table.X)(X) < 0 for table in situation.tables])
+        self._open = np.array([Lookup(table.X)(X) < 0 for table in state.tables])
         self._open &= risks <= np.maximum(TOO_RISKY, np.quantile(risks, 0.1, axis=1, keepdims=True))
-        self._open &= np.array([[len(table) < MOST_RUNS_A_LEVEL] for table in situation.tables])
+        self._open &= np.array([[len(table) < MOST_RUNS_A_LEVEL] for table in state.tables])
         self._chosen: list[list[int]] = [[] for _ in levels]
         self._spent = 0.0
 

@@ -38,7 +38,7 @@ _LARGEST_OUTPUT = 1e70  # its fourth power must be a float
 
 
 @dataclass(frozen=True, eq=False)
-class Intake:
+class ValidatedData:
     task: Task
     """Runs that lack only some outputs are still in it, with NaN."""
     output_names: tuple[str, ...]
@@ -59,7 +59,7 @@ class _Table:
     weights: Array | None
 
 
-def take_in(
+def validate_data(
     X: Any,
     y: Any,
     weights: Any,
@@ -68,7 +68,7 @@ def take_in(
     inner_product: Any,
     failure_codes: Sequence[float] | None = (),
     level_name: str | None = None,
-) -> Intake:
+) -> ValidatedData:
     """``failure_codes`` are the outputs that mark a failed run; None has them found."""
     X, y, weights = as_pandas(X), as_pandas(y), as_pandas(weights)
     inputs = Inputs(inputs) if isinstance(inputs, Mapping) else inputs
@@ -131,7 +131,7 @@ def take_in(
                 require_untransformed(tried, inputs, roles[place])
         failures.append(lost)
     task = Task(inputs, runs, tuple(cheap), _inner_product(inner_product, len(output_names)), level_names)
-    return Intake(task, output_names, named, flat, (*failures, failed), tuple(notes))
+    return ValidatedData(task, output_names, named, flat, (*failures, failed), tuple(notes))
 
 
 def levels_in(low: Any) -> list[Any]:
@@ -219,14 +219,14 @@ def _weights(given: Any, rows: int) -> Array:
 def _inputs_from(names: list[str], tables: list[_Table]) -> Inputs:
     if len(set(names)) < len(names):
         locate_names(names, names)
-    laws = {}
+    distributions = {}
     for position, name in enumerate(names):
         sources = [table for table in tables if table.columns[position] is not None]
         columns = [table.columns[position] for table in sources]
         is_text = any(column.dtype.kind not in "biuf" for column in columns)
         ranks = [stats.rankdata(np.nan_to_num(table.Y[:, 0])) / len(table.Y) for table in sources if is_text]
-        laws[name] = marginal_from_data(columns, name, np.concatenate(ranks or [[]]))
-    return Inputs(laws, assumed=True)
+        distributions[name] = marginal_from_data(columns, name, np.concatenate(ranks or [[]]))
+    return Inputs(distributions, assumed=True)
 
 
 def _runs(
