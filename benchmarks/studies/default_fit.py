@@ -78,7 +78,7 @@ def honesty():
             trial = Trial(name)
             for model in map(trial.fit, trial.designs(factor * runs, 10)):
                 lower, upper = model.predict_interval(trial.test)
-                ratios.append(model.loo_error_ / trial.error(model.predict))
+                ratios.append(model.error_ / trial.error(model.predict))
                 covered.append(np.mean((lower <= trial.truth) & (trial.truth <= upper)))
         shares = np.mean(np.abs(np.log2(ratios)) < 1), np.mean(np.less(ratios, 0.5)), np.mean(covered)
         span = f"{factor * min(CASES.values())} to {factor * max(CASES.values())}"

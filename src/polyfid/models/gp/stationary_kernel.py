@@ -16,7 +16,7 @@ from polyfid.models.gp.features import Features
 KERNELS = ("squared_exponential", "matern52", "matern32")
 # The three coefficients of ``loops``, for each of the kernels.
 SHAPES = np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 1.0], [0.0, 1.0, 0.0]])
-MATERN_52, MATERN_32 = np.eye(3)[1:]
+MATERN_52 = np.eye(3)[1]
 _WORK_PER_PAIR, _FEW_POINTS = 12, 32
 
 
