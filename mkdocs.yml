@@ -20,6 +20,7 @@ nav:
       - export.md
       - troubleshooting.md
   - Methods:
+      - methods/stated-error.md
       - methods/polynomials.md
       - methods/kriging.md
       - methods/multi-fidelity.md
