@@ -34,7 +34,9 @@ class PlanningModel:
     def of(cls, inputs: Inputs, tables: list[Runs]) -> "PlanningModel":
         *cheap, top = map(_latest_and_others, tables)
         task = Task(inputs, top, tuple(cheap))
-        levels = fit_levels(task, Autoregression(Space.of(task), _STRUCTURE, automatic=True, averaging=False))
+        # A cheap level must show its worth before runs are spent on it, and a wrong verdict only lasts one batch.
+        step = Autoregression(Space.of(task), _STRUCTURE, automatic=True, averaging=False, fewest_to_compare=4)
+        levels = fit_levels(task, step)
         parts, gains = [level.predictor for level in levels], np.eye(len(levels))[-1]
         for place, level in reversed(list(enumerate(levels))):
             if isinstance(own := level.predictor, GaussianProcess) and (lower := own.surface.lower) is not None:

@@ -52,11 +52,12 @@ class Autoregression:
     """Whether the top level is also fitted alone, even if it is not ``automatic``."""
     averaging: bool = True
     """Whether the top level is an average of the best options, and is told what the cheap levels bought."""
+    fewest_to_compare: int = FEWEST_RUNS_TO_COMPARE
 
     def __call__(self, task: Task, below: Sequence[Level], top: bool) -> Level:
         runs, alone = replace(task.runs, weights=None), list[_Option]()
         options = self._upon(runs, below, top) if below else self._alone(runs, self.scales, top)
-        can_compare = runs.repeats.max() + 1 >= FEWEST_RUNS_TO_COMPARE
+        can_compare = runs.repeats.max() + 1 >= self.fewest_to_compare
         if below and (self.automatic or (self.checked and top and can_compare)):
             alone = self._alone(runs, [_best(options).scale], top, rho=(*below[-1].rho, 0.0))
         # A few runs can look sure of themselves only because they miss what the levels below show.
