@@ -18,8 +18,8 @@ COMPONENTS = (
     "tied inputs",
     "unvisited end",
     "linear scale",
-    "curved link",
-    "rough link",
+    "polynomial link",
+    "Matérn link",
     "borrowed",
 )
 PRIORS = (

@@ -269,7 +269,7 @@ class CampaignLoop:
 
     def _fitted(self) -> MultilevelSurrogate:
         if self._model is None:
-            low: Any = {self._bench.names[level]: self._as_data(self._tables[level]) for level in self._active}
+            low = {self._bench.names[level]: self._as_data(self._tables[level]) for level in self._active}
             name, top = low.popitem()
             model = MultilevelSurrogate(self._inputs, low=low, inner_product=self._inner_product)
             self._model = model.fit(*top, failure_codes=self._failure_codes, level_name=name)

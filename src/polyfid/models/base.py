@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -26,6 +26,8 @@ from polyfid.models.selection.output_groups import columns_to_fit_apart
 from polyfid.models.summary import Summary, summarise
 from polyfid.names import nearest_hint, quoted
 
+Levels = Sequence[Any] | Mapping[str, Any]
+"""Cheap levels, cheapest first, with or without their names."""
 _BLOCK_ROWS = 1024
 _MOST_JOINT_POINTS = 10_000
 

@@ -145,7 +145,7 @@ def _between_values(data: TrainingData, structure: Structure, seen: _Rows, stepp
     effects[shown] = (coef := np.linalg.lstsq(design, few.Y[:, 0])[0])[: shown.sum()]
     rest, usual = np.var(few.Y[:, 0] - design @ coef), np.var(data.Y[:, 0] - data.slope * data.trend[:, -1]) or 1.0
     # Runs that a product of powers matches, or that span decades, seldom hide as much curvature as others.
-    calm = min(1, _LOG_CURVATURE / data.scale[0] ** 2, 100 * rest / usual + 1e-3) if data.logarithmic else 1.0
+    damping = min(1, _LOG_CURVATURE / data.scale[0] ** 2, 100 * rest / usual + 1e-3) if data.logarithmic else 1.0
     for j in np.flatnonzero(stepped)[:_MANY_INPUTS]:
         own = np.r_[0, families.offsets[j] : families.offsets[j + 1]]
         table = families.products(data.X[np.unique(data.X[:, j], return_index=True)[1]], own[:, None]).T
@@ -153,12 +153,12 @@ def _between_values(data: TrainingData, structure: Structure, seen: _Rows, stepp
         is_symmetric = count < 4 and np.allclose(steps, steps[::-1], rtol=0.05)
         size = (
             _OF_THE_SHOWN
-            * (DECAY * calm) ** (count == 2)
+            * (DECAY * damping) ** (count == 2)
             * effects[seen.families.offsets[j + 1] - 1] ** 2
             * (count > 1)
         )
         size += (
-            _OF_THE_REST * rest + _OF_THE_USUAL * CURVATURE * calm * usual * DECAY ** (count - 2.0) * is_symmetric
+            _OF_THE_REST * rest + _OF_THE_USUAL * CURVATURE * damping * usual * DECAY ** (count - 2.0) * is_symmetric
         ) / data.active.sum()
         for degree in range(count, min(count + 3, len(own))):
             columns.append(column := np.zeros(families.offsets[-1]))
@@ -212,8 +212,8 @@ def _of_the_link(data: TrainingData, structure: Structure) -> Iterator[Component
         rows = _Rows(families_for(space, structure, active + _DEGREE * z, warps))
         powers = (rows.owners == len(data.active)) & (rows.degrees > 1)
         curved = PolynomialKernel(rows.families, powers * DECAY ** (rows.degrees - 2.0), rows.sizes, np.zeros(2))
-        yield Component("curved link", Term(LINKED, 3 * _MINOR, clipped_in_z(curved, data)))
-        yield Component("rough link", Term(LINKED, 3 * _MINOR, _stationary(space, z, warps, 3.0, MATERN_52)))
+        yield Component("polynomial link", Term(LINKED, 3 * _MINOR, clipped_in_z(curved, data)))
+        yield Component("Matérn link", Term(LINKED, 3 * _MINOR, _stationary(space, z, warps, 3.0, MATERN_52)))
 
 
 def _borrowed(data: TrainingData, terms: Sequence[Term]) -> Iterator[Component]:

@@ -15,7 +15,7 @@ from polyfid.polynomials.basis import Families, max_degrees
 # Before the runs speak, the log variances of all linear terms together, and the change with each further degree.
 _LEVEL, _DECAY = -1.0, -1.8
 _ORDER_DEVIATION = 1.7
-_PENALTY_FREEDOM = 3.0
+_DEGREES_OF_FREEDOM = 3.0
 _MOST_INPUTS = 150
 _HIGHEST_TAILED_DEGREE = 20
 
@@ -135,9 +135,9 @@ class PolynomialPrior:
 
     def penalty(self, parameters: Array) -> tuple[float, Array]:
         """Student's t, so that an input can drop out, or lose its even degrees, at a modest price."""
-        spread = _PENALTY_FREEDOM + parameters**2
-        cost = (_PENALTY_FREEDOM + 1) / 2 * np.log(spread / _PENALTY_FREEDOM).sum()
-        return float(cost), (_PENALTY_FREEDOM + 1) * parameters / spread
+        spread = _DEGREES_OF_FREEDOM + parameters**2
+        cost = (_DEGREES_OF_FREEDOM + 1) / 2 * np.log(spread / _DEGREES_OF_FREEDOM).sum()
+        return float(cost), (_DEGREES_OF_FREEDOM + 1) * parameters / spread
 
 
 def _departures(width: int) -> tuple[Array, Array]:

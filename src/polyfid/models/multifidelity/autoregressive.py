@@ -99,8 +99,8 @@ class Autoregression:
         def by(kernel: str) -> Array:
             return np.array([self._cost(kernel, data, runs, scale) for data, scale in zip(trials, scales, strict=True)])
 
-        costs = by(STATIONARY)
-        if any(data.logarithmic for data in trials) and not trials[int(np.argmin(costs))].logarithmic:
+        costs, is_log = by(STATIONARY), [data.logarithmic for data in trials]
+        if POLYNOMIAL in self.structure.learned and any(is_log) and not is_log[int(np.argmin(costs))]:
             # Only the polynomial kernel sees that a product is a sum in its logarithm.
             return np.minimum(costs, by(POLYNOMIAL))
         return costs

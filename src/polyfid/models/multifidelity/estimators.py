@@ -12,7 +12,7 @@ import numpy as np
 from polyfid.archive.codec import storable
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
-from polyfid.models.base import Surrogate, require_choice
+from polyfid.models.base import Levels, Surrogate, require_choice
 from polyfid.models.campaign import Campaign
 from polyfid.models.chaos.estimator import PolynomialChaos
 from polyfid.models.gp.structure import STATIONARY, Structure
@@ -76,7 +76,7 @@ class CoKriging(AcrossLevels):
     """
 
     def __init__(
-        self, inputs: Inputs | None = None, *, low: Sequence[Any], link: str = "auto", inner_product: Any = None
+        self, inputs: Inputs | None = None, *, low: Levels, link: str = "auto", inner_product: Any = None
     ) -> None:
         self.inputs = inputs
         self.low = low
@@ -105,7 +105,7 @@ class MultiFidelity(AcrossLevels):
         self,
         inputs: Inputs | None = None,
         *,
-        low: Sequence[Any],
+        low: Levels,
         correction: str = "comprehensive",
         scale: str | float = "least_squares",
         discrepancy: Any = None,
@@ -186,7 +186,7 @@ class MultilevelSurrogate(Surrogate):
     cheapest first. It has no use for ``sample_weight``.
     """
 
-    def __init__(self, inputs: Inputs | None = None, *, low: Sequence[Any] = (), inner_product: Any = None) -> None:
+    def __init__(self, inputs: Inputs | None = None, *, low: Levels = (), inner_product: Any = None) -> None:
         self.inputs = inputs
         self.low = low
         self.inner_product = inner_product

@@ -1,12 +1,11 @@
 """``AutoSurrogate``."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from polyfid.archive.codec import storable
 from polyfid.inputs.inputs import Inputs
-from polyfid.models.base import Surrogate
+from polyfid.models.base import Levels, Surrogate
 from polyfid.models.gp.structure import Structure
 from polyfid.models.multifidelity.autoregressive import fit_output
 from polyfid.models.outcome import Outcome
@@ -22,7 +21,7 @@ class AutoSurrogate(Surrogate):
     the matrix that measures a field. It has no use for ``sample_weight``.
     """
 
-    def __init__(self, inputs: Inputs | None = None, *, low: Sequence[Any] = (), inner_product: Any = None) -> None:
+    def __init__(self, inputs: Inputs | None = None, *, low: Levels = (), inner_product: Any = None) -> None:
         self.inputs = inputs
         self.low = low
         self.inner_product = inner_product
