@@ -70,8 +70,8 @@ def accuracy(peers):
 
 
 def honesty():
-    columns = "Runs", "Fits", "Median reported / true", "Within 2 times", "Under half", "Coverage"
-    heading("Reported errors and 95% intervals, over ten designs of each problem.", *columns)
+    columns = "Runs", "Fits", "Median stated / true", "Within 2 times", "Under half", "Coverage"
+    heading("Stated errors and 95% intervals, over ten designs of each problem.", *columns)
     for factor in (1, 2):
         ratios, covered = [], []
         for name, runs in CASES.items():
