@@ -40,7 +40,8 @@ class Conditioned(NamedTuple):
 
 
 def condition(prior: Covariance, noise: float, data: TrainingData, tuning: Array | None) -> Conditioned:
-    for boost in 30.0 ** np.arange(12):
+    # Many runs need more than the least jitter, and each failed try costs a pass over them.
+    for boost in 30.0 ** np.arange(2 * (len(data) > MOST_EXACT_RUNS), 12):
         try:
             if len(data) <= MOST_EXACT_RUNS:
                 fit = _exactly(prior, noise, data, boost * jitter(len(data)), tuning)
