@@ -35,7 +35,7 @@ class PlanningModel:
         *cheap, top = map(_latest_and_others, tables)
         task = Task(inputs, top, tuple(cheap))
         # A cheap level must show its worth before runs are spent on it, and a wrong verdict only lasts one batch.
-        step = Autoregression(Space.of(task), _STRUCTURE, automatic=True, averaging=False, fewest_to_compare=4)
+        step = Autoregression(Space.of(task), _STRUCTURE, automatic=True, averaging=False, fewest_to_compare=5)
         levels = fit_levels(task, step)
         parts, gains = [level.predictor for level in levels], np.eye(len(levels))[-1]
         for place, level in reversed(list(enumerate(levels))):
