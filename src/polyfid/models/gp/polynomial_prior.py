@@ -121,7 +121,8 @@ class PolynomialPrior:
         return kernel.between(self._table, self._table, lower=True), gradient
 
     def changes(self, parameters: Array, weights: Array) -> Array:
-        factors = np.tile(weights, (len(weights), 1))
+        # Student's t is wider than its unit.
+        factors = np.tile(1.25 * weights, (len(weights), 1))
         return self._by_parameters(self._slopes(self.kernel(parameters), self._table, factors, False))
 
     def _by_parameters(self, by_variances: Array) -> Array:
