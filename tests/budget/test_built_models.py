@@ -38,7 +38,8 @@ def test_the_report_shows_the_campaign(built):
     assert "How the budget was spent" in report.to_html()
     assert len(report.to_dict()["campaign"]["rounds"]) == len(model.campaign_.rounds)
     planned, final = pf.plot_spending(model, ax=Figure().subplots()).lines
-    assert planned.get_xdata()[-1] == model.campaign_.spent and final.get_ydata()[0] == model.error_
+    assert planned.get_xdata()[-1] == model.campaign_.spent
+    assert final.get_ydata()[0] == pytest.approx(model.error_, rel=1e-12, abs=0)
     lines = pf.plot_runs_by_level(model, ax=Figure().subplots()).lines
     assert tuple(line.get_ydata()[-1] for line in lines) == model.campaign_.runs
 
