@@ -12,7 +12,7 @@ from polyfid.models.multifidelity.parts import fit_part
 from polyfid.models.multifidelity.scales import bases_to_try
 from polyfid.models.outcome import Outcome, side_by_side
 from polyfid.models.predictors.levels import Multiplied
-from polyfid.models.runs import Runs, Task, level_phrase
+from polyfid.models.runs import Runs, Task
 
 _MOST_FACTORS_FITTED_APART = 100
 
@@ -39,7 +39,7 @@ def multiplied(step: Correction) -> Outcome:
     floor, few = step.floor(spare, float(np.abs(usual).max()))
     # Where L is large the factor's own variance covers the error; this is for where it is not.
     floor = floor + np.nan_to_num(runs.average(factor.held_out.value**2 * squares / (squares + lower**2)))
-    finding = step.finding(f"{level_phrase(step.below.name)} × {factor.finding(0).method}", few, np.nan)
+    finding = step.finding(f"{step.below.phrase} × {factor.finding(0).method}", few, np.nan)
     return Outcome(Multiplied(step.lower, factor.predictor, floor, max(spare, 1)), (finding,), Deferred(value=held_out))
 
 
