@@ -12,6 +12,7 @@ from polyfid.archive.codec import Deferred, storable
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs, unit_sample
 from polyfid.models.assumed import assumption_of
+from polyfid.models.direction import Direction
 from polyfid.models.predictors.base import Predictor
 from polyfid.models.predictors.columns import SideBySide
 from polyfid.models.runs import Runs, Task
@@ -33,6 +34,8 @@ class Finding:
     """The error of the expensive runs alone, over this model's."""
     rho: tuple[float, ...] = ()
     """The scale from each level to the next; NaN where the data do not determine it."""
+    direction: Direction | None = None
+    """The product of powers of the inputs that the output follows, where one matters."""
 
 
 @storable(

@@ -26,6 +26,8 @@ class OutputSummary:
     gain: float | None
     rho: tuple[float | None, ...]
     notes: tuple[str, ...]
+    direction: str | None
+    """The product of powers of the inputs that it follows, where one matters."""
 
     def __str__(self) -> str:
         lines = [f"{self.name}: {self.method}"]
@@ -33,6 +35,8 @@ class OutputSummary:
             lines.append(f"Expected error: {self.rmse:.3g}, or {percent(self.error)} of its standard deviation.")
         if self.noise and self.rmse and self.noise > self.rmse / 3:
             lines.append(f"Noise, or detail too fine to resolve: standard deviation {self.noise:.3g}.")
+        if self.direction:
+            lines.append(f"It follows {self.direction}.")
         return "\n  ".join([*lines, *self.notes])
 
 
@@ -98,7 +102,9 @@ def summarise(model: str, fit: Fit) -> Summary:
     def figures(output: int, *numbers: float) -> tuple[Any, ...]:
         found = fit.outcome.finding(output)
         notes = found.notes or (_NOT_VALIDATED,) * math.isnan(fit.loo_errors[output])
-        return found.method, *map(_known, numbers), found.helped, found.gain, tuple(map(_known, found.rho)), notes
+        direction = found.direction.phrase(fit.inputs.names) if found.direction else None
+        rho = tuple(map(_known, found.rho))
+        return found.method, *map(_known, numbers), found.helped, found.gain, rho, notes, direction
 
     outputs = [
         OutputSummary(name, *figures(j, fit.errors[j], fit.rmse[j], fit.noise[j]))
