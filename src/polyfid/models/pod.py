@@ -93,9 +93,9 @@ def fit_modes(task: Task, fit: Callable[[Task], Outcome]) -> Outcome:
     ``fit`` gets scores in the unit of the norm. Cheap runs are projected on the same modes.
     """
     runs, pod = task.runs, Pod.of(task)
-    scored = Runs(runs.X, pod.scores(runs.Y), runs.weights)
+    scored = runs.combined(pod.scores(runs.Y), pod.duals)
     cheap = tuple(
-        Runs(level.X, pod.scores(level.Y), level.weights)
+        level.combined(pod.scores(level.Y), pod.duals)
         if isinstance(level, Runs)
         else PodScores(level, pod.centre, pod.duals)
         for level in task.cheap

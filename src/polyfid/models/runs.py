@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ from polyfid.models.predictors.columns import Columns
 from polyfid.regression.inner_product import InnerProduct
 
 
-@storable("runs", X="n d", Y="n q", weights="n ?")
+@storable("runs", X="n d", Y="n q", weights="n ?", gradients="n q d ?", noise="n q ?")
 @dataclass(frozen=True, eq=False)
 class Runs:
     """Coded points (n, d), outputs (n, q) and importance weights. An input that a level lacks is held constant."""
@@ -24,16 +24,43 @@ class Runs:
     X: Array
     Y: Array
     weights: Array | None = None
+    gradients: Array | None = None
+    """(n, q, d), by the coded inputs in their own units. NaN where unknown, and None if none is known."""
+    noise: Array | None = None
+    """(n, q): the standard deviation of each value. NaN where not given, and None if none is given."""
+
+    def __post_init__(self) -> None:
+        for name in ("gradients", "noise"):
+            if (given := getattr(self, name)) is not None and np.isnan(given).all():
+                object.__setattr__(self, name, None)
 
     def __len__(self) -> int:
         return len(self.X)
 
     def __getitem__(self, rows: Array | slice) -> "Runs":
-        return Runs(self.X[rows], self.Y[rows], None if self.weights is None else self.weights[rows])
+        optional = (self.weights, self.gradients, self.noise)
+        return Runs(self.X[rows], self.Y[rows], *(None if each is None else each[rows] for each in optional))
 
     def outputs(self, columns: Array) -> "Runs":
         """Some of the outputs, on the rows that have them all."""
-        return replace(self, Y=self.Y[:, columns]).complete()
+        optional = (None if each is None else each[:, columns] for each in (self.gradients, self.noise))
+        return Runs(self.X, self.Y[:, columns], self.weights, *optional).complete()
+
+    def transformed(self, Y: Array, slope: Array | float) -> "Runs":
+        """With ``Y`` a function of each output alone, whose derivative at the runs is ``slope``, (n, q)."""
+        gradients = None if self.gradients is None else self.gradients * np.asarray(slope)[..., None]
+        return Runs(self.X, Y, self.weights, gradients, None if self.noise is None else self.noise * np.abs(slope))
+
+    def combined(self, Y: Array, mixes: Array) -> "Runs":
+        """With ``Y`` a constant plus ``self.Y @ mixes.T``. The outputs' noises count as independent."""
+
+        def mixed(values: Array, mixes: Array) -> Array:
+            unknown = np.isnan(values) @ (mixes != 0).T
+            return np.where(unknown, np.nan, np.nan_to_num(values) @ mixes.T)
+
+        gradients = None if self.gradients is None else mixed(self.gradients.swapaxes(1, 2), mixes).swapaxes(1, 2)
+        noise = None if self.noise is None else np.sqrt(mixed(self.noise**2, mixes**2))
+        return Runs(self.X, Y, self.weights, gradients, noise)
 
     def complete(self) -> "Runs":
         whole: Any = ~np.isnan(self.Y).any(axis=1)
@@ -129,6 +156,8 @@ class Task:
     inner_product: InnerProduct | None = None
     level_names: tuple[str, ...] = ()
     """For each cheap level, then the top. Names that do not fit the levels give way to the defaults."""
+    bounds: Array | None = None
+    """(2, q): the least and the greatest value that the user declared for each output, or else -inf and inf."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "level_names", named_levels(self.level_names, len(self.cheap)))
@@ -136,7 +165,8 @@ class Task:
     def outputs(self, columns: Array) -> "Task":
         """The same task for some of the outputs."""
         cheap = (level.outputs(columns) if isinstance(level, Runs) else Columns(level, columns) for level in self.cheap)
-        return Task(self.inputs, self.runs.outputs(columns), tuple(cheap), level_names=self.level_names)
+        bounds = None if self.bounds is None else self.bounds[:, columns]
+        return Task(self.inputs, self.runs.outputs(columns), tuple(cheap), None, self.level_names, bounds)
 
 
 def named_levels(names: Sequence[str | None], cheap: int) -> tuple[str, ...]:

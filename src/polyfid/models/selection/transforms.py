@@ -37,7 +37,7 @@ def scales_worth_trying(levels: list[Array]) -> list[OutputScale]:
 
 
 def on_scale(runs: Runs, scale: OutputScale | None) -> Runs:
-    return runs if scale is None else replace(runs, Y=scale.forward(runs.Y))
+    return runs if scale is None else runs.transformed(t := scale.forward(runs.Y), 1 / scale.slope(t))
 
 
 def log_slope(runs: Runs, scale: OutputScale | None) -> float:

@@ -1,0 +1,136 @@
+"""Inputs on a circle, such as a wind direction, a crank angle or the hour of the day."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from polyfid.archive.codec import storable
+from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.inputs.distributions import Distribution, NamedDistribution
+from polyfid.inputs.marginals import LINEAR, Continuous, VariableMap, as_marginal
+
+
+@storable("rose", edges="k+1", frequencies="k")
+@dataclass(frozen=True, eq=False)
+class Rose(Distribution):
+    """Uniform within each sector."""
+
+    edges: Array
+    frequencies: Array
+
+    @cached_property
+    def _cumulative(self) -> Array:
+        return np.append(0, np.cumsum(self.frequencies)) / self.frequencies.sum()
+
+    def standard_from_normal(self, scores: Array) -> Array:
+        return np.interp(ndtr(scores), self._cumulative, self.edges)
+
+    def standard_to_normal(self, values: Array) -> Array:
+        return ndtri(np.interp(values, self.edges, self._cumulative).clip(0, 1))
+
+    def __str__(self) -> str:
+        return "with a frequency for each sector"
+
+
+@storable("periodic")
+@dataclass(frozen=True, eq=False)
+class Periodic(Continuous):
+    """Values that differ by ``high - low`` are the same. ``distribution`` may reach across the seam."""
+
+    low: float
+    high: float
+
+    def to_state(self) -> dict[str, Any]:
+        return {"law": self.distribution, "low": self.low, "high": self.high}
+
+    @classmethod
+    def from_state(cls, law: Distribution, low: float = 0.0, high: float = 0.0) -> "Periodic":
+        if not low < high:
+            raise ValueError("a periodic input has no period")
+        return cls(law, low, high)
+
+    @property
+    def period(self) -> float:
+        return self.high - self.low
+
+    @cached_property
+    def start(self) -> float:
+        """Where the one turn begins that coded points lie in: the turn that holds most of the distribution."""
+        least, median, most = self.from_normal(np.array([-5.0, 0.0, 5.0]))
+        return self.low if self.low <= least and most <= self.high else float(median) - self.period / 2
+
+    def wrapped(self, values: Array) -> Array:
+        """The same directions, in the turn from ``start``. Those already there keep every digit."""
+        inside = (values >= self.start) & (values < self.start + self.period)
+        return np.where(inside, values, self.start + (values - self.start) % self.period)
+
+    @cached_property
+    def standard_map(self) -> VariableMap:
+        kind, *rest = Continuous(self.distribution).standard_map
+        if kind == LINEAR:
+            return VariableMap(kind, *rest)
+        low, median, high = map(float, self.distribution.standard_from_normal(np.array([-1.0, 0.0, 1.0])))
+        return VariableMap(LINEAR, median, (high - low) / 2)
+
+    def __str__(self) -> str:
+        is_even = self.distribution == NamedDistribution("uniform", (), self.low, self.period)
+        return f"periodic from {self.low:.6g} to {self.high:.6g}" + ("" if is_even else f", {self.distribution}")
+
+
+def periodic(low: float, high: float, distribution: Any = None) -> Periodic:
+    """An input for which ``low`` and ``high`` are the same point of a circle, as in ``periodic(0, 360)``.
+
+    It is uniform, unless ``distribution`` is a continuous SciPy distribution, which may reach across the seam, or a
+    wind rose: the frequencies of equal sectors, the first centred on ``low``, or a mapping from centres to frequencies.
+    """
+    if not (isinstance(low, Real) and isinstance(high, Real) and -math.inf < float(low) < float(high) < math.inf):
+        raise PolyfidError(
+            f"A periodic input needs the two ends of one turn, the lower first, as in periodic(0, 360), not {low!r} "
+            f"and {high!r}."
+        )
+    low, high = float(low), float(high)
+    if distribution is None:
+        return Periodic(NamedDistribution("uniform", (), low, high - low), low, high)
+    if hasattr(distribution, "__len__"):
+        return Periodic(_rose(distribution, low, high), low, high)
+    marginal = as_marginal(distribution)
+    if not isinstance(marginal, Continuous):
+        raise PolyfidError(
+            "A periodic input needs a continuous distribution. For sectors, give their frequencies, as in "
+            "periodic(0, 360, {0: 0.4, 90: 0.1, 180: 0.2, 270: 0.3})."
+        )
+    return Periodic(marginal.distribution, low, high)
+
+
+def _rose(given: Any, low: float, high: float) -> Rose:
+    period = high - low
+    try:
+        frequencies = np.array(list(given.values()) if isinstance(given, Mapping) else given, dtype=float)
+        even = low + period * np.arange(len(given)) / len(given)
+        is_labelled = isinstance(given, Mapping) or (
+            hasattr(given, "iloc") and list(given.index) != list(range(len(given)))
+        )
+        centres = low + (np.array(list(given.keys()), dtype=float) - low) % period if is_labelled else even
+    except (TypeError, ValueError):
+        frequencies = centres = np.zeros(0)
+    if frequencies.ndim != 1 or not ((frequencies >= 0).all() and 0 < frequencies.sum() < np.inf):
+        raise PolyfidError(
+            "A wind rose needs a frequency, not negative, for each sector: a list, or a mapping from the sectors' "
+            "centres, which must be numbers."
+        )
+    order = np.argsort(centres)
+    centres, frequencies = centres[order], frequencies[order]
+    if not np.diff(centres).all():
+        raise PolyfidError(f"A wind rose has one direction twice; {low:g} and {high:g} are the same. Give each once.")
+    # Three turns, cut down to the middle one, so that the sector across the seam is shared between both ends.
+    around = np.concatenate([centres - period, centres, centres + period, centres[:1] + 2 * period])
+    edges = (np.append(centres[-1] - 2 * period, around[:-1]) + around) / 2
+    cut = np.unique(edges.clip(low, high))
+    return Rose(cut, np.diff(np.interp(cut, edges, np.append(0, np.cumsum(np.tile(frequencies, 3))))))
