@@ -6,6 +6,7 @@ from polyfid.arrays import Array
 from polyfid.models.predictors.base import Predictor
 from polyfid.models.predictors.columns import Columns, SideBySide
 from polyfid.models.predictors.extrapolation import Extrapolated
+from polyfid.models.predictors.mesh_limit import MeshLimit
 from polyfid.models.predictors.pod import PodField
 
 
@@ -23,6 +24,10 @@ def narrowed(predictor: Predictor, outputs: Array, count: int) -> Predictor:
             return Extrapolated(
                 source, predictor.box, predictor.slopes[:, outputs], predictor.slope_deviations[:, outputs]
             )
+    if isinstance(predictor, MeshLimit):
+        source, finest = (narrowed(part, outputs, count) for part in (predictor.source, predictor.finest))
+        if not isinstance(source, Columns):
+            return MeshLimit(source, finest, predictor.deviations[:, outputs])
     if not isinstance(predictor, SideBySide):
         return Columns(predictor, outputs)
     parts, places = [], []

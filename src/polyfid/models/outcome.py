@@ -13,6 +13,7 @@ from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs, unit_sample
 from polyfid.models.assumed import assumption_of
 from polyfid.models.direction import Direction
+from polyfid.models.meshes.convergence import Convergence
 from polyfid.models.predictors.base import Predictor
 from polyfid.models.predictors.columns import SideBySide
 from polyfid.models.runs import Runs, Task
@@ -36,6 +37,8 @@ class Finding:
     """The scale from each level to the next; NaN where the data do not determine it."""
     direction: Direction | None = None
     """The product of powers of the inputs that the output follows, where one matters."""
+    convergence: Convergence | None = None
+    """What a series of meshes shows."""
 
 
 @storable(

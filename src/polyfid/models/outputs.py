@@ -1,13 +1,19 @@
 """Fitting several outputs with a method that takes one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from polyfid.models.outcome import Outcome, fit_apart
 from polyfid.models.pod import fit_modes, is_field
-from polyfid.models.runs import Task
+from polyfid.models.runs import Runs, Task
+
+
+def up_to(task: Task, place: int, runs: Runs) -> Task:
+    """The task whose top level is that at ``place``, with these runs."""
+    return replace(task, runs=runs, cheap=task.cheap[:place], level_names=task.level_names[: place + 1])
 
 
 def each_output(task: Task, fit: Callable[[Task], Outcome]) -> Outcome:

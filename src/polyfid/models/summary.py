@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from polyfid.models.meshes.convergence import Convergence
 from polyfid.models.outcome import Fit
 from polyfid.models.runs import is_own_name, named_levels
 from polyfid.models.selection.blind_spots import blind_spot
@@ -28,6 +29,8 @@ class OutputSummary:
     notes: tuple[str, ...]
     direction: str | None
     """The product of powers of the inputs that it follows, where one matters."""
+    convergence: Convergence | None
+    """With mesh sizes: the observed order, the grid convergence index, and whether the meshes converge."""
 
     def __str__(self) -> str:
         lines = [f"{self.name}: {self.method}"]
@@ -104,7 +107,7 @@ def summarise(model: str, fit: Fit) -> Summary:
         notes = found.notes or (_NOT_VALIDATED,) * math.isnan(fit.loo_errors[output])
         direction = found.direction.phrase(fit.inputs.names) if found.direction else None
         rho = tuple(map(_known, found.rho))
-        return found.method, *map(_known, numbers), found.helped, found.gain, rho, notes, direction
+        return found.method, *map(_known, numbers), found.helped, found.gain, rho, notes, direction, found.convergence
 
     outputs = [
         OutputSummary(name, *figures(j, fit.errors[j], fit.rmse[j], fit.noise[j]))

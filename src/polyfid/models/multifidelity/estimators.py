@@ -17,6 +17,7 @@ from polyfid.models.campaign import Campaign
 from polyfid.models.chaos.estimator import PolynomialChaos
 from polyfid.models.gp.structure import STATIONARY, Structure
 from polyfid.models.kriging import Kriging
+from polyfid.models.meshes.limit import at_zero_size
 from polyfid.models.multifidelity.autoregressive import FEWEST_RUNS_TO_COMPARE, fit_output
 from polyfid.models.multifidelity.comprehensive import scaled
 from polyfid.models.multifidelity.correction import Correction
@@ -73,19 +74,30 @@ class CoKriging(AcrossLevels):
     for one ρ, "varying" for a ρ that changes with the inputs, "nonlinear" for any smooth function of the inputs and
     the cheap prediction, or "auto" to weigh all three. ``rho_`` is the mean slope of the link. With "auto", the
     fit is compared with kriging of the expensive runs alone, which takes over, with a ρ of 0, if it is better.
+    With ``mesh_sizes``, one for each level and the expensive one last, it predicts the limit of zero size.
     """
 
     def __init__(
-        self, inputs: Inputs | None = None, *, low: Levels, link: str = "auto", inner_product: Any = None
+        self,
+        inputs: Inputs | None = None,
+        *,
+        low: Levels,
+        link: str = "auto",
+        mesh_sizes: Any = None,
+        inner_product: Any = None,
     ) -> None:
         self.inputs = inputs
         self.low = low
         self.link = link
+        self.mesh_sizes = mesh_sizes
         self.inner_product = inner_product
 
     def fit_task(self, task: Task) -> Outcome:
         require_choice("link", self.link, tuple(_LINKS))
         self._require_cheap_levels(task)
+        return at_zero_size(task, self._fit_levels, self.mesh_sizes)
+
+    def _fit_levels(self, task: Task) -> Outcome:
         structure, checked = Structure((STATIONARY,), _LINKS[self.link]), self.link == "auto" and not is_field(task)
         return each_output_or_mode(task, partial(fit_output, structure=structure, checked=checked))
 
@@ -183,12 +195,16 @@ class MultilevelSurrogate(Surrogate):
 
     A scalar is fitted as by ``AutoSurrogate``. A field is a telescoping sum: the cheapest level plus a scaled
     difference for each further one, unless the levels are only loosely related. ``low`` lists the cheap levels,
-    cheapest first. It has no use for ``sample_weight``.
+    cheapest first. With ``mesh_sizes``, one for each level and the expensive one last, it predicts the limit of zero
+    size. It has no use for ``sample_weight``.
     """
 
-    def __init__(self, inputs: Inputs | None = None, *, low: Levels = (), inner_product: Any = None) -> None:
+    def __init__(
+        self, inputs: Inputs | None = None, *, low: Levels = (), mesh_sizes: Any = None, inner_product: Any = None
+    ) -> None:
         self.inputs = inputs
         self.low = low
+        self.mesh_sizes = mesh_sizes
         self.inner_product = inner_product
 
     @property
@@ -197,6 +213,9 @@ class MultilevelSurrogate(Surrogate):
         return self._fitted.extras.get("campaign")
 
     def fit_task(self, task: Task) -> Outcome:
+        return at_zero_size(task, self._fit_levels, self.mesh_sizes)
+
+    def _fit_levels(self, task: Task) -> Outcome:
         if not task.cheap or not all(isinstance(level, Runs) for level in task.cheap) or not is_field(task):
             return AutoSurrogate().fit_task(task)
         candidate = partial(Candidate, runs=task.runs, space=Space.of(task), inner_product=task.inner_product)

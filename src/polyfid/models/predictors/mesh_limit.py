@@ -1,0 +1,50 @@
+"""The answer on a mesh of zero size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polyfid.archive.codec import storable
+from polyfid.arrays import Array
+from polyfid.models.predictors.base import Predictor, t_quantile
+from polyfid.models.predictors.sharing import shared, sharing
+
+# The order of convergence is never sure, so the tails are heavy. The 95% interval spans two deviations.
+_DEGREES_OF_FREEDOM = 3
+_UNIT = 2 / t_quantile(_DEGREES_OF_FREEDOM, 0.95)
+
+
+@storable("mesh_limit", source="d=d q=q", finest="d=d q=q", deviations="3 q")
+@dataclass(frozen=True, eq=False)
+class MeshLimit(Predictor):
+    """``source`` is fitted to extrapolated runs. This adds the error of the extrapolation, which all points share."""
+
+    source: Predictor
+    finest: Predictor
+    """Of the runs as they are."""
+    deviations: Array
+    """(3, q): of the error's parts, which are multiples of the correction, of the finest mesh's output, and of one."""
+
+    def _parts(self, X: Array) -> Array:
+        limit, finest = shared(self.source.mean, X), shared(self.finest.mean, X)
+        return np.array([limit - finest, finest, np.ones_like(finest)]) * self.deviations[:, None]
+
+    def mean(self, X: Array) -> Array:
+        return self.source.mean(X)
+
+    def gradient(self, X: Array) -> Array:
+        return self.source.gradient(X)
+
+    @sharing()
+    def variance(self, X: Array) -> Array:
+        return self.source.variance(X) + np.square(self._parts(X)).sum(axis=0)
+
+    @sharing()
+    def covariance(self, A: Array, B: Array, output: int) -> Array:
+        return self.source.covariance(A, B, output) + self._parts(A)[..., output].T @ self._parts(B)[..., output]
+
+    @sharing()
+    def interval(self, X: Array, level: float) -> tuple[Array, Array]:
+        mean, (lower, upper) = shared(self.source.mean, X), self.source.interval(X, level)
+        more = _UNIT * t_quantile(_DEGREES_OF_FREEDOM, level) * np.linalg.norm(self._parts(X), axis=0)
+        return mean - np.hypot(mean - lower, more), mean + np.hypot(upper - mean, more)
