@@ -148,7 +148,9 @@ def _refitted(model: Any, fit: Fit, runs: Runs) -> Any:
     if fit.named or fit.inputs.has_categories:
         again.set_params(inputs=fit.inputs)
     Y = pd.DataFrame(runs.Y, columns=list(fit.output_names))
-    return again.fit(fit.inputs.decode(runs.X), Y, runs.weights, failure_codes=())
+    bounds = fit.extras["bounds"].T if "bounds" in fit.extras else None
+    given = {"gradients": runs.gradients, "noise": runs.noise, "bounds": bounds}
+    return again.fit(fit.inputs.decode(runs.X), Y, runs.weights, failure_codes=(), **given)
 
 
 def _cross_validated(model: Any, fit: Fit, folds: int, level: float, seed: int) -> Validation:

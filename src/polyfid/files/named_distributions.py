@@ -9,11 +9,11 @@ import numpy as np
 from scipy import stats
 
 from polyfid.errors import PolyfidError
-from polyfid.inputs import categories, lognormal
+from polyfid.inputs import categories, lognormal, periodic
 from polyfid.names import nearest, quoted, suggestion
 
-_POSITIVE = ("sd", "log_sd", "scale", "shape", "alpha", "beta", "df")
-_LISTS = ("values", "probabilities")
+_POSITIVE = ("sd", "log_sd", "scale", "shape", "alpha", "beta", "df", "kappa")
+_LISTS = ("values", "probabilities", "frequencies", "directions")
 
 
 def _triangular(low: float, mode: float, high: float) -> Any:
@@ -45,6 +45,12 @@ def _discrete(values: list[Any], probabilities: list[float] | None = None) -> An
     return stats.rv_discrete(values=(numbers, weights / weights.sum()))()
 
 
+def _sectors(frequencies: list[Any], directions: list[Any] | None) -> Any:
+    if directions is not None and not len(set(directions)) == len(directions) == len(frequencies):
+        raise PolyfidError("directions needs one entry for each of frequencies, each given once.")
+    return frequencies if directions is None else dict(zip(directions, frequencies, strict=True))
+
+
 # Each name has one or more forms, whose arguments are the keys in the file.
 DISTRIBUTIONS: dict[str, tuple[Callable[..., Any], ...]] = {
     "uniform": (lambda low, high: stats.uniform(low, high - low),),
@@ -61,11 +67,17 @@ DISTRIBUTIONS: dict[str, tuple[Callable[..., Any], ...]] = {
     "gumbel": (_gumbel, lambda loc, scale: stats.gumbel_r(loc, scale)),
     "truncated_normal": (_truncated_normal,),
     "student_t": (lambda df, loc=0.0, scale=1.0: stats.t(df, loc, scale),),
+    "periodic": (
+        lambda low, high: periodic(low, high),
+        lambda low, high, frequencies, directions=None: periodic(low, high, _sectors(frequencies, directions)),
+        lambda low, high, mean, sd: periodic(low, high, stats.norm(mean, sd)),
+        lambda low, high, mean, kappa: periodic(low, high, stats.vonmises(kappa, mean, (high - low) / (2 * math.pi))),
+    ),
     "integer": (_integer,),
     "discrete": (_discrete,),
     "categories": (lambda values, probabilities=None: categories(values, probabilities),),
 }
-_SYNONYMS = {"gaussian": "normal", "categorical": "categories", "integers": "integer"}
+_SYNONYMS = {"gaussian": "normal", "categorical": "categories", "integers": "integer", "circular": "periodic"}
 
 
 def named_distribution(dist: str, parameters: Mapping[str, Any]) -> Any:
@@ -83,7 +95,7 @@ def named_distribution(dist: str, parameters: Mapping[str, Any]) -> Any:
     values = _checked(parameters, positive=_POSITIVE if name else ("scale",))
     try:
         distribution = build(**values)
-        valid = name == "categories" or not np.isnan(distribution.support()).any()
+        valid = name in ("categories", "periodic") or not np.isnan(distribution.support()).any()
     except ArithmeticError:
         valid = False
     if not valid:

@@ -12,6 +12,7 @@ from scipy.stats import qmc
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
+from polyfid.inputs.circular import Periodic
 from polyfid.inputs.columns import (
     as_codes,
     as_numbers,
@@ -98,6 +99,11 @@ class Inputs:
         """(d,): whether each input is a number, and not a category."""
         return np.array([marginal.labels is None for marginal in self.marginals])
 
+    @property
+    def periodic(self) -> Array:
+        """(d,): whether each input lies on a circle."""
+        return np.array([isinstance(marginal, Periodic) for marginal in self.marginals])
+
     @cached_property
     def has_categories(self) -> bool:
         return not self.numeric.all()
@@ -148,7 +154,7 @@ class Inputs:
         """(d,): whether over a quarter of these coded points lie where an input's distribution never does."""
         low, high = self.from_scores(np.outer([-7.0, 7.0], np.ones(len(self))))
         slack = 0.01 * (high - low) + 1e-6 * np.abs(high)
-        return ((low - slack > X) | (high + slack < X)).mean(axis=0) > 0.25
+        return (((low - slack > X) | (high + slack < X)).mean(axis=0) > 0.25) & ~self.periodic
 
     def encode(self, X: Any) -> Array:
         """Coded points from an array in input order, or from a frame whose columns are matched by name."""
@@ -177,6 +183,8 @@ class Inputs:
         if marginal.labels is not None:
             return as_codes(column, marginal.labels, name)
         values = require_finite(as_numbers(column, name), name)
+        if isinstance(marginal, Periodic):
+            return marginal.wrapped(values)
         kind, origin, *_ = marginal.variable_map
         if kind == LOGARITHMIC and (values <= origin).any():
             row = int(np.argmax(values <= origin))

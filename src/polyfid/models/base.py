@@ -19,6 +19,7 @@ from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.data_validation import levels_in, validate_data
 from polyfid.models.diagnostics import PointValidator, notes_on_runs
+from polyfid.models.embedding import fit_embedded
 from polyfid.models.outcome import Fit, Outcome, fit_apart
 from polyfid.models.predictors.sharing import sharing
 from polyfid.models.runs import Runs, Task, is_own_name, named_levels
@@ -48,6 +49,9 @@ class Surrogate(RegressorMixin, BaseEstimator):
         y: Any,
         sample_weight: Any = None,
         *,
+        gradients: Any = None,
+        noise: Any = None,
+        bounds: Any = None,
         failure_codes: Sequence[float] | None = None,
         level_name: str | None = None,
     ) -> Self:
@@ -56,9 +60,25 @@ class Surrogate(RegressorMixin, BaseEstimator):
         An empty or NaN output marks a failed run, as does a plain failure code such as -9999. ``failure_codes`` lists
         the codes instead; with ``[]``, every number is a result. ``sample_weight`` holds the importance weights of a
         design; their scale means nothing. ``level_name`` names this level, as the keys of ``low`` name the others.
+
+        ``gradients`` are shaped as ``gradient(X)`` is, or are a data frame or mapping with names such as "dCD/dalpha";
+        NaN marks one that is unknown. ``noise`` is the standard deviation of each value, shaped like ``y``, or one
+        number. ``bounds`` are an output's least and greatest value, as in ``(0, None)`` or ``{"damage": (0, 1)}``.
         """
         low, inner_product = getattr(self, "low", ()), getattr(self, "inner_product", None)
-        validated = validate_data(X, y, sample_weight, self.inputs, low, inner_product, failure_codes, level_name)
+        validated = validate_data(
+            X,
+            y,
+            sample_weight,
+            self.inputs,
+            low,
+            inner_product,
+            failure_codes,
+            level_name,
+            gradients=gradients,
+            noise=noise,
+            bounds=bounds,
+        )
         task, notes = validated.task, notes_on_runs(validated)
         cheap = tuple(level if isinstance(level, Runs) else None for level in task.cheap)
         tables = [task.runs, *(level for level in cheap if level is not None)]
@@ -66,12 +86,12 @@ class Surrogate(RegressorMixin, BaseEstimator):
             # Truncation and Dörfler marking are defined by the norm of all outputs together.
             whole = any(getattr(self, option, None) for option in ("truncation", "theta"))
             groups = columns_to_fit_apart(task, validated.output_names, whole=whole)
-            if len(groups) > 1 or any(np.isnan(table.Y).any() for table in tables):
-                outcome = fit_apart(task, groups, partial(self._fit_part, task))
-            else:
-                outcome = self.fit_task(task)
+            apart = len(groups) > 1 or any(np.isnan(table.Y).any() for table in tables)
+            in_parts = partial(fit_apart, groups=groups, fit=partial(self._fit_part, task))
+            outcome = fit_embedded(task, in_parts if apart else self.fit_task)
         fields = (validated.output_names, validated.named, validated.flat, task.runs, cheap, validated.failed)
-        return self.adopt(Fit(task.inputs, *fields, outcome, task.inner_product, notes, level_names=task.level_names))
+        extras = {} if task.bounds is None else {"bounds": task.bounds}
+        return self.adopt(Fit(task.inputs, *fields, outcome, task.inner_product, notes, extras, task.level_names))
 
     def _fit_part(self, whole: Task, part: Task) -> Outcome:
         if not all(len(level) for level in (part.runs, *part.cheap) if isinstance(level, Runs)):
@@ -230,8 +250,7 @@ class Surrogate(RegressorMixin, BaseEstimator):
             return cls(**options)
         if "low" in options:
             options["low"] = [
-                (fit.inputs.decode(level.X), level.Y, level.weights) if isinstance(level, Runs) else level
-                for level in options["low"]
+                _as_given(level, fit.inputs) if isinstance(level, Runs) else level for level in options["low"]
             ]
             if any(map(is_own_name, names := named_levels(fit.level_names, len(fit.cheap))[:-1])):
                 options["low"] = dict(zip(names, options["low"], strict=True))
@@ -252,6 +271,14 @@ class Surrogate(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _as_given(runs: Runs, inputs: Inputs) -> Any:
+    """A cheap level as ``low`` takes it."""
+    X = inputs.decode(runs.X)
+    if runs.gradients is None and runs.noise is None:
+        return X, runs.Y, runs.weights
+    return {"X": X, "y": runs.Y, "weights": runs.weights, "gradients": runs.gradients, "noise": runs.noise}
 
 
 def load(path: str | os.PathLike[str]) -> Surrogate:

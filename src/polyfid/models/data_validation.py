@@ -1,7 +1,7 @@
 """From what users pass to ``fit``, to a checked ``Task``."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, warn
+from polyfid.inputs.circular import Periodic
 from polyfid.inputs.columns import (
     as_array,
     as_numbers,
@@ -25,9 +26,11 @@ from polyfid.inputs.columns import (
 from polyfid.inputs.inputs import Inputs, default_names
 from polyfid.models.failure_codes import listed_codes, without_failure_codes
 from polyfid.models.given_levels import Called, fitted_level, input_positions, matching_outputs
+from polyfid.models.gradient_check import checked_gradients
 from polyfid.models.level_match import require_matching_levels, require_unscaled, require_untransformed
 from polyfid.models.outcome import Fit
 from polyfid.models.predictors.base import Predictor
+from polyfid.models.run_data import Layout, declared_bounds, within_bounds
 from polyfid.models.runs import Runs, Task, level_phrase, named_levels
 from polyfid.names import locate_names, nearest_hint, quoted
 from polyfid.regression.inner_product import InnerProduct
@@ -35,6 +38,7 @@ from polyfid.regression.inner_product import InnerProduct
 MAX_INPUTS = 5_000
 MAX_OUTPUTS = 2_000_000
 _LARGEST_OUTPUT = 1e70  # its fourth power must be a float
+_LEVEL_KEYS = ("X", "y", "weights", "gradients", "noise")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +50,7 @@ class ValidatedData:
     flat: bool
     failed: tuple[Array, ...]
     notes: tuple[str, ...] = ()
-    """On the failure codes that were found."""
+    """On the failure codes that were found, and on data that cannot be used."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +61,12 @@ class _Table:
     columns: list[Any]
     Y: Array
     weights: Array | None
+    outputs: tuple[str, ...] = ()
+    """Its own names for the columns of ``Y``."""
+    taken: Array | slice = field(default_factory=lambda: slice(None))
+    """Which of them are the model's outputs."""
+    gradients: Any = None
+    noise: Any = None
 
 
 def validate_data(
@@ -68,6 +78,10 @@ def validate_data(
     inner_product: Any,
     failure_codes: Sequence[float] | None = (),
     level_name: str | None = None,
+    *,
+    gradients: Any = None,
+    noise: Any = None,
+    bounds: Any = None,
 ) -> ValidatedData:
     """``failure_codes`` are the outputs that mark a failed run; None has them found."""
     X, y, weights = as_pandas(X), as_pandas(y), as_pandas(weights)
@@ -84,7 +98,8 @@ def validate_data(
             f"There are {len(names):,} inputs, and the limit is {MAX_INPUTS:,}. If rows are not runs, transpose X."
         )
     given = levels_in(low)
-    own_names = [*(map(str, low) if isinstance(low, Mapping) else [None] * len(given)), level_name and str(level_name)]
+    has_names = isinstance(low, Mapping) and not is_keyed_level(low)
+    own_names = [*(map(str, low) if has_names else [None] * len(given)), level_name and str(level_name)]
     level_names = named_levels(own_names, len(given))
     *roles, top_role = (level_phrase(name, capital=True) for name in level_names)
     top = _table(
@@ -96,21 +111,17 @@ def validate_data(
         named,
         whole=True,
     )
-    require_same_row_order(top.role, X, y=y, sample_weight=weights)
+    top = replace(top, outputs=output_names, gradients=gradients, noise=noise)
+    require_same_row_order(top.role, X, y=y, sample_weight=weights, gradients=gradients, noise=noise)
     tables = {}
     for place, level in enumerate(given):
-        if isinstance(level, tuple | list):
-            role = roles[place]
-            cheap_X, cheap_y, cheap_weights = map(as_pandas, (*level, None)[:3])
-            cheap_Y, cheap_names, _ = _outputs(cheap_y, f"{role}: y")
-            if cheap_names != output_names:
-                cheap_Y = cheap_Y[:, matching_outputs(output_names, cheap_names, role)]
-            tables[place] = _table(role, cheap_X, cheap_Y, cheap_weights, names, named)
-            require_same_row_order(role, cheap_X, y=cheap_y, weights=cheap_weights)
+        if isinstance(level, tuple | list | Mapping):
+            tables[place] = _cheap_table(roles[place], level, names, named, output_names)
     inputs = inputs or _inputs_from(names, [*tables.values(), top])
 
     codes = listed_codes(failure_codes)
-    runs, failed, notes = _runs(top, inputs, output_names, codes)
+    limits = declared_bounds(bounds, output_names)
+    runs, failed, notes = _runs(top, inputs, named, output_names, codes, limits)
     tried = np.vstack([runs.X, failed])
     if not inputs.assumed:
         require_unscaled(tried, inputs.strays(tried), inputs)
@@ -118,7 +129,7 @@ def validate_data(
     failures = []
     for place, level in enumerate(given):
         if place in tables:
-            ready, lost, more = _runs(tables[place], inputs, output_names, codes)
+            ready, lost, more = _runs(tables[place], inputs, named, output_names, codes)
             require_matching_levels(ready, runs, tried, inputs, tables[place].role)
             notes += more
             cheap.append(ready)
@@ -130,7 +141,15 @@ def validate_data(
             else:
                 require_untransformed(tried, inputs, roles[place])
         failures.append(lost)
-    task = Task(inputs, runs, tuple(cheap), _inner_product(inner_product, len(output_names)), level_names)
+    levels = [*cheap, runs]
+    for place, level in enumerate(levels):
+        if isinstance(level, Runs):
+            where = f" of {level_phrase(level_names[place])}" if cheap else ""
+            levels[place], more = checked_gradients(level, inputs, output_names, where)
+            notes += more
+    *cheap, checked = levels
+    assert isinstance(checked, Runs)
+    task = Task(inputs, checked, tuple(cheap), _inner_product(inner_product, len(output_names)), level_names, limits)
     return ValidatedData(task, output_names, named, flat, (*failures, failed), tuple(notes))
 
 
@@ -139,8 +158,10 @@ def levels_in(low: Any) -> list[Any]:
 
     def is_level(item: Any) -> bool:
         is_data = isinstance(item, tuple | list) and len(item) in (2, 3) and _is_table(item[0])
-        return is_data or callable(item) or hasattr(item, "predict")
+        return is_data or is_keyed_level(item) or callable(item) or hasattr(item, "predict")
 
+    if is_keyed_level(low):
+        return [low]
     listed = list(low.values()) if isinstance(low, Mapping) else low
     if isinstance(listed, tuple | list) and all(map(is_level, listed)):
         return list(listed)
@@ -149,9 +170,38 @@ def levels_in(low: Any) -> list[Any]:
     if is_level(low):
         return [low]
     raise PolyfidError(
-        "low must list the cheap levels, cheapest first: each (X, y), a function or a fitted model. "
-        'To name them, give a mapping, as in {"coarse": (X, y)}.'
+        "low must list the cheap levels, cheapest first: each (X, y), dict(X=X, y=y, gradients=G), a function or a "
+        'fitted model. To name them, give a mapping, as in {"coarse": (X, y)}.'
     )
+
+
+def is_keyed_level(item: Any) -> bool:
+    """Whether this is one level's runs as ``dict(X=..., y=...)``, and not a mapping from names to levels."""
+    return (
+        isinstance(item, Mapping)
+        and bool({"X", "x", "y", "Y"} & item.keys())
+        and not all(
+            isinstance(value, tuple | Mapping) or callable(value) or hasattr(value, "predict")
+            for value in item.values()
+        )
+    )
+
+
+def _cheap_table(role: str, level: Any, names: list[str], named: bool, output_names: tuple[str, ...]) -> _Table:
+    given = dict(level) if isinstance(level, Mapping) else dict(zip(_LEVEL_KEYS, level, strict=False))
+    if "sample_weight" in given and "weights" not in given:
+        given["weights"] = given.pop("sample_weight")
+    for key in [*(key for key in given if key not in _LEVEL_KEYS), *(key for key in "Xy" if key not in given)][:1]:
+        problem = f'"{key}" is unknown.{nearest_hint(key, _LEVEL_KEYS)}' if key in given else f'"{key}" is missing.'
+        raise PolyfidError(f"{role}: {problem} A level has X and y, and may have weights, gradients and noise.")
+    X, y, weights, gradients, noise = (as_pandas(given.get(key)) for key in _LEVEL_KEYS)
+    Y, own_names, _ = _outputs(y, f"{role}: y")
+    table = _table(role, X, Y, weights, names, named)
+    require_same_row_order(role, X, y=y, weights=weights, gradients=gradients, noise=noise)
+    if own_names != output_names:
+        table = replace(table, taken=matching_outputs(output_names, own_names, role))
+    has_names = column_names(y) or isinstance(getattr(y, "name", None), str) or len(own_names) != len(output_names)
+    return replace(table, outputs=own_names if has_names else output_names, gradients=gradients, noise=noise)
 
 
 def _is_table(item: Any) -> bool:
@@ -191,7 +241,7 @@ def _table(role: str, X: Any, Y: Array, weights: Any, names: list[str], named: b
                 f"The columns are {quoted(own_names)}. Add or rename the column."
             )
         if unused and not whole:
-            warn(f"{role}: {quoted(unused)} is not an input, and is ignored.", stacklevel=4)
+            warn(f"{role}: {quoted(unused)} is not an input, and is ignored.", stacklevel=5)
         columns = [None if position is None else columns[position] for position in positions]
     elif len(columns) != len(names):
         raise PolyfidError(
@@ -224,20 +274,30 @@ def _inputs_from(names: list[str], tables: list[_Table]) -> Inputs:
         sources = [table for table in tables if table.columns[position] is not None]
         columns = [table.columns[position] for table in sources]
         is_text = any(column.dtype.kind not in "biuf" for column in columns)
-        ranks = [stats.rankdata(np.nan_to_num(table.Y[:, 0])) / len(table.Y) for table in sources if is_text]
+        ranks = [
+            stats.rankdata(np.nan_to_num(table.Y[:, table.taken][:, 0])) / len(table.Y) for table in sources if is_text
+        ]
         distributions[name] = marginal_from_data(columns, name, np.concatenate(ranks or [[]]))
     return Inputs(distributions, assumed=True)
 
 
 def _runs(
-    table: _Table, inputs: Inputs, output_names: Sequence[str], codes: list[float] | None
+    table: _Table,
+    inputs: Inputs,
+    named: bool,
+    output_names: Sequence[str],
+    codes: list[float] | None,
+    bounds: Array | None = None,
 ) -> tuple[Runs, Array, list[str]]:
     """The runs that count, the points of those that failed, and notes on failure codes."""
     X = np.tile(inputs.from_scores(np.zeros((1, len(inputs)))), (len(table.Y), 1))
+    slips: list[str] = []
     for position, column in enumerate(table.columns):
         if column is not None:
             X[:, position] = inputs.encode_column(position, column)
-    Y, notes = without_failure_codes(X, table.Y, output_names, table.role, codes)
+            if isinstance(marginal := inputs.marginals[position], Periodic):
+                slips += _other_angular_unit(as_numbers(column, "X"), marginal, inputs.names[position], table.role)
+    Y, notes = without_failure_codes(X, table.Y[:, table.taken], output_names, table.role, codes)
     known = np.isfinite(Y)
     if not known.any(axis=0).all():
         raise PolyfidError(
@@ -253,8 +313,35 @@ def _runs(
             f"{table.role}: the largest output has size {largest:.3g}, and must lie between {1 / _LARGEST_OUTPUT:g} "
             f"and {_LARGEST_OUTPUT:g}. Change its unit or, if it marks a failed run, leave it empty or NaN."
         )
-    runs = Runs(X, Y, table.weights)
-    return runs if kept.all() else runs[kept], X[failed], notes
+    present = np.array([column is not None for column in table.columns])
+    layout = Layout(table.role, len(X), table.outputs, inputs.names, present, inputs.numeric, named)
+    gradients, noise = layout.gradients(table.gradients), layout.noise(table.noise)
+    if gradients is not None:
+        gradients = gradients[:, table.taken]
+        gradients[~known] = gradients[np.isin(gradients, codes or [])] = np.nan
+    runs = Runs(X, Y, table.weights, gradients, None if noise is None else noise[:, table.taken])
+    runs = runs if kept.all() else runs[kept]
+    if gradients is not None and runs.gradients is None:
+        notes.append(f"{table.role}: every one of the gradients is NaN or belongs to a failed run, so none is used.")
+    if bounds is not None:
+        runs, more = within_bounds(runs, bounds, output_names, np.flatnonzero(kept))
+        notes += more
+    return runs, X[failed], notes + slips
+
+
+def _other_angular_unit(values: Array, marginal: Periodic, name: str, role: str) -> list[str]:
+    """Any number is some direction, so nothing else would show degrees given for radians, or the reverse."""
+    reach, (least, most) = np.abs(values).max(), marginal.from_normal(np.array([-1.0, 1.0]))
+    if np.isclose(marginal.period, 2 * np.pi, rtol=0.01) and reach <= 360 and np.ptp(values) > 60:
+        unit = "degrees"
+    elif marginal.period in (180, 360) and reach <= 6.3 and np.ptp(values) > 0 and most - least > 30:
+        unit = "radians"
+    else:
+        return []
+    return [
+        f'{role}: "{name}" goes from {values.min():.6g} to {values.max():.6g}, as if in {unit}, but is declared '
+        f"{marginal}. Check its unit."
+    ]
 
 
 def _predictor(level: Any, role: str, inputs: Inputs, named: bool, output_names: tuple[str, ...]) -> Predictor:

@@ -72,7 +72,9 @@ def _disjoint_ranges(cheap: Runs, expensive: Runs, inputs: Inputs, where: str) -
     return [
         f'Input "{inputs.names[j]}"{where} runs from {low[j]:.6g} to {high[j]:.6g}, but from {top_low[j]:.6g} to '
         f"{top_high[j]:.6g} in the expensive runs. Check that the units and the columns agree."
-        for j in np.flatnonzero(cheap.varying & expensive.varying & ((high < top_low) | (top_high < low)))
+        for j in np.flatnonzero(
+            cheap.varying & expensive.varying & ~inputs.periodic & ((high < top_low) | (top_high < low))
+        )
         if len(cheap) + len(expensive) >= 12
     ]
 
@@ -121,6 +123,7 @@ class PointValidator:
                 lower[j] = max(min(low[j], extremes[0, j]) / 1.5, np.nextafter(marginal.variable_map.origin, np.inf))
             if marginal.labels is not None:
                 lower[j], upper[j] = marginal.support
+        lower[fit.inputs.periodic], upper[fit.inputs.periodic] = -np.finfo(float).max, np.finfo(float).max
         return lower, upper
 
     def validate(self, X: Any, model: str) -> Array:

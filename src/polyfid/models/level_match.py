@@ -20,7 +20,7 @@ _REMEDY = "Remove the step, as the model scales its own inputs; or transform eve
 
 def require_matching_levels(cheap: Runs, expensive: Runs, tried: Array, inputs: Inputs, role: str) -> None:
     """``tried`` holds the expensive points as they were given, failed ones too."""
-    shared = np.flatnonzero(cheap.varying & expensive.varying & inputs.numeric)
+    shared = np.flatnonzero(cheap.varying & expensive.varying & inputs.numeric & ~inputs.periodic)
     before = {j: raw for j, raw in _before_pipeline(tried, inputs).items() if j in shared}
     if before and not _is_transformed(cheap.X[:, list(before)], tried[:, list(before)], list(before.values())):
         raise _not_reached(inputs.names[min(before)], role)

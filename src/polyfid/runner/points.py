@@ -7,6 +7,7 @@ import numpy as np
 
 from polyfid.arrays import Array
 from polyfid.inputs import Inputs
+from polyfid.inputs.circular import Periodic
 from polyfid.inputs.marginals import Discrete, Marginal
 from polyfid.runner.record import Point
 
@@ -48,6 +49,8 @@ def in_range(inputs: Inputs, X: Array) -> Array:
     for verdict, column, marginal in zip(inside.T, X.T, inputs.marginals, strict=True):
         if isinstance(marginal, Discrete):
             verdict[:] = np.isclose(column[:, None], marginal.values, rtol=1e-9, atol=0).any(axis=1)
+        elif isinstance(marginal, Periodic):
+            verdict[:] = np.isfinite(column)
         else:
             low, high = marginal.from_normal(np.array([-_FARTHEST_SCORE, _FARTHEST_SCORE]))
             margin = 1e-3 * (marginal.from_normal(np.ones(1))[0] - marginal.from_normal(-np.ones(1))[0])

@@ -12,6 +12,7 @@ from polyfid.inputs.marginals import CATEGORY, LINEAR, LOGARITHMIC
 from polyfid.models.given_levels import Called
 from polyfid.models.gp.stationary_kernel import KernelSum
 from polyfid.models.outcome import Fit
+from polyfid.models.predictors.circles import OffCircles, OnCircles
 from polyfid.models.predictors.columns import Columns, Rewired, SideBySide
 from polyfid.models.predictors.extrapolation import Extrapolated
 from polyfid.models.predictors.functions import ClippedFunction
@@ -244,6 +245,25 @@ def _rewired(at: At, rewired: Rewired, outputs: Outputs) -> Node:
             old = np.arange(len(codes), dtype=float)[:, None]
             own[place] = _lookup(own[place], own[place], np.array([[0.0, 1.0]]), old, codes[:, None])
     return At(join(own)).mean(rewired.source, outputs)
+
+
+@_lowers(OnCircles)
+def _on_circles(at: At, periodic: OnCircles, outputs: Outputs) -> Node:
+    circles, width = periodic.circles, at.point.size
+    maps = np.column_stack([np.full(len(circles), LINEAR), circles.origins, np.ones(len(circles)), circles.rates])
+    pairs = Node("circle", (2 * len(circles),), (_variables(at.point, circles.columns, maps),))
+    order = np.r_[:width, width + len(circles) : width + 2 * len(circles)]
+    order[circles.columns] = width + np.arange(len(circles))
+    return At(pick(join([at.point, pairs]), order)).mean(periodic.source, outputs)
+
+
+@_lowers(OffCircles)
+def _off_circles(at: At, embedded: OffCircles, outputs: Outputs) -> Node:
+    circles, order = embedded.circles, np.arange(at.point.size - len(embedded.circles))
+    cosines, sines = pick(at.point, circles.columns), pick(at.point, slice(len(order), None))
+    values = affine(Node("angle", (len(circles),), (cosines, sines)), np.diag(1 / circles.rates), circles.origins)
+    order[circles.columns] = at.point.size + np.arange(len(circles))
+    return At(pick(join([at.point, values]), order)).mean(embedded.source, outputs)
 
 
 @_lowers(Called)

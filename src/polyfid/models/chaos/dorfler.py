@@ -82,7 +82,7 @@ class DorflerChaos(PolynomialChaos):
     @property
     def history_(self) -> tuple[Step, ...]:
         """The number of terms and runs, and the estimated error, from the constant to the last step."""
-        predictor = self._fitted.predictor
+        predictor = self._polynomial
         if not isinstance(predictor, MarkedPolynomial):
             raise AttributeError("Outputs that were fitted on different runs have no common history.")
         return predictor.history

@@ -14,6 +14,8 @@ from polyfid.models.base import Surrogate
 from polyfid.models.chaos.least_squares import fit_given_set, solve_on
 from polyfid.models.chaos.search import fit_found_terms
 from polyfid.models.outcome import Outcome
+from polyfid.models.predictors.base import Predictor
+from polyfid.models.predictors.circles import OnCircles
 from polyfid.models.predictors.polynomial import Truncated
 from polyfid.models.runs import Runs, Task
 from polyfid.polynomials.basis import Expansion
@@ -57,9 +59,14 @@ class PolynomialChaos(Surrogate):
         return replace(outcome, predictor=truncated, held_out=held_out)
 
     @property
-    def expansion_(self) -> Expansion:
-        """The polynomial, before any truncation."""
+    def _polynomial(self) -> Predictor:
         predictor = self._fitted.predictor
+        return predictor.source if isinstance(predictor, OnCircles) else predictor
+
+    @property
+    def expansion_(self) -> Expansion:
+        """The polynomial, before any truncation. It has a periodic input's cosine in its place, and its sine last."""
+        predictor = self._polynomial
         expansion = (predictor.source if isinstance(predictor, Truncated) else predictor).as_expansion()
         if expansion is None:
             raise AttributeError("Truncated outputs that were fitted on different runs have no common expansion.")
@@ -78,10 +85,11 @@ class PolynomialChaos(Surrogate):
     def gram_spectrum_(self) -> Array:
         """The rising eigenvalues of the weighted G = DᵀD / M. Zeros stand for terms beyond the number of runs."""
         runs, basis = self._fitted.runs, self.expansion_.basis
+        X = predictor.circles.embedded(runs.X) if isinstance(predictor := self.fit_.predictor, OnCircles) else runs.X
         if len(runs) >= len(basis):
-            return solve_on(basis, replace(runs, Y=np.zeros((len(runs), 1)))).gram_spectrum
+            return solve_on(basis, Runs(X, np.zeros((len(runs), 1)), runs.weights)).gram_spectrum
         weights = np.ones(len(runs)) if runs.weights is None else runs.weights
-        singular = np.linalg.svd(basis(runs.X) * np.sqrt(weights / weights.sum())[:, None], compute_uv=False)
+        singular = np.linalg.svd(basis(X) * np.sqrt(weights / weights.sum())[:, None], compute_uv=False)
         return np.pad(singular[::-1] ** 2, (len(basis) - len(runs), 0))
 
     @property

@@ -9,6 +9,7 @@ from polyfid.arrays import Array
 from polyfid.errors import warn
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.chaos.unseen import unseen_errors
+from polyfid.models.embedding import with_harmonics
 from polyfid.models.gp.inference import MOST_DEGREES_OF_FREEDOM
 from polyfid.models.outcome import Finding, Outcome
 from polyfid.models.predictors.polynomial import LeastSquaresPolynomial, Uncertainty
@@ -28,7 +29,7 @@ def _design_rows(basis: Basis, X: Array, rows: slice) -> Array:
 
 
 def fit_given_set(task: Task, index_set: IndexSet) -> Outcome:
-    runs = task.runs
+    runs, index_set = task.runs, with_harmonics(task.inputs, index_set)
     if index_set.dimension == len(task.inputs):
         # An input that never changed says nothing of its terms, which would only take a share of the others.
         index_set = index_set.within(np.where(runs.varying | (len(runs) == 1), np.inf, 0))

@@ -8,6 +8,7 @@ import numpy as np
 
 from polyfid.arrays import Array
 from polyfid.models.chaos.estimator import PolynomialChaos
+from polyfid.models.embedding import with_harmonics
 from polyfid.models.gp.variances import LUCK
 from polyfid.models.multifidelity.recursion import Level, few_runs_notes
 from polyfid.models.multifidelity.scales import Projection, Projector, bases_to_try
@@ -32,7 +33,9 @@ class Correction:
     @cached_property
     def given_set(self) -> IndexSet | None:
         given = self.discrepancy.index_set if isinstance(self.discrepancy, PolynomialChaos) else None
-        return given if given is None or isinstance(given, IndexSet) else IndexSet(given)
+        if given is None:
+            return None
+        return with_harmonics(self.task.inputs, given if isinstance(given, IndexSet) else IndexSet(given))
 
     @cached_property
     def lower(self) -> Predictor:

@@ -1,0 +1,97 @@
+"""Every estimator fits a periodic input as its cosine and its sine, so that nothing marks the seam."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.inputs.circular import Periodic
+from polyfid.inputs.distributions import NamedDistribution
+from polyfid.inputs.inputs import Inputs
+from polyfid.inputs.marginals import Continuous
+from polyfid.models.outcome import Finding, Outcome
+from polyfid.models.predictors.circles import Circles, OffCircles, OnCircles
+from polyfid.models.runs import Runs, Task
+from polyfid.polynomials.index_sets import IndexSet
+
+_TAIL_SCORE = 4.5
+# No point of a circle may touch the ends of the range, where a model may change its formula.
+_MARGIN = 1e-3
+
+
+class EmbeddedInputs(Inputs):
+    """``original`` with a cosine and a sine for each periodic input. Its samples lie on the circles."""
+
+    def __init__(self, original: Inputs, circles: Circles, X: Array) -> None:
+        """The ranges hold the bulk of the distributions and the runs ``X``."""
+        scores = np.outer(np.linspace(-_TAIL_SCORE, _TAIL_SCORE, 2001), np.ones(len(original)))
+        points = circles.embedded(np.vstack([X, original.from_scores(scores)]))
+        names, marginals = list(original.names), list(original.marginals)
+        names += [f"sin({names[j]})" for j in circles.columns]
+        marginals += [marginals[j] for j in circles.columns]
+        for j in circles.columns:
+            names[j] = f"cos({names[j]})"
+        for j in (*circles.columns, *range(len(original), len(names))):
+            low, width = points[:, j].min(), np.ptp(points[:, j])
+            spanning = NamedDistribution("arcsine", (), low - _MARGIN * width, (1 + 2 * _MARGIN) * width)
+            marginals[j] = Continuous(spanning)
+        # An input may already have one of the new names.
+        super().__init__({str(j): marginal for j, marginal in enumerate(marginals)}, assumed=original.assumed)
+        self.names, self.original, self.circles = tuple(names), original, circles
+        if original.correlation is not None:
+            self.correlation = np.eye(len(names))
+            self.correlation[: len(original), : len(original)] = original.correlation
+
+    def from_unit(self, U: Array) -> Array:
+        return self.circles.embedded(self.original.from_unit(U[:, : len(self.original)]))
+
+
+def with_harmonics(inputs: Inputs, terms: IndexSet) -> IndexSet:
+    """The user's index set for embedded inputs: degree k in a periodic input stands for cos kθ and sin kθ."""
+    if not isinstance(inputs, EmbeddedInputs) or terms.dimension != len(inputs.original):
+        return terms
+    degrees = np.pad(np.asarray(terms), ((0, 0), (0, len(inputs.circles))))
+    for sine, cosine in enumerate(inputs.circles.columns, start=terms.dimension):
+        odd = degrees[degrees[:, cosine] > 0]
+        odd[:, cosine] -= 1
+        odd[:, sine] = 1
+        degrees = np.vstack([degrees, odd])
+    return IndexSet(degrees).graded()
+
+
+def fit_embedded(task: Task, fit: Callable[[Task], Outcome]) -> Outcome:
+    """``fit(task)``, on circles if there are periodic inputs."""
+    periodic = {j: each for j, each in enumerate(task.inputs.marginals) if isinstance(each, Periodic)}
+    if not periodic:
+        return fit(task)
+    starts, periods = np.array([(each.start, each.period) for each in periodic.values()]).T
+    circles = Circles(np.array(list(periodic)), starts, 2 * np.pi / periods)
+    tables = [level for level in (task.runs, *task.cheap) if isinstance(level, Runs)]
+    inputs = EmbeddedInputs(task.inputs, circles, np.vstack([runs.X for runs in tables]))
+    cheap = tuple(
+        _embedded(level, circles) if isinstance(level, Runs) else OffCircles(level, circles, len(inputs))
+        for level in task.cheap
+    )
+    outcome = fit(replace(task, inputs=inputs, runs=_embedded(task.runs, circles), cheap=cheap))
+    findings = tuple(_in_own_inputs(finding, circles) for finding in outcome.findings)
+    return replace(outcome, predictor=OnCircles(outcome.predictor, circles), findings=findings)
+
+
+def _embedded(runs: Runs, circles: Circles) -> Runs:
+    points = circles.embedded(runs.X)
+    # Directions that mirror each other must share their cosine or sine to the last digit.
+    columns = np.r_[circles.columns, runs.X.shape[1] : points.shape[1]]
+    points[:, columns] = points[:, columns].round(14) + 0.0
+    gradients = None if runs.gradients is None else circles.across(points, runs.gradients)
+    return replace(runs, X=points, gradients=gradients)
+
+
+def _in_own_inputs(finding: Finding, circles: Circles) -> Finding:
+    """A power of a cosine or a sine is no power of an input."""
+    if finding.direction is None:
+        return finding
+    powers = np.array(finding.direction.powers)
+    if powers[circles.columns].any() or powers[-len(circles) :].any():
+        return replace(finding, direction=None)
+    return replace(finding, direction=replace(finding.direction, powers=finding.direction.powers[: -len(circles)]))
