@@ -14,23 +14,27 @@ _DERIVATIVES = (
     *(("", between) for between in (*_WORDS, "wrt")),
     ("partial", "partial"),
 )
-_MAY_BE_DERIVATIVE = re.compile(rf"^\W*[d∂]|wrt|{'|'.join(_WORDS)}", re.IGNORECASE)
+_MAY_BE_DERIVATIVE = re.compile(rf"^\W*[d∂].+[d∂]|wrt|{'|'.join(_WORDS)}", re.IGNORECASE)
 _DEVIATIONS = ("std", "stddev", "stdev", "sd", "stderr", "se", "sem", "noise", "noisestd", "uncertainty", "unc")
 _VAGUE = ("sigma", "σ", "err", "error")
 _VARIANCES = ("var", "variance")
 _NOISE = (*_DEVIATIONS, *_VAGUE, *_VARIANCES)
-_MAY_BE_NOISE = re.compile("|".join(_NOISE), re.IGNORECASE)
-_UNIT = re.compile(r"\s*\[(?![-+.\d\s]+(?:e[-+]?\d+)?\])[^\[\]]*\]|\s+\([^()]*\)$|\((?:1?/|per )[^()]*\)$")
+_MAY_BE_NOISE = re.compile(r"^\W*(?:{0})|(?:{0})\s*(?:$|[\[(])".format("|".join(_NOISE)), re.IGNORECASE)
+_UNIT = re.compile(r"\s*\[(?![-+\s]*[.\d]+(?:e[-+]?\d+)?\])[^\[\]]*\]|\s+\([^()]*\)$|\((?:1?/|per )[^()]*\)$")
 
 
 def derivative_name(output: str, input_: str) -> str:
     return f"d{output}/d{input_}"
 
 
+def noise_name(output: str) -> str:
+    return f"{output}_std"
+
+
 def _letters(name: str) -> str:
     """Without the punctuation in which spellings differ. That within a number stays."""
     text = unicodedata.normalize("NFKC", name).replace("∂", "d")
-    return "".join(re.findall(r"[^\W_]|(?<=\d)\.(?=\d)|(?<=\[)-", text))
+    return "".join(re.findall(r"[^\W_]|(?<=\d)\.(?=\d)|(?<=\[)-(?=[.\d])", text))
 
 
 def _spellings(name: str) -> list[str]:

@@ -185,3 +185,41 @@ def test_validate_does_not_mix_levels(polyfid):
     polyfid(f"{FIT} --degree 2")
     FINE.assign(fidelity=["low", "high"] * 10).to_csv("new.csv", index=False)
     assert "holds several levels" in polyfid("validate wing.polyfid new.csv", 2).err
+
+
+def test_a_table_with_derivatives_and_noise_is_fitted_predicted_and_validated(polyfid):
+    def with_more(table):
+        slopes = {"ddrag/dspan": 2 * (table.span - table.angle), "d(drag)/d(angle)": -2 * table.span}
+        return table.assign(**slopes, drag_err=0.001 * (1 + table.span))
+
+    with_more(FINE).to_csv("fine.csv", index=False)
+    with_more(POINTS).to_csv("points.csv", index=False)
+    assert "gradient ddrag/dspan, d(drag)/d(angle)" in polyfid(FIT + " --bounds drag=0:").out
+    fit = load("wing.polyfid").fit_
+    assert (fit.runs.gradients.shape, fit.runs.noise.shape) == ((20, 1, 2), (20, 1))
+    assert fit.extras["bounds"].tolist() == [[0], [np.inf]]
+    predicted = pd.read_csv(io.StringIO(polyfid("predict wing.polyfid points.csv").out))
+    np.testing.assert_allclose(predicted.drag, drag(POINTS), atol=0.01)
+    assert "on 4 held-out runs" in polyfid("validate wing.polyfid points.csv").out
+
+
+@pytest.mark.parametrize("options", ["--mesh-sizes h", "--fidelity h --levels 0.4,0.2,0.1 --mesh-sizes 0.4,0.2,0.1"])
+def test_mesh_sizes_give_the_limit(polyfid, options):
+    pd.concat([FINE.assign(h=h, drag=FINE.drag + h**2) for h in (0.1, 0.4, 0.2)]).to_csv("fine.csv", index=False)
+    polyfid(f"{FIT} {options}")
+    np.testing.assert_allclose(load("wing.polyfid").predict(POINTS[["span", "angle"]]), drag(POINTS), atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--bounds drag=5", "cannot be read"),
+        ("--bounds drag>=1.5", "outside its bounds"),
+        ("--bounds lift=0:1", '"lift" is not an output'),
+        ("--noise spread", 'no column "spread"'),
+        ("--noise -1", "standard deviation from 0"),
+        ("--mesh-sizes 0.2,0.1", "has 2 for 1 level"),
+    ],
+)
+def test_mistaken_bounds_noise_and_sizes_are_refused(polyfid, options, message):
+    assert message in polyfid(f"{FIT} {options}", 2).err

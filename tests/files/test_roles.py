@@ -94,7 +94,7 @@ def test_a_weak_input_after_the_output(read_frames, count):
 
 def test_a_verdict_or_an_uncertainty_after_the_output(read_frames):
     frame, coat = runs(40), np.resize(["tin", "zinc"], 40)
-    for name, values in {"safe": frame.drag < 3, "drag_std": runs(40, 1).w}.items():
+    for name, values in {"safe": frame.drag < 3, "drag_error": runs(40, 1).w - runs(40, 2).w}.items():
         with pytest.raises(PolyfidError, match=f'"{name}" comes after'):
             read_frames(frame.assign(**{name: values}))
     assert "coat" in read_frames(frame.assign(drag=frame.drag + 9 * (coat == "tin"), coat=coat))[0].roles.inputs

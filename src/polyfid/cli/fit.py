@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from polyfid.cli.fit_options import parse_bounds, parse_mesh_sizes, parse_noise
 from polyfid.errors import PolyfidError
 
 Decimal = Annotated[
@@ -68,6 +69,18 @@ def fit(
     input_columns: Annotated[list[str] | None, _columns("--input", "An input; the other columns are not used.")] = None,
     ignore: Annotated[list[str] | None, _columns("--ignore", "A column to leave out, such as another output.")] = None,
     category: Annotated[list[str] | None, _columns("--category", "An input of labels, such as 304, #4 or NA.")] = None,
+    noise: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[OUTPUT=]SD", help="Each run's standard deviation: a column, or one number."),
+    ] = None,
+    bounds: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[OUTPUT=]LOW:HIGH", help="An output's least and greatest value, as in damage=0:"),
+    ] = None,
+    mesh_sizes: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SIZES", help="Predict at zero mesh size: each level's size, 0.2,0.1,0.05, or a column."),
+    ] = None,
     decimal: Decimal = None,
     failure_code: FailureCodes = None,
     model: Annotated[Kind, typer.Option(help="The kind of model; auto chooses by validation.")] = Kind.AUTO,
@@ -82,6 +95,10 @@ def fit(
     from polyfid.files.writing import check_destination
 
     codes = parse_failure_codes(failure_code)
+    limits, sizes = parse_bounds(bounds or ()), parse_mesh_sizes(mesh_sizes or ())
+    noise_columns, noise_numbers = parse_noise(noise or ())
+    if sizes and (model is Kind.POLYNOMIAL or degree is not None):
+        raise PolyfidError("--mesh-sizes needs --model auto or kriging, and no --degree.")
     paths = [*(low or ()), table]
     if inputs and (input_columns or category):
         raise PolyfidError("--inputs already says what the inputs are. Leave out --input and --category.")
@@ -102,7 +119,15 @@ def fit(
         decimal=decimal,
         fidelity=fidelity,
         order=[name.strip() for names in order or () for name in names.split(",") if name.strip()],
+        noise=noise_columns,
+        mesh_size=sizes if isinstance(sizes, str) else None,
     )
+    sizes = [level.mesh_size for level in levels] if isinstance(sizes, str) else sizes
+    if sizes and not 1 < len(levels) == len(sizes):
+        raise PolyfidError(
+            f"--mesh-sizes has {len(sizes)} for {len(levels)} level{'s' * (len(levels) > 1)}. Give two meshes or more, "
+            "with --low or --fidelity, and a size for each, cheapest first."
+        )
     *cheap, fine = levels
     if degree is not None and (cheap or model is Kind.KRIGING):
         raise PolyfidError("--degree fits one polynomial to one level. Leave it out, or give one level and no --model.")
@@ -110,14 +135,10 @@ def fit(
     names = [level.level or Path(level.source).name for level in levels]
     if len(set(names)) < len(names):
         names = [f"{level.source} ({place + 1})" for place, level in enumerate(levels)]
-    low_runs = {
-        name: (level.runs.X, level.runs.y.squeeze(axis=1), level.runs.weights)
-        for name, level in zip(names, cheap, strict=False)
-    }
-    surrogate = _surrogate(model, distributions, low_runs, degree, fine.runs.X.shape[1])
-    surrogate.fit(
-        fine.runs.X, fine.runs.y.squeeze(axis=1), fine.runs.weights, failure_codes=codes, level_name=names[-1]
-    )
+    low_runs = {name: _as_arguments(level.runs) for name, level in zip(names, cheap, strict=False)}
+    surrogate = _surrogate(model, distributions, low_runs, degree, fine.runs.X.shape[1], sizes)
+    top = _as_arguments(fine.runs) | {"noise": fine.runs.noise | noise_numbers or None}
+    surrogate.fit(**top, bounds=limits, failure_codes=codes, level_name=names[-1])
     if save:
         surrogate.save(save)
     summary = surrogate.summary()
@@ -127,6 +148,11 @@ def fit(
     else:
         print(summary)
     print(f"Saved {save}" if save else "Not saved: add -o MODEL.polyfid to keep the model.", file=sys.stderr)
+
+
+def _as_arguments(runs: Any) -> dict[str, Any]:
+    given = {"X": runs.X, "y": runs.y.squeeze(axis=1), "sample_weight": runs.weights}
+    return given | {"gradients": runs.gradients or None, "noise": runs.noise or None}
 
 
 def _refuse_table_name(save: Path) -> None:
@@ -145,7 +171,7 @@ def _refuse_table_name(save: Path) -> None:
         raise PolyfidError(f"{save} would be overwritten with the model. Give -o a name such as {save.stem}.polyfid.")
 
 
-def _surrogate(kind: Kind, inputs: Any, low: Any, degree: int | None, dimension: int) -> Any:
+def _surrogate(kind: Kind, inputs: Any, low: Any, degree: int | None, dimension: int, sizes: Any) -> Any:
     from polyfid import models, polynomials
 
     if degree is not None:
@@ -154,5 +180,5 @@ def _surrogate(kind: Kind, inputs: Any, low: Any, degree: int | None, dimension:
         polynomial = models.PolynomialChaos
         return models.MultiFidelity(inputs, low=low, discrepancy=polynomial()) if low else polynomial(inputs)
     if kind is Kind.KRIGING:
-        return models.CoKriging(inputs, low=low) if low else models.Kriging(inputs)
-    return models.AutoSurrogate(inputs, low=low)
+        return models.CoKriging(inputs, low=low, mesh_sizes=sizes) if low else models.Kriging(inputs)
+    return models.AutoSurrogate(inputs, low=low, mesh_sizes=sizes)

@@ -3,12 +3,13 @@
 import os
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.files.fidelity import fidelity_column, split_levels
+from polyfid.files.companions import find_companions
+from polyfid.files.fidelity import fidelity_column, level_labels, split_levels
 from polyfid.files.roles import (
     WEIGHT_COLUMN,
     Roles,
@@ -36,9 +37,17 @@ class LevelTable:
     """The inputs of the expensive table that this one has no column for."""
     level: str = ""
     """Its value in the column of levels, if it has one."""
+    mesh_size: float | None = None
+
+    @property
+    def unused(self) -> dict[str, str]:
+        used = set(self.runs.companions.columns)
+        return {name: why for name, why in self.roles.unused.items() if name not in used}
 
     def to_dict(self) -> dict[str, Any]:
-        return {"file": self.source, "rows": len(self.runs.y), **vars(self.roles), "lacks": self.lacks}
+        found = {"gradients": list(self.runs.companions.gradients), "noise": list(self.runs.companions.noise)}
+        roles = vars(self.roles) | {"unused": self.unused} | found
+        return {"file": self.source, "rows": len(self.runs.y), **roles, "lacks": self.lacks}
 
     def __str__(self) -> str:
         X, roles = self.runs.X, self.roles
@@ -46,9 +55,11 @@ class LevelTable:
         lines = {
             "inputs": _some([name + kind for name, kind in zip(roles.inputs, kinds, strict=True)], 200),
             "outputs": _some(roles.outputs, 12),
+            "gradient": _some(list(self.runs.companions.gradients), 12),
+            "noise": _some(list(self.runs.companions.noise), 12),
             "weights": roles.weight,
             "lacks": _some(self.lacks, 200),
-            "not used": _some([f"{name} ({why})" for name, why in roles.unused.items()], 12),
+            "not used": _some([f"{name} ({why})" for name, why in self.unused.items()], 12),
         }
         return "\n".join(
             [
@@ -76,10 +87,14 @@ def read_levels(
     decimal: str | None = None,
     fidelity: str | None = None,
     order: Sequence[str] = (),
+    noise: Mapping[str, str] | None = None,
+    mesh_size: str | None = None,
 ) -> list[LevelTable]:
     """Read tables of runs, cheapest first. The last decides the inputs and outputs, and the others follow its names.
 
     A single table may hold all the levels, named in its column ``fidelity``; ``order`` lists them, cheapest first.
+    ``noise`` maps outputs, or wildcards, to the columns of their standard deviations. The column ``mesh_size`` gives
+    each run's element size, and so its level.
     """
     distributions = inputs if isinstance(inputs, Inputs) else None
     labels: dict[str, Any] = labels_of(distributions)
@@ -91,9 +106,19 @@ def read_levels(
     known = {name: list(fine.frame[name].dropna().unique()) or None for name in text} | known
     cheap = [load_table(path, categories=known, decimal=decimal) for path in paths[:-1]]
     cheap = [with_names(table, list(fine.frame)) for table in cheap]
-    _require_somewhere(ignore, [fine, *cheap])
+    noise = noise or {}
+    _require_somewhere([*ignore, *noise.values()], [fine, *cheap])
+    ignore, sizes = [*ignore, *noise.values()], []
+    if mesh_size and (cheap or fidelity not in (None, mesh_size)):
+        ignore.append(mesh_size)
+    elif mesh_size:
+        fidelity, order = mesh_size, order or _by_falling_size(fine, mesh_size)
     given = [*(inputs.names if isinstance(inputs, Inputs) else inputs), *categories, *ignore]
     *cheap, fine = _by_level([*cheap, fine], outputs, given, fidelity, order)
+    if mesh_size:
+        sizes = [
+            _mesh_size(table, mesh_size) if mesh_size in ignore else float(table.level) for table in (*cheap, fine)
+        ]
     declared = require_columns(fine, categories)
     if isinstance(inputs, Inputs):
         fine = with_names(fine, inputs.names, keep=match_columns(fine, [*outputs, *ignore], required=False))
@@ -106,14 +131,46 @@ def read_levels(
         columns = {name: name for name in roles.inputs}
         labels = dict.fromkeys(name for name in roles.inputs if name in text)
     ignored = match_columns(fine, ignore, required=False)
+    results, noises = {name: name for name in roles.outputs}, _noise_columns(fine, roles.outputs, noise)
     runs = take_runs(
-        fine, columns, {name: name for name in roles.outputs}, weight=roles.weight, labels=labels, ignore=ignored
+        fine, columns, results, weight=roles.weight, labels=labels, ignore=ignored, noise=_here(fine, noises)
     )
     top = LevelTable(fine.source, runs, roles, level=fine.level)
-    levels = [*(_cheap_level(table, fine, top, ignore, labels) for table in cheap), top]
+    levels = [*(_cheap_level(table, fine, top, ignore, labels, noises) for table in cheap), top]
     for name in [name for name, known in labels.items() if known is None and name not in declared]:
         _require_one_spelling(name, levels)
-    return levels
+    return [replace(level, mesh_size=size) for level, size in zip(levels, sizes, strict=True)] if sizes else levels
+
+
+def _by_falling_size(table: Table, name: str) -> list[str]:
+    (column,) = require_columns(table, [name])
+    if table.column(column).dtype.kind != "f":
+        raise PolyfidError(f'{table.source}, column "{column}" must hold each run\'s element size, as a number.')
+    return sorted(level_labels(table, column).dropna().unique(), key=float, reverse=True)
+
+
+def _mesh_size(table: Table, name: str) -> float | None:
+    """None for a level that is no mesh."""
+    (column,) = find_columns(table, [name])
+    sizes = [] if column is None or table.frame[column].isna().all() else _by_falling_size(table, name)
+    if len(sizes) > 1:
+        raise PolyfidError(f'{table.source}, column "{column}" has {quoted(sizes)}. Give each level one size.')
+    return float(sizes[0]) if sizes else None
+
+
+def _noise_columns(table: Table, outputs: Sequence[str], noise: Mapping[str, str]) -> dict[str, str]:
+    """The column for each output that the keys of ``noise`` pick out."""
+    found = {}
+    for pattern, column in noise.items():
+        if not (picked := [name for name in match_columns(table, [pattern], required=False) if name in outputs]):
+            raise PolyfidError(f'--noise: "{pattern}" is not an output. They are {quoted(outputs)}.')
+        found |= dict.fromkeys(picked, column)
+    return found
+
+
+def _here(table: Table, noises: Mapping[str, str]) -> dict[str, str]:
+    own = find_columns(table, list(noises.values())) if noises else []
+    return {output: column for output, column in zip(noises, own, strict=True) if column}
 
 
 def _require_somewhere(patterns: Sequence[str], tables: Sequence[Table]) -> None:
@@ -149,7 +206,7 @@ def _by_level(
 
 
 def _cheap_level(
-    table: Table, fine: Table, top: LevelTable, ignore: Sequence[str], labels: dict[str, Any]
+    table: Table, fine: Table, top: LevelTable, ignore: Sequence[str], labels: dict[str, Any], noises: Mapping[str, str]
 ) -> LevelTable:
     names, results = list(top.runs.X), list(top.runs.y)
     found = find_columns(table, [*names, *results])
@@ -168,12 +225,16 @@ def _cheap_level(
     rest = [name for name in rest if name != weight]
     succeeded = table.frame[list(results_here.values())].notna().any(axis=1)
     unused = {name: "ignored" if name in ignored else why_not_an_input(table, name, succeeded) for name in rest}
+    companions = find_companions(table, rest, [*results_here.values(), *ignored], list(table.frame))
+    unused |= dict.fromkeys(companions.gradients, "a derivative") | dict.fromkeys(companions.noise, "noise")
     unknown = [name for name, twin in zip(rest, find_columns(fine, rest), strict=True) if not (unused[name] or twin)]
     lacks = tuple(name for name in names if name not in columns)
     _check_lacking(table, top, lacks, unknown)
     reasons = {name: why or "not an input of the expensive runs" for name, why in unused.items()}
     roles = Roles(tuple(columns.values()), tuple(results_here.values()), weight, reasons)
-    runs = take_runs(table, columns, results_here, weight=weight, labels=labels, ignore=ignored)
+    runs = take_runs(
+        table, columns, results_here, weight=weight, labels=labels, ignore=ignored, noise=_here(table, noises)
+    )
     return LevelTable(table.source, runs, roles, lacks, table.level)
 
 

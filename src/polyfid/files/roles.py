@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 import pandas as pd
 
 from polyfid.errors import PolyfidError
+from polyfid.files.companions import find_companions
 from polyfid.files.fidelity import is_single_level
 from polyfid.files.other_results import refuse_other_results
 from polyfid.files.run_labels import counts_up, is_counter, is_record, is_whole, labels_groups, plain_name
@@ -98,6 +99,14 @@ def assign_roles(
         for name in match_columns(table, outputs)
         if name in named or not (name in unused or name in chosen or is_counter(table, name) or is_status(table, name))
     ]
+    # A column that the user has named in full keeps that role, whatever its name suggests.
+    spelt = [part.strip() for text in (*outputs, *inputs) for part in (text, *text.split(","))]
+    sure = {*find_columns(table, spelt), *categories, *unused}
+    loose = dict.fromkeys(name for name in table.frame if name not in sure)
+    companions = find_companions(table, loose, [*results, *unused], list(table.frame))
+    unused |= dict.fromkeys(companions.gradients, "a derivative")
+    unused |= {name: "noise" for name in companions.noise if name not in results}
+    results, chosen = ([name for name in each if name in sure or name not in unused] for each in (results, chosen))
     if not results:
         raise PolyfidError(f"{table.source}: no column is left as an output. Check --output and --ignore.")
     if both := [name for name in results if name in chosen or name in unused]:
@@ -113,7 +122,6 @@ def assign_roles(
         others = [_successful(other, results) for other in others]
         names = list(table.frame)
         late = set(names[max(map(names.index, results)) :])
-        sure = [*categories, *table.settings]
         for name in rest:
             if name not in categories and (why := why_not_an_input(table, name, succeeded, others, late=name in late)):
                 unused[name] = why
@@ -122,7 +130,9 @@ def assign_roles(
             if why := _why_a_label(table, name, [other for other in chosen if other != name], others):
                 chosen.remove(name)
                 unused[name] = why
-        refuse_other_results(_longest(table, others, [*chosen, *results]), chosen, results, sure)
+        refuse_other_results(
+            _longest(table, others, [*chosen, *results]), chosen, results, [*categories, *table.settings]
+        )
     if not chosen:
         left_out = "".join(f' "{name}" is {why}.' for name, why in list(unused.items())[:8])
         raise PolyfidError(f"{table.source} has no input columns.{left_out} Name the inputs with --input.")

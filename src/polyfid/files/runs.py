@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, PolyfidWarning
+from polyfid.files.companions import Companions, find_companions, require_unambiguous
 from polyfid.files.fidelity import fidelity_column
 from polyfid.files.roles import require_columns
 from polyfid.files.run_status import failed_runs
@@ -27,6 +28,12 @@ class Runs:
     X: pd.DataFrame
     y: pd.DataFrame
     weights: Array | None = None
+    gradients: dict[tuple[str, str], Array] = field(default_factory=dict)
+    """By output and input, with NaN where unknown."""
+    noise: dict[str, Array] = field(default_factory=dict)
+    """Standard deviations, by output."""
+    companions: Companions = field(default_factory=Companions)
+    """The columns that those two came from."""
 
 
 def labels_of(inputs: Inputs | None) -> dict[str, tuple[Any, ...]]:
@@ -62,15 +69,22 @@ def take_runs(
     weight: str | None = None,
     labels: Mapping[str, Sequence[Any] | None],
     ignore: Collection[str] = (),
+    noise: Mapping[str, str] | None = None,
 ) -> Runs:
     """The runs in ``table``. ``inputs`` and ``outputs`` map the model's names to the table's columns.
 
     ``labels`` has an entry for each input that is a category: its labels, or None where any will do.
-    A run has failed if a status column says so, unless that column is one to ``ignore``.
+    A run has failed if a status column says so, unless that column is one to ``ignore``. ``noise`` maps outputs
+    to the columns of their standard deviations, where the columns' names do not say so.
     """
     y = _outputs(table, list(outputs.values())).set_axis(list(outputs), axis=1)
     used = {*inputs.values(), *outputs.values(), *ignore}
-    unused = [name for name in table.frame if name not in used]
+    unused = [name for name in table.frame if name not in used and name not in (noise or {}).values()]
+    found = find_companions(table, unused, list(outputs.values()), list(inputs.values()))
+    named = {outputs[output] for output in noise or ()}
+    found = replace(found, noise={name: what for name, what in found.noise.items() if what[0] not in named})
+    require_unambiguous(table, found)
+    unused = [name for name in unused if name not in found.gradients and name not in found.noise]
     if mixed := fidelity_column(table, unused, sure=True):
         raise PolyfidError(f'{table.source}, column "{mixed}" holds several levels. Keep the runs of one level only.')
     failed = failed_runs(table, unused, y.notna().any(axis=1))
@@ -88,7 +102,28 @@ def take_runs(
         usable = np.isfinite(weights) & (weights >= 0)
         _refuse(table, weight, rows & ~usable, f"is not a weight. Give each run its weight, or use --ignore {weight}.")
         weights = weights[rows]
-    return Runs(_points(table, inputs, labels, rows), y[rows].reset_index(drop=True), weights)
+    names = {column: name for name, column in (*inputs.items(), *outputs.items())}
+    gradients = {
+        (names[output], names[input_]): values[rows]
+        for column, (output, input_) in found.gradients.items()
+        if np.isfinite(values := _numbers(table, column)).any()
+    }
+    sources = [(output, column, False) for output, column in (noise or {}).items()]
+    sources += [(names[output], column, is_variance) for column, (output, is_variance) in found.noise.items()]
+    deviations = {
+        output: _deviations(table, column, y[output].notna().to_numpy())[rows] ** (0.5 if is_variance else 1)
+        for output, column, is_variance in sources
+    }
+    found = replace(found, noise={column: (outputs[output], is_variance) for output, column, is_variance in sources})
+    X = _points(table, inputs, labels, rows)
+    return Runs(X, y[rows].reset_index(drop=True), weights, gradients, deviations, found)
+
+
+def _deviations(table: Table, column: str, succeeded: Array) -> Array:
+    values = np.where(succeeded, _numbers(table, column), np.nan)
+    problem = f'cannot be the noise of a run. Correct it or empty it; if this is no noise, use --ignore "{column}".'
+    _refuse(table, column, (values < 0) | np.isinf(values), problem)
+    return values
 
 
 def check_units(table: Table, columns: Mapping[str, str], units: Mapping[str, str], owner: str) -> None:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from polyfid.errors import PolyfidError
+from polyfid.notation import derivative_name, noise_name
 from polyfid.runner import extraction
 from polyfid.runner.extraction import Series, as_series, to_number
 from polyfid.runner.fingerprints import file_fingerprint, fingerprint
@@ -25,6 +27,16 @@ _SUMMARIES: dict[str, Callable[[list[float]], float]] = {
 }
 # Solvers print positions to six or seven digits, so the end of a curve can fall just short of the grid.
 _END_TOLERANCE = 1e-5
+# They say what a value means, and not how it is read.
+_MEANINGS = {"range", "bounds", "noise", "gradient_of", "by", "noise_of"}
+
+
+@dataclass(frozen=True)
+class Companion:
+    """What an output that is not itself predicted gives: another's derivatives or, with no ``inputs``, its noise."""
+
+    output: str
+    inputs: tuple[str, ...]
 
 
 class RunFiles:
@@ -67,7 +79,7 @@ class Output:
             elif settings.json_key is None:
                 raise PolyfidError(f"outputs.{name}: say how to read it, with regex, column, json or function.")
         code = source_files(settings.function, root) if settings.function else []
-        way = settings.model_dump(exclude={"range"}, exclude_none=True)
+        way = settings.model_dump(exclude=_MEANINGS, exclude_none=True)
         self.key = fingerprint([way, self._json_key, [file_fingerprint(path) for path in code]])
         # An imported value was read by no reader, and holds for as long as the grid does.
         self.imported_key = f"imported {fingerprint(settings.grid)}"
@@ -75,9 +87,7 @@ class Output:
     @cached_property
     def columns(self) -> list[str]:
         """The output's name or, for a curve, ``name[position]`` for each point of the grid."""
-        if self.settings.grid is None:
-            return [self.name]
-        return [f"{self.name}[{repr(position + 0.0).removesuffix('.0')}]" for position in self.settings.grid]
+        return _columns(self.name, self.settings.grid)
 
     @property
     def reads_lines(self) -> bool:
@@ -88,10 +98,12 @@ class Output:
         if not self.settings.function:
             files.path(self.file)
         try:
-            positions, cells = self._series(files)
-            return self._scalar(cells) if self.settings.grid is None else _curve(self.settings.grid, positions, cells)
+            return self._value(*self._series(files))
         except RunFailed as failure:
             raise RunFailed(f"{self.name}, from {self.settings.function or self.file}: {failure}") from None
+
+    def _value(self, positions: Sequence[object] | None, cells: Sequence[object]) -> Value:
+        return self._scalar(cells) if self.settings.grid is None else _curve(self.settings.grid, positions, cells)
 
     def _series(self, files: RunFiles) -> Series:
         settings, along = self.settings, self.settings.along
@@ -126,6 +138,56 @@ class Output:
         # Later matches may belong to whatever follows the block under the heading.
         first = take == "first" or (take is None and self.settings.after and self.settings.regex)
         return to_number(cells[0 if first else -1])
+
+
+class CompanionOutput(Output):
+    """Derivatives or noise. A run that lacks them is still a good run."""
+
+    def __init__(
+        self, name: str, settings: OutputSettings, root: Path, role: Companion, grid: list[float] | None, returned: bool
+    ) -> None:
+        """``grid`` is that of the output which it goes with."""
+        super().__init__(name, settings, root, returned=returned, alone=False)
+        self.role, self._inputs = role, role.inputs
+        self.targets = [(column, input_) for input_ in role.inputs or [""] for column in _columns(role.output, grid)]
+        """For each number: the output's column, and the input or else an empty name."""
+        if len(role.inputs) > 1:
+            self.key = fingerprint([self.key, role.inputs])
+        self.imported_key = f"imported {fingerprint(self.targets)}"
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return [derivative_name(column, input_) if input_ else noise_name(column) for column, input_ in self.targets]
+
+    def numbers(self, value: Value | None) -> list[float]:
+        """One for each of ``columns``."""
+        return value if isinstance(value, list) else [math.nan if value is None else value] * len(self.targets)
+
+    def _value(self, positions: Sequence[object] | None, cells: Sequence[object]) -> Value:
+        count = len(self._inputs)
+        if count and len(cells) == 1 and isinstance(cells[0], dict):
+            cells = [cells[0].get(name) for name in self._inputs]
+        if count < 2:
+            value = super()._value(positions, cells)
+            if not count and np.min(value) < 0:
+                raise RunFailed(f"{np.min(value):g} is not a standard deviation")
+            return value
+        # As for one number, the last block of several counts, or the first under a heading.
+        if not cells or (len(cells) % count if self.reads_lines else len(cells) != count):
+            raise RunFailed(f"there are {len(cells)} values for {count} inputs. Name those that it has with by")
+        cells = cells[:count] if self.settings.after and self.settings.regex else cells[-count:]
+        return [_number_or_nan(cell) for cell in cells]
+
+
+def _number_or_nan(cell: object) -> float:
+    try:
+        return to_number(cell)
+    except RunFailed:
+        return math.nan
+
+
+def _columns(name: str, grid: list[float] | None) -> list[str]:
+    return [name] if grid is None else [f"{name}[{repr(position + 0.0).removesuffix('.0')}]" for position in grid]
 
 
 def _curve(grid: list[float], positions: Sequence[object] | None, cells: Sequence[object]) -> list[float]:

@@ -1,14 +1,14 @@
 """Judging a run from its files, and reading its outputs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from polyfid.errors import PolyfidError
 from polyfid.runner.fingerprints import fingerprint
-from polyfid.runner.outputs import Output, RunFiles
+from polyfid.runner.outputs import Companion, CompanionOutput, Output, RunFiles
 from polyfid.runner.record import STDERR, STDOUT, Record, RunFailed, Value
 from polyfid.runner.settings import OutputSettings, Sign
 from polyfid.runner.simulator import Simulator
@@ -26,15 +26,28 @@ class Unreadable(RunFailed):
 class Reading:
     """The checks and outputs of one level. A record whose ``reading`` is not ``key`` was judged by other rules."""
 
-    def __init__(self, simulator: Simulator, outputs: Mapping[str, OutputSettings]) -> None:
+    def __init__(
+        self,
+        simulator: Simulator,
+        outputs: Mapping[str, OutputSettings],
+        companions: Mapping[str, Companion] | None = None,
+    ) -> None:
+        companions = companions or {}
         self._copies = {name: path for name, path in simulator.copies.items() if path.is_file()}
         self._recipe = simulator.core
         self._settings = settings = simulator.settings
         self.outputs = [
             Output(name, output, simulator.root, returned=bool(settings.function), alone=len(outputs) == 1)
             for name, output in outputs.items()
+            if name not in companions
         ]
-        for output in self.outputs:
+        self.companions = [
+            CompanionOutput(
+                name, outputs[name], simulator.root, role, outputs[role.output].grid, bool(settings.function)
+            )
+            for name, role in companions.items()
+        ]
+        for output in (*self.outputs, *self.companions):
             if output.settings.file and os.path.normpath(output.file) in simulator.copies:
                 raise PolyfidError(
                     f"outputs.{output.name}: {output.file} is also copied into each run, where it would pass for a "
@@ -42,6 +55,7 @@ class Reading:
                 )
         self._signs_key = fingerprint(settings.model_dump(include={"require", "forbid"}))
         rules = {output.name: [output.key, output.settings.range] for output in self.outputs}
+        rules |= {output.name: [output.key, output.settings.range, True] for output in self.companions}
         self.key = fingerprint([self._signs_key, settings.exit_status, rules])
 
     @property
@@ -52,9 +66,24 @@ class Reading:
         """A good run's value for each of ``columns``."""
         return [number for output in self.outputs for number in _numbers(record.outputs[output.name])]
 
+    def companion_row(self, record: Record) -> list[float]:
+        """A run's value for each column of ``companions``, or NaN."""
+        known = self._known(record, self.companions) if record.done else {}
+        return [number for output in self.companions for number in output.numbers(known.get(output.name))]
+
+    def unread(self, record: Record, folder: Path) -> dict[str, str]:
+        """Why each of the companions that a good run lacks cannot be read."""
+        known, reasons = self._known(record, self.companions), {}
+        for output in (output for output in self.companions if output.name not in known):
+            try:
+                self._companion(output, RunFiles(folder))
+            except RunFailed as failure:
+                reasons[output.name] = str(failure)
+        return reasons
+
     def covers(self, record: Record) -> bool:
         """Whether the record holds every output already, so that its files are not needed."""
-        return len(self._known(record)) == len(self.outputs)
+        return len(self._known(record, self.outputs)) == len(self.outputs)
 
     def judged(self, record: Record, folder: Path | None) -> tuple[Record, RunFailed | None]:
         """The record under these rules, and why it fails them. Only what it lacks is read from ``folder``."""
@@ -74,10 +103,11 @@ class Reading:
             line_ends=self._line_ends(files) if files else record.line_ends,
         ), None
 
-    def _known(self, record: Record) -> dict[str, Value]:
+    @staticmethod
+    def _known(record: Record, outputs: Sequence[Output]) -> dict[str, Value]:
         by_key = {key: record.outputs[name] for name, key in record.read_by.items() if name != _SIGNS}
-        known = {output.name: by_key[output.key] for output in self.outputs if output.key in by_key}
-        imported = (output.name for output in self.outputs if record.read_by.get(output.name) == output.imported_key)
+        known = {output.name: by_key[output.key] for output in outputs if output.key in by_key}
+        imported = (output.name for output in outputs if record.read_by.get(output.name) == output.imported_key)
         return known | {name: record.outputs[name] for name in imported}
 
     def _read(self, record: Record, files: RunFiles | None) -> tuple[dict[str, Value], dict[str, str]]:
@@ -90,7 +120,7 @@ class Reading:
         if files and record.read_by.get(_SIGNS) != self._signs_key:
             self._look_for_signs(files)
             read_by[_SIGNS] = self._signs_key
-        values = self._known(record)
+        values = self._known(record, self.outputs)
         for output in self.outputs:
             if output.name not in values and files:
                 try:
@@ -98,12 +128,18 @@ class Reading:
                     refuse_if_stale(output, values[output.name], files, self._copies, self._recipe)
                 except RunFailed as failure:
                     raise Unreadable(str(failure)) from None
-            if output.settings.range:
-                low, high = output.settings.range
-                for number in _numbers(values[output.name]):
-                    if not low <= number <= high:
-                        raise RunFailed(f"{output.name} = {number:g} is outside its range, {low:g} to {high:g}")
+            _require_in_range(output, values[output.name])
+        for companion in self.companions:
+            with suppress(RunFailed):
+                if files:
+                    values[companion.name], read_by[companion.name] = self._companion(companion, files), companion.key
         return values, read_by
+
+    def _companion(self, output: CompanionOutput, files: RunFiles) -> Value:
+        value = output.read(files)
+        refuse_if_stale(output, value, files, self._copies, self._recipe)
+        _require_in_range(output, value)
+        return value
 
     def _look_for_signs(self, files: RunFiles) -> None:
         for sign in self._settings.forbid:
@@ -121,6 +157,14 @@ class Reading:
             with suppress(RunFailed):
                 ends[name] = _tail(files.path(name), 16).rstrip(b" \t").endswith((b"\n", b"\r"))
         return ends
+
+
+def _require_in_range(output: Output, value: Value) -> None:
+    if output.settings.range:
+        low, high = output.settings.range
+        for number in _numbers(value):
+            if number < low or number > high:
+                raise RunFailed(f"{output.name} = {number:g} is outside its range, {low:g} to {high:g}")
 
 
 def _numbers(value: Value) -> list[float]:

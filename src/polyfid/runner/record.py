@@ -8,6 +8,7 @@ from polyfid.runner.fingerprints import canonical, fingerprint
 
 Point = dict[str, float | int | str]
 Value = float | list[float]
+"""An unknown entry of a gradient or of noise is NaN."""
 
 STDOUT = "stdout.txt"
 STDERR = "stderr.txt"

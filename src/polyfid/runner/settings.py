@@ -121,6 +121,11 @@ class OutputSettings(Settings):
     grid: list[Annotated[float, Field(allow_inf_nan=False)]] | None = Field(default=None, max_length=MAX_GRID_POINTS)
     along: Column | None = None
     range: tuple[float, float] | None = None
+    bounds: tuple[float, float] | None = None
+    noise: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    gradient_of: str | Literal[False] | None = None
+    by: Annotated[list[str], BeforeValidator(_one_or_many), Field(min_length=1)] | None = None
+    noise_of: str | None = None
 
     @field_validator("grid", mode="before")
     @classmethod
@@ -154,6 +159,12 @@ class OutputSettings(Settings):
             raise PolyfidError("with after, give the column by its number, from 1.")
         if self.range and not self.range[0] < self.range[1]:
             raise PolyfidError("range must be [lowest, highest], as in [0, inf].")
+        if self.bounds and not self.bounds[0] < self.bounds[1]:
+            raise PolyfidError("bounds must be [lowest, highest], as in [0, inf].")
+        if self.gradient_of and self.noise_of:
+            raise PolyfidError("gradient_of and noise_of are different roles. Keep one.")
+        if self.by and not self.gradient_of:
+            raise PolyfidError("by names the inputs of a gradient. Add gradient_of, with the output's name.")
         if self.grid is not None and (not self.grid or any(a >= b for a, b in pairwise(self.grid))):
             raise PolyfidError("the points of grid must increase.")
         if self.grid and self.take:

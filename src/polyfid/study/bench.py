@@ -43,4 +43,6 @@ class StudyBench(StoredBench[Ledger]):
         return self._session.as_written(name, X)
 
     def tables(self) -> list[Runs]:
-        return [Runs(runs.X, runs.y) for runs in map(self._session.recorded, self.names)]
+        return [
+            Runs(runs.X, runs.y, None, runs.gradients, runs.noise) for runs in map(self._session.recorded, self.names)
+        ]

@@ -16,6 +16,7 @@ from polyfid.runner.fingerprints import fingerprint
 from polyfid.runner.reading import Reading
 from polyfid.runner.settings import ClusterSettings
 from polyfid.runner.simulator import Simulator
+from polyfid.study.companions import companions_among
 from polyfid.study.earlier_runs import choose_recipe, find_home, move_home
 from polyfid.study.file import LevelSettings, StudyFile
 
@@ -32,6 +33,7 @@ class StudyLevel:
     reading: Reading
     runs: int
     design: str
+    mesh_size: float | None = None
 
 
 def _listed_values(table: Any) -> Iterator[str]:
@@ -113,7 +115,8 @@ class Definition:
             for input_name, distribution in file.inputs.items()
         ]
         design = fingerprint([simulator.recipe, distributions, file.correlation, file.seed])
-        return StudyLevel(name, simulator, Reading(simulator, file.outputs | own.outputs), settings.runs or 0, design)
+        reading = Reading(simulator, file.outputs | own.outputs, companions_among(file.outputs, file.inputs))
+        return StudyLevel(name, simulator, reading, settings.runs or 0, design, own.mesh_size)
 
     @property
     def cluster(self) -> ClusterSettings | None:

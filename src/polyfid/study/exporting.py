@@ -23,8 +23,14 @@ def _cells(record: Record, reading: Reading | None) -> dict[str, Any]:
     """A good run's outputs by column. A curve whose grid is no longer known is numbered instead."""
     outputs = {output.name: output for output in reading.outputs} if reading else {}
     cells: dict[str, Any] = {}
+    companions = reading.companions if reading else []
+    if reading and companions:
+        columns = [column for output in companions for column in output.columns]
+        cells |= zip(columns, reading.companion_row(record), strict=True)
     for name, value in record.outputs.items() if record.done else ():
         output = outputs.get(name)
+        if any(name == companion.name for companion in companions):
+            continue
         if not isinstance(value, list):
             cells[name] = value
         elif output and record.read_by[name] in (output.key, output.imported_key):
@@ -35,7 +41,7 @@ def _cells(record: Record, reading: Reading | None) -> dict[str, Any]:
 
 
 def runs_table(definition: Definition, level: str | None, history: bool) -> pd.DataFrame:
-    """The runs as stored. With a ``level`` and no ``history``, only inputs and outputs."""
+    """The runs as stored. With a ``level`` and no ``history``, only what the simulator took and gave."""
     chosen = [definition.level(level)] if level else list(definition.levels.values())
     current = {each.simulator.recipe for each in definition.levels.values()}
     headings, rows = bookkeeping(definition), []
@@ -60,6 +66,7 @@ def runs_table(definition: Definition, level: str | None, history: bool) -> pd.D
                 facts = zip(headings.values(), values, strict=True)
                 rows.append(record.inputs | _cells(record, reading) | dict(facts))
     columns = [*definition.file.inputs, *chosen[0].reading.columns]
+    columns += [column for output in chosen[0].reading.companions for column in output.columns]
     if history:
         columns += [key for key in pd.DataFrame(rows).columns if key not in (*columns, *headings.values())]
     if history or not level:

@@ -1,5 +1,6 @@
 """The tables of a study file."""
 
+from itertools import pairwise
 from typing import Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -8,16 +9,18 @@ from polyfid.campaign.terms import Budget, Goal
 from polyfid.errors import PolyfidError
 from polyfid.names import suggestion
 from polyfid.runner.settings import ClusterSettings, Duration, OutputSettings, Settings, SimulatorSettings
+from polyfid.study.companions import companions_among
 
 
 class LevelSettings(SimulatorSettings):
     """A ``[levels.NAME]`` table: what differs from ``[simulator]`` and from ``[outputs]``."""
 
     outputs: dict[str, OutputSettings] = Field(default={})
+    mesh_size: float | None = Field(default=None, gt=0, allow_inf_nan=False)
 
     def over(self, shared: SimulatorSettings) -> SimulatorSettings:
         """``shared`` with this level's keys in place of its own. ``vars`` and ``env`` are merged."""
-        own = {key: getattr(self, key) for key in self.model_fields_set - {"outputs"}}
+        own = {key: getattr(self, key) for key in self.model_fields_set - {"outputs", "mesh_size"}}
         if own.keys() & {"command", "function"}:
             own = {"command": None, "function": None} | own
         return shared.model_copy(update=own | {"vars": shared.vars | self.vars, "env": shared.env | self.env})
@@ -77,6 +80,8 @@ class StudyFile(Settings):
         for name in outputs:
             if not name.strip() or name in info.data.get("inputs", ()):
                 raise PolyfidError(f'"{name}" is blank, or is also an input. Give the output a name of its own.')
+        if "inputs" in info.data:
+            companions_among(outputs, info.data["inputs"])
         return outputs
 
     @field_validator("levels")
@@ -89,4 +94,14 @@ class StudyFile(Settings):
                     raise PolyfidError(f'{level}.outputs: "{name}" is not in [outputs]. {suggestion(name, shared)}')
                 if output.grid != shared[name].grid:
                     raise PolyfidError(f"{level}.outputs.{name} needs the same grid as outputs.{name}.")
+                for key in ("bounds", "gradient_of", "by", "noise_of"):
+                    if getattr(output, key) not in (None, getattr(shared[name], key)):
+                        raise PolyfidError(
+                            f"{level}.outputs.{name}: {key} holds for all levels. Put it in outputs.{name}."
+                        )
+        sizes = [settings.mesh_size for settings in levels.values() if settings.mesh_size]
+        if sizes and (len(sizes) < 2 or not [*levels.values()][-1].mesh_size):
+            raise PolyfidError("mesh_size is needed for the last level, and for at least one before it.")
+        if any(finer >= coarser for coarser, finer in pairwise(sizes)):
+            raise PolyfidError("mesh_size is that of an element, and must fall from each level to the next.")
         return levels

@@ -18,6 +18,7 @@ from polyfid.files.runs import check_units, labels_of, take_runs
 from polyfid.files.tables.table import Table, load_table
 from polyfid.inputs.columns import as_pandas
 from polyfid.names import quoted
+from polyfid.notation import derivative_name, noise_name
 from polyfid.runner.ledger import Ledger
 from polyfid.runner.points import in_range, to_points
 from polyfid.runner.reading import Reading
@@ -93,10 +94,20 @@ def _records(session: Session, table: Table, facts: pd.DataFrame, rows: Array) -
         message = f'{outside.any(axis=1).sum()} rows lie outside the distributions, most in "{name}". Check its units.'
         warnings.warn(f"{table.source}: {message}", PolyfidWarning, stacklevel=1)
     times = pd.to_numeric(facts["seconds"], errors="coerce")
-    for level, point, values, seconds in zip(facts["level"], to_points(inputs, X), y, times, strict=True):
+    given = {(output, ""): values for output, values in runs.noise.items()} | runs.gradients
+    read = {target for output in next(iter(session.ledgers.values())).reading.companions for target in output.targets}
+    if spare := [derivative_name(*target) if target[1] else noise_name(target[0]) for target in given.keys() - read]:
+        message = f"{quoted(sorted(spare))} is not imported. To use it, add it to the study's outputs."
+        warnings.warn(f"{table.source}: {message}", PolyfidWarning, stacklevel=1)
+    for row, (level, point, seconds) in enumerate(zip(facts["level"], to_points(inputs, X), times, strict=True)):
         ledger = session.ledgers[session.definition.level(level).name]
         record = Record(ledger.simulator.recipe, point, finished=time.time(), seconds=seconds if seconds > 0 else None)
-        yield ledger, ledger.reading.judged(_with_outputs(record, ledger.reading, values.tolist()), None)[0]
+        record = _with_outputs(record, ledger.reading, y[row].tolist())
+        for output in ledger.reading.companions:
+            numbers = [float(given[target][row]) if target in given else np.nan for target in output.targets]
+            if not record.fault and np.isfinite(numbers).any():
+                record.outputs[output.name], record.read_by[output.name] = numbers, output.imported_key
+        yield ledger, ledger.reading.judged(record, None)[0]
 
 
 def _with_outputs(record: Record, reading: Reading, values: list[float]) -> Record:

@@ -16,6 +16,7 @@ from polyfid.runner.function_pool import release_hosts
 from polyfid.runner.ledger import Ledger, adopt_finished_runs
 from polyfid.runner.points import in_range, to_coded, to_points
 from polyfid.runner.processes import end_runs
+from polyfid.runner.reading import Reading
 from polyfid.runner.record import Point, Record
 from polyfid.runner.simulator import NAMED, SETTLED
 from polyfid.runner.store import RunStore
@@ -33,6 +34,10 @@ class Runs:
     X: Array
     y: Array
     seconds: Array
+    gradients: Array | None = None
+    """(n, q, d), NaN where unknown."""
+    noise: Array | None = None
+    """(n, q) standard deviations, NaN where not given."""
 
 
 class Session:
@@ -102,7 +107,33 @@ class Session:
             if record.done:
                 row[:] = ledger.reading.row(record)
         seconds = np.array([record.seconds for record in records], dtype=float)
-        return Runs(to_coded(self.inputs, [record.inputs for record in records]), y, seconds)
+        X = to_coded(self.inputs, [record.inputs for record in records])
+        return Runs(X, y, seconds, *self._companions(ledger.reading, records))
+
+    def _companions(self, reading: Reading, records: list[Record]) -> tuple[Array | None, Array | None]:
+        """The gradients and the noise."""
+        targets = [target for output in reading.companions for target in output.targets]
+        shape, places = (len(records), len(self.columns)), {name: place for place, name in enumerate(self.columns)}
+        gradients = np.full((*shape, len(self.inputs)), np.nan) if any(input_ for _, input_ in targets) else None
+        shared = self.definition.file.outputs
+        stated = [
+            shared[output.name].noise if output.settings.noise is None else output.settings.noise
+            for output in reading.outputs
+            for _ in output.columns
+        ]
+        noise = np.tile(np.array(stated, dtype=float), (len(records), 1))
+        rows = np.reshape(
+            [reading.companion_row(record) for record in records if targets], (len(records), len(targets))
+        )
+        for (column, input_), values in zip(targets, rows.T, strict=True):
+            if gradients is not None and input_:
+                gradients[:, places[column], self.inputs.position(input_)] = values
+            else:
+                noise[:, places[column]] = np.where(np.isnan(values), noise[:, places[column]], values)
+        return (
+            None if gradients is None or np.isnan(gradients).all() else gradients,
+            None if np.isnan(noise).all() else noise,
+        )
 
 
 @contextmanager

@@ -84,7 +84,10 @@ class Study:
         trials = []
         for level, record in zip(levels, records, strict=True):
             outputs = {output.name: record.outputs[output.name] for output in level.reading.outputs if record.done}
-            trials.append(Trial(level.name, record, outputs, self.definition.home, level.runs))
+            unread = level.reading.unread(record, self.definition.home / record.folder) if record.done else {}
+            given = [output.name for output in level.reading.companions if record.done and output.name not in unread]
+            outputs |= {name: record.outputs[name] for name in given if name in record.outputs}
+            trials.append(Trial(level.name, record, outputs, self.definition.home, level.runs, tuple(unread.values())))
         return StudyCheck(tuple(trials))
 
     def simulate(self, **options: Any) -> StudyStatus:
@@ -95,12 +98,13 @@ class Study:
 
     def run(self, **options: Any) -> Any:
         """Make the runs that are not yet recorded, or spend the rest of the budget. Fit, save and return the model."""
-        from polyfid.study.fitting import fit_recorded, warn_of_constants
+        from polyfid.study.fitting import fit_recorded, warn_of_constants, warn_of_unread, with_all_data
 
         with self.session(**options) as session:
             campaign = self._make_runs(session)
             warn_of_constants(session)
-            model = fit_recorded(session) if campaign is None else campaign.model()
+            warn_of_unread(session)
+            model = fit_recorded(session) if campaign is None else with_all_data(session, campaign.model())
             model.save(self.model_path)
         return model
 

@@ -23,6 +23,8 @@ class Trial:
     outputs: dict[str, float | list[float]]
     home: Path
     planned: int
+    unread: tuple[str, ...] = ()
+    """Why it lacks some derivative or noise."""
 
     def __str__(self) -> str:
         record = self.record
@@ -41,6 +43,7 @@ class Trial:
                 lines.append(f"  {name} = {', '.join(shown)} ({len(value)} points)")
             else:
                 lines.append(f"  {name} = {value:.10g}")
+        lines += [f"  not given: {reason}" for reason in self.unread]
         if complaint := self._complaint():
             lines.append(f'  The log says "{complaint}". If that marks a bad run, add it to forbid.')
         return "\n".join(lines)
