@@ -38,8 +38,8 @@ def _ranges(qoi: QuantityOfInterest, statistic: Any) -> Array:
         draws, generator = draws_for(qoi), np.random.default_rng([qoi.seed, 3])
         X = qoi.sample(draws.points())
         whole = qoi(X)
-        for values, errors in zip(whole.T, draws.by_quantity(X, whole), strict=True):
-            yield values[:, None], values[:, None] + errors.with_rest(generator)
+        for values, errors, ends in zip(whole.T, draws.by_quantity(X, whole), qoi.bounds.T, strict=True):
+            yield values[:, None], (values[:, None] + errors.with_rest(generator)).clip(*ends)
 
     pairs = qoi.shared("outcomes", lambda: list(outcomes())) if len(qoi) == 1 else outcomes()
     ranges = np.stack([range_of(statistic(drawn) - statistic(own), qoi.level) for own, drawn in pairs], axis=1)
@@ -73,7 +73,7 @@ class Quantiles:
     @cached_property
     def _bounds(self) -> Array:
         ranges = _ranges(self._qoi, partial(_order_statistics, self.probabilities.ravel()))
-        return np.array(bounds(self._estimate, ranges, self._qoi.level))
+        return np.clip(bounds(self._estimate, ranges, self._qoi.level), *self._qoi.bounds[:, :, None])
 
     @property
     def interval(self) -> tuple[Any, Any]:
@@ -121,17 +121,23 @@ def quantiles_of(qoi: QuantityOfInterest, probabilities: Any) -> Quantiles:
     return Quantiles(qoi.names, wanted, qoi, Estimate(value.T, error.T))
 
 
-def _densities_of(grid: Array, smoothing: float, values: Array) -> Array:
-    """(cells, c) from (n, c): a histogram, lightly smoothed."""
+def _densities_of(grid: Array, smoothing: float, ends: Array, values: Array) -> Array:
+    """(cells, c) from (n, c): a histogram, lightly smoothed, of the values that are not on a bound."""
     step, columns = grid[1] - grid[0], values.shape[1]
     cells = np.rint((values - grid[0]) / step).clip(-1, len(grid)).astype(int) + 1
+    cells[(values <= ends[0] + 1e-9 * step) | (values >= ends[1] - 1e-9 * step)] = 0
     counts = np.bincount((cells * columns + np.arange(columns)).ravel(), minlength=(len(grid) + 2) * columns)
-    return gaussian_filter1d(counts.reshape(-1, columns)[1:-1] / (len(values) * step), smoothing, axis=0)
+    # A cell that is centred on a bound is half as wide.
+    widths = step * np.where(np.isin(grid, ends), 0.5, 1.0)[:, None]
+    return gaussian_filter1d(counts.reshape(-1, columns)[1:-1] / (len(values) * widths), smoothing, axis=0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Density:
-    """The probability density ``values`` of one output, on an even ``grid`` that spans its distribution."""
+    """The probability density ``values`` of one output, on an even ``grid`` that spans its distribution.
+
+    A bound has a probability of its own, in ``on_bounds``. The density holds the rest.
+    """
 
     name: str
     grid: Array
@@ -139,11 +145,12 @@ class Density:
     _qoi: QuantityOfInterest
     _error: Array
     _smoothing: float
+    on_bounds: dict[float, float]
 
     @cached_property
     def interval(self) -> tuple[Array, Array]:
         """At each point of the grid; computed on first use."""
-        ranges = _ranges(self._qoi, partial(_densities_of, self.grid, self._smoothing))[:, 0]
+        ranges = _ranges(self._qoi, partial(_densities_of, self.grid, self._smoothing, self._qoi.bounds[:, 0]))[:, 0]
         # Smoothing lowers peaks and blurs edges, by about as much as smoothing again does.
         blur = 2 * (self.values - gaussian_filter1d(self.values, self._smoothing))
         ranges = gaussian_filter1d(np.abs(ranges), self._smoothing, axis=1) + np.maximum([-blur, blur], 0)
@@ -152,7 +159,8 @@ class Density:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self._qoi.notes
+        masses = [f"It is exactly {bound:.10g} with probability {mass:.3g}." for bound, mass in self.on_bounds.items()]
+        return (*masses, *self._qoi.notes)
 
     def __repr__(self) -> str:
         span, peak = f"{self.grid[0]:.6g} to {self.grid[-1]:.6g}", self.grid[self.values.argmax()]
@@ -178,13 +186,19 @@ def density_of(qoi: QuantityOfInterest) -> Density:
     values = _sampled(qoi)
     if qoi.is_constant(values.var(axis=0), values.mean(axis=0))[0]:
         raise PolyfidError(f'"{qoi.names[0]}" is constant at {values[0, 0]:.6g}, so it has no density.')
-    least, low, high, greatest = np.quantile(values, [2e-4, 0.05, 0.95, 1 - 2e-4])
+    ends = qoi.bounds[:, 0]
+    on_bounds = {float(end): float(np.mean(values == end)) for end in ends if (values == end).any()}
+    free = values[~np.isin(values, ends)]
+    free = free if len(free) > 1 else values
+    least, low, high, greatest = np.quantile(free, [2e-4, 0.05, 0.95, 1 - 2e-4])
     # A heavy tail would leave the bulk of the distribution a single cell.
     reach = 3 * (high - low) or np.inf
     low, high = max(least, low - reach), min(greatest, high + reach)
     low, high = (low, high) if low < high else (values.min(), values.max())
-    grid = np.linspace(low - 0.05 * (high - low), high + 0.05 * (high - low), _CELLS)
-    by_silverman = 0.9 * min(values.std(), iqr(values) / 1.34) * len(values) ** -0.2
+    grid = np.linspace(*np.clip([low - 0.05 * (high - low), high + 0.05 * (high - low)], *ends), _CELLS)
+    by_silverman = 0.9 * min(free.std(), iqr(free) / 1.34) * free.size**-0.2
     smoothing = float(np.clip(by_silverman / (grid[1] - grid[0]), _LEAST_SMOOTHING, _MOST_SMOOTHING))
-    found, error = in_groups(partial(_densities_of, grid, smoothing), values)
-    return Density(qoi.names[0], grid, found[:, 0], qoi, gaussian_filter1d(error[:, 0], smoothing), smoothing)
+    found, error = in_groups(partial(_densities_of, grid, smoothing, ends), values)
+    return Density(
+        qoi.names[0], grid, found[:, 0], qoi, gaussian_filter1d(error[:, 0], smoothing), smoothing, on_bounds
+    )

@@ -29,11 +29,19 @@ _FOCUS = 128
 
 
 class Event:
-    """An output above or below a limit, in the standard normal variables behind the inputs."""
+    """An output above or below a limit, in the standard normal variables behind the inputs.
+
+    For an output with bounds, ``qoi`` and ``limit`` are the latent ones, as a search would be lost on a plateau.
+    """
 
     def __init__(self, qoi: QuantityOfInterest, limit: float, below: bool) -> None:
         self.qoi, self.limit, self.sign = qoi, limit, -1.0 if below else 1.0
         self._dimension = len(qoi.distribution)
+        nearest, farthest = np.sort(self.sign * (qoi.bounds[:, 0] - limit))
+        self.certain = 1.0 if nearest > 0 else 0.0 if farthest <= 0 else None
+        """The probability, if the output's bounds settle it."""
+        if qoi.link is not None:
+            self.qoi, self.limit = qoi.latent, float(qoi.link.inverse(np.array([limit]))[0])
 
     def excess(self, X: Array) -> Array:
         """Positive at the coded points that exceed the limit."""
@@ -55,6 +63,8 @@ class Event:
 
     @cached_property
     def estimate(self) -> Estimate:
+        if self.certain is not None:
+            return Estimate(np.array([self.certain]), np.zeros(1))
         proposal, rough = self._located
         if proposal is None:
             return Estimate(np.zeros(1), np.zeros(1))
@@ -107,6 +117,8 @@ class Event:
         return points, mixture.importance_weights(points) / len(points)
 
     def interval(self) -> tuple[float, float]:
+        if self.certain is not None:
+            return self.certain, self.certain
         qoi, (X, weights) = self.qoi, self.weighted_sample
         values, generator = qoi(X), np.random.default_rng([qoi.seed, 3])
         excess = self.sign * (values[:, 0] - self.limit)
@@ -149,6 +161,8 @@ class Exceedance:
     @property
     def diagnostics(self) -> tuple[str, ...]:
         """The notes that concern the limit."""
+        if self.event.certain is not None:
+            return ("The output's bound settles that.",)
         diagnostics, observed = [], self.event.qoi.observed[:, 0]
         if not self.runs_near_limit and not np.isnan(observed).all():
             nearest = observed[np.nanargmin(np.abs(observed - self.limit))]

@@ -4,6 +4,7 @@ import numpy as np
 
 from polyfid.arrays import Array
 from polyfid.models.predictors.base import Predictor
+from polyfid.models.predictors.bounded import Bounded
 from polyfid.models.predictors.columns import Columns, SideBySide
 from polyfid.models.predictors.extrapolation import Extrapolated
 from polyfid.models.predictors.mesh_limit import MeshLimit
@@ -24,6 +25,8 @@ def narrowed(predictor: Predictor, outputs: Array, count: int) -> Predictor:
             return Extrapolated(
                 source, predictor.box, predictor.slopes[:, outputs], predictor.slope_deviations[:, outputs]
             )
+    if isinstance(predictor, Bounded):
+        return Bounded(narrowed(predictor.source, outputs, count), predictor.link[outputs])
     if isinstance(predictor, MeshLimit):
         source, finest = (narrowed(part, outputs, count) for part in (predictor.source, predictor.finest))
         if not isinstance(source, Columns):

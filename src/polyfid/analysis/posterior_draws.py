@@ -13,6 +13,7 @@ from polyfid.analysis.integration import Estimate
 from polyfid.analysis.narrowing import narrowed
 from polyfid.analysis.quantity_of_interest import QuantityOfInterest
 from polyfid.arrays import Array, row_blocks
+from polyfid.models.predictors.bounded import Link
 
 DRAWS = 400
 _ANCHORS = 192
@@ -85,22 +86,50 @@ class ErrorProcess:
         return np.vstack([self._predictor.covariance(X[rows], self._anchors, 0) @ self._whitening for rows in blocks])
 
     def _drawn(self, features: Array, values: Array, deviation: Array) -> Array:
-        scores = (values[:, self._column] - self._middle) / self._std
+        scores = (values - self._middle) / self._std
         misfit = _MISFIT * deviation / (1 + self._runs * ndtr(-np.abs(scores)) / 2)
         common = [np.full(len(scores), self._offset), misfit * (scores < 0), misfit * (scores >= 0)]
         return np.column_stack([*common, features]) @ self._weights
 
     def smooth(self, features: Array, values: Array) -> Array:
         """(n, draws), at half the cost of all the ``Errors``. ``values`` are the quantities at the same points."""
-        return self._drawn(features, values, self.usual_deviation)
+        return self._drawn(features, values[:, self._column], self.usual_deviation)
 
     def __call__(self, X: Array, values: Array) -> Errors:
-        features = self.features(X)
-        variance, explained = self.variance(X), np.einsum("ij,ij->i", features, features)
+        return self._errors(self.features(X), self.variance(X), values[:, self._column])
+
+    def _errors(self, features: Array, variance: Array, values: Array) -> Errors:
+        explained = np.einsum("ij,ij->i", features, features)
         excessive = explained > variance
         features[excessive] *= np.sqrt(variance[excessive] / explained[excessive])[:, None]
         smooth = self._drawn(features, values, np.sqrt(variance))
         return Errors(smooth, np.maximum(variance - explained, 0), self._rest_weights)
+
+
+class BoundedErrorProcess(ErrorProcess):
+    """The draws are those of the latent function, each held to the output's bounds."""
+
+    def __init__(self, qoi: QuantityOfInterest, output: int, column: int, anchors: Array, link: Link) -> None:
+        super().__init__(qoi.latent, output, column, anchors)
+        self._link = link
+        self.usual_deviation *= _root_mean_square(link.slope(self._predictor.mean(anchors[:_ANCHORS])))[0]
+
+    def _bent(self, latent: Array, errors: Array) -> Array:
+        return self._link(latent + errors) - self._link(latent)
+
+    def features(self, X: Array) -> Array:
+        """With the latent value and its deviation as last columns."""
+        return np.column_stack([super().features(X), self._predictor.mean(X), np.sqrt(self.variance(X))])
+
+    def smooth(self, features: Array, values: Array) -> Array:
+        latent = features[:, -2:-1]
+        return self._bent(latent, self._drawn(features[:, :-2], latent[:, 0], features[:, -1]))
+
+    def __call__(self, X: Array, values: Array) -> Errors:
+        latent = self._predictor.mean(X)
+        smooth, rest, rest_weights = self._errors(super().features(X), self.variance(X), latent[:, 0])
+        ends = self._bent(latent, np.sqrt(rest)[:, None] * [-1, 1])
+        return Errors(self._bent(latent, smooth), np.mean(ends**2, axis=1), rest_weights)
 
 
 class Source(NamedTuple):
@@ -129,10 +158,7 @@ class PosteriorDraws:
     def sources(self) -> list[Source]:
         qoi = self.qoi
         if qoi.function is None and len(qoi) <= _MOST_OWN_PROCESSES:
-            return [
-                Source(ErrorProcess(qoi, int(output), column, self._anchors), np.array([column]), np.ones(1))
-                for column, output in enumerate(qoi.outputs)
-            ]
+            return [Source(self._own_process(column), np.array([column]), np.ones(1)) for column in range(len(qoi))]
         deviations = np.sqrt(qoi.predictor.variance(self._pilot))
         sizes = _root_mean_square(deviations)
         if qoi.function is None:
@@ -144,6 +170,12 @@ class PosteriorDraws:
         column = leader if qoi.function is None else 0
         process = ErrorProcess(qoi, int(qoi.outputs[leader]), column, self._anchors, bias / (scales[0] or 1.0))
         return [Source(process, np.arange(len(qoi)), scales)]
+
+    def _own_process(self, column: int) -> ErrorProcess:
+        qoi, output = self.qoi, int(self.qoi.outputs[column])
+        if qoi.link is None or np.isinf(qoi.bounds[:, column]).all():
+            return ErrorProcess(qoi, output, column, self._anchors)
+        return BoundedErrorProcess(qoi, output, column, self._anchors, qoi.link[column : column + 1])
 
     def _through_function(self, deviations: Array) -> tuple[int, Array]:
         """How the function changes under errors shaped like the held-out ones, and the output that it follows best."""

@@ -25,6 +25,8 @@ from polyfid.inputs.inputs import Inputs, unit_sample
 from polyfid.inputs.marginals import LOGARITHMIC, Discrete
 from polyfid.models.extrapolation import extrapolated
 from polyfid.models.outcome import Fit
+from polyfid.models.predictors.base import Predictor
+from polyfid.models.predictors.bounded import Bounded, Link, no_bounds, unbounded
 from polyfid.models.predictors.columns import Columns
 from polyfid.names import locate_names, nearest_hint, quoted
 from polyfid.polynomials.basis import Expansion
@@ -103,7 +105,7 @@ class QuantityOfInterest:
         self.outputs = output_positions(self.fit.output_names, output)
         self._every_output = output is None
         self.predictor = narrowed(self.fit.predictor, self.outputs, len(self.fit.output_names))
-        self.width = len(self.fit.output_names if isinstance(self.predictor, Columns) else self.outputs)
+        self.width = len(self.fit.output_names if isinstance(unbounded(self.predictor)[0], Columns) else self.outputs)
         """How many outputs the predictor works out for a point."""
         self.is_scalar = function is not None or (self.fit.flat if output is None else np.isscalar(output))
         self.function = None
@@ -127,14 +129,40 @@ class QuantityOfInterest:
         beyond = (supports[0].min(axis=1) < ranges[0] - slack) | (supports[1].max(axis=1) > ranges[1] + slack)
         if not len(suspects := np.flatnonzero(beyond & fit.inputs.numeric)):
             return
+        latent, link = unbounded(fit.predictor)
         try:
             with np.errstate(all="ignore"):
-                predictor = extrapolated(fit.predictor, fit.runs.X, ranges, suspects, fit.runs.spread)
+                predictor = extrapolated(latent, fit.runs.X, ranges, suspects, fit.runs.spread)
         except (ValueError, ArithmeticError):  # a cheap function need not exist out there
             self.held = [*self.held, *((int(j), ranges[0, j], ranges[1, j]) for j in suspects)]
         else:
-            if predictor is not fit.predictor:
-                self.fit = replace(fit, outcome=replace(fit.outcome, predictor=predictor))
+            if predictor is not latent:
+                self.fit = self._fit_with(predictor if link is None else Bounded(predictor, link))
+
+    def _fit_with(self, predictor: Predictor) -> Fit:
+        return replace(self.fit, outcome=replace(self.fit.outcome, predictor=predictor))
+
+    @cached_property
+    def link(self) -> Link | None:
+        """From latent values to the quantities, if these are outputs with bounds."""
+        return unbounded(self.predictor)[1] if self.function is None else None
+
+    @property
+    def bounds(self) -> Array:
+        """(2, k): the least and the greatest value of each quantity, as far as they are known."""
+        return no_bounds(len(self)) if self.link is None else self.link.bounds
+
+    @cached_property
+    def latent(self) -> "QuantityOfInterest":
+        """The same quantities before they are held to their bounds. ``observed`` stays as it is."""
+        if self.link is None:
+            return self
+        twin = copy.copy(self)
+        for name in ("alternatives", "expansion", "centre", "cost"):
+            vars(twin).pop(name, None)
+        twin.fit, twin.predictor = self._fit_with(unbounded(self.fit.predictor)[0]), unbounded(self.predictor)[0]
+        twin.link, twin._shared = None, {}
+        return twin
 
     @cached_property
     def alternatives(self) -> tuple["QuantityOfInterest", ...]:
@@ -155,6 +183,7 @@ class QuantityOfInterest:
         for qoi, distribution in zip(alternatives, distributions, strict=True):
             qoi.distribution = qoi._sampler = distribution
             qoi.expansion, qoi._shared = None, {}
+            vars(qoi).pop("latent", None)
         return alternatives
 
     def require_one_output(self, purpose: str) -> None:

@@ -110,6 +110,7 @@ class Moments:
         result[0, 1] = variance * np.where(lost < 0.5, 1 - lost, 0.25 / lost.clip(0.5))
         result[:, 0, tails.no_mean] = [[-np.inf], [np.inf]]
         result[:, 1, tails.no_variance] = result[1, 1, tails.unbounded] = np.inf
+        result[:, 0] = result[:, 0].clip(*qoi.bounds)
         return result
 
     def covariance(self, first: Outputs = None, second: Outputs = None) -> Any:
@@ -211,7 +212,7 @@ def moments_of(qoi: QuantityOfInterest) -> Moments:
     estimate = _sampled(qoi) if spectrum is None else exactly(np.array([spectrum.mean, spectrum.variance]))
     for note in tails.missing:
         warn(note, stacklevel=3)
-    mean = qoi.shaped(np.where(tails.no_mean, np.nan, estimate.value[0]))
+    mean = qoi.shaped(np.where(tails.no_mean, np.nan, estimate.value[0].clip(*qoi.bounds)))
     variance = qoi.shaped(np.where(tails.no_variance, np.inf, estimate.value[1]))
     return Moments(qoi.names, mean, variance, qoi, spectrum, estimate, tails)
 

@@ -8,7 +8,9 @@ import numpy as np
 from polyfid.archive.codec import storable
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
-from polyfid.models.base import Surrogate, require_choice
+from polyfid.models.base import require_choice
+from polyfid.models.bounds.censored import within_bounds
+from polyfid.models.bounds.estimator import BoundedSurrogate
 from polyfid.models.gp.stationary_kernel import KERNELS
 from polyfid.models.gp.structure import STATIONARY, TRENDS, Structure
 from polyfid.models.multifidelity.autoregressive import fit_output
@@ -18,7 +20,7 @@ from polyfid.models.runs import Task
 
 
 @storable("Kriging")
-class Kriging(Surrogate):
+class Kriging(BoundedSurrogate):
     """A Gaussian process with a length scale for each input. It has no use for ``sample_weight``.
 
     ``kernel`` is "squared_exponential", "matern52", "matern32", or "auto" for a fitted blend of them. ``trend`` is
@@ -50,4 +52,4 @@ class Kriging(Surrogate):
             raise PolyfidError(f'noise={self.noise!r} must be "auto", or a standard deviation from 0 up.')
         noise = None if isinstance(self.noise, str) else float(self.noise)
         structure = Structure((STATIONARY,), (), self.kernel, self.trend, noise, self.warp)
-        return each_output_or_mode(task, partial(fit_output, structure=structure))
+        return within_bounds(task, partial(each_output_or_mode, fit=partial(fit_output, structure=structure)))

@@ -39,6 +39,8 @@ class Finding:
     """The product of powers of the inputs that the output follows, where one matters."""
     convergence: Convergence | None = None
     """What a series of meshes shows."""
+    bounds: tuple[float | None, ...] = (None, None)
+    """The least and the greatest value that it can take."""
 
 
 @storable(

@@ -31,6 +31,8 @@ class OutputSummary:
     """The product of powers of the inputs that it follows, where one matters."""
     convergence: Convergence | None
     """With mesh sizes: the observed order, the grid convergence index, and whether the meshes converge."""
+    bounds: tuple[float | None, ...]
+    """The least and the greatest value that it can take, as found or declared."""
 
     def __str__(self) -> str:
         lines = [f"{self.name}: {self.method}"]
@@ -104,10 +106,22 @@ class Summary:
 def summarise(model: str, fit: Fit) -> Summary:
     def figures(output: int, *numbers: float) -> tuple[Any, ...]:
         found = fit.outcome.finding(output)
-        notes = found.notes or (_NOT_VALIDATED,) * math.isnan(fit.loo_errors[output])
+        # Other notes say themselves why no run is spare.
+        limits = (found.convergence is not None) + sum(bound is not None for bound in found.bounds)
+        notes = found.notes + (_NOT_VALIDATED,) * (math.isnan(fit.loo_errors[output]) and len(found.notes) == limits)
         direction = found.direction.phrase(fit.inputs.names) if found.direction else None
         rho = tuple(map(_known, found.rho))
-        return found.method, *map(_known, numbers), found.helped, found.gain, rho, notes, direction, found.convergence
+        return (
+            found.method,
+            *map(_known, numbers),
+            found.helped,
+            found.gain,
+            rho,
+            notes,
+            direction,
+            found.convergence,
+            found.bounds,
+        )
 
     outputs = [
         OutputSummary(name, *figures(j, fit.errors[j], fit.rmse[j], fit.noise[j]))

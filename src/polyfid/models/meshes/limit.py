@@ -6,28 +6,24 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 from polyfid import progress
 from polyfid.arrays import Array
-from polyfid.models.meshes.convergence import DIVERGING, INDEPENDENT, OSCILLATING, Convergence, observed
 from polyfid.models.meshes.series import Extrapolation, powers_for
 from polyfid.models.meshes.sizes import checked_sizes
+from polyfid.models.meshes.study import study_of
 from polyfid.models.outcome import Finding, Outcome
-from polyfid.models.outputs import each_output, up_to
+from polyfid.models.outputs import Fitter, each_output, up_to
 from polyfid.models.pod import is_field
 from polyfid.models.predictors.base import Predictor
 from polyfid.models.predictors.levels import Corrected
 from polyfid.models.predictors.mesh_limit import MeshLimit
 from polyfid.models.predictors.sums import WeightedSum
-from polyfid.models.runs import Lookup, Runs, Task, level_phrase, spread_rows
+from polyfid.models.runs import Lookup, Runs, Task, level_phrase
 from polyfid.models.selection.averaging import Candidate, best
 from polyfid.models.space import Space
 
-_MOST_MESHES, _MOST_VALUES, _FEW_POINTS = 5, 2000, 4
-_ROUNDING = 1e-7  # solvers print about seven digits
-# Meshes that do not seem to converge are extrapolated only if the error is at most this share of the correction.
-_SURE = 0.2
+_MOST_MESHES = 5
 # A surrogate's error matters from this share of the extrapolation's.
 _MATTERS = 0.3
 # Of the variance of what the coarser meshes miss, each fine run leaves this share unseen.
@@ -35,20 +31,20 @@ _DEPARTURE = 0.2
 _STEP = 1e-6
 
 
-def at_zero_size(task: Task, fit: Callable[[Task], Outcome], mesh_sizes: Any) -> Outcome:
-    """``fit`` must also take a task with no cheap level."""
+def at_zero_size(task: Task, fit: Fitter, mesh_sizes: Any) -> Fitter | None:
+    """``fit`` for the limit of tasks with these levels; None without sizes. It must take one with no cheap level."""
     if mesh_sizes is None:
-        return fit(task)
+        return None
     whole = partial(_limit, fit=fit, sizes=checked_sizes(mesh_sizes, len(task.cheap) + 1))
     # A field has one order of convergence, so that it stays as smooth as it was.
-    return whole(task) if is_field(task) else each_output(task, whole)
+    return lambda own: whole(own) if is_field(own) else each_output(own, whole)
 
 
-def _limit(task: Task, fit: Callable[[Task], Outcome], sizes: Array) -> Outcome:
+def _limit(task: Task, fit: Fitter, sizes: Array) -> Outcome:
     places, finest = np.flatnonzero(sizes > 0)[-_MOST_MESHES:], fit(task)
     meshes = _Meshes(task, fit, np.nan_to_num(finest.noise.value) if finest.noise else np.zeros(1))
     known = meshes.at(task.runs, places)
-    study, limit = _Study.of(sizes[places], known.values, known.variances), finest
+    study, limit = study_of(sizes[places], known.values, known.variances), finest
     if (central := study.central) is not None:
         with progress.step("zero mesh size"):
             runs = known.runs(task.runs, central.limit)
@@ -81,7 +77,7 @@ class _Meshes:
     """A mesh has its own result where it was run, and elsewhere that of a surrogate, which is fitted if needed."""
 
     task: Task
-    fit: Callable[[Task], Outcome]
+    fit: Fitter
     noise: Array
     """(q,): its standard deviation."""
     surrogates: dict[int, Predictor] = field(default_factory=dict)
@@ -145,56 +141,3 @@ class _Meshes:
         method = f"{level_phrase(task.level_names[places[-2]])}, extrapolated to match the expensive runs"
         finding = Finding(method, rho=(*direct.outcome.finding(0).rho[:-1], 1.0))
         return best([direct, candidate(replace(rest, predictor=summed, findings=(finding,)))]).outcome
-
-
-class _Study(NamedTuple):
-    """Of one output, or of a field."""
-
-    convergence: Convergence
-    central: Extrapolation | None
-    deviations: Array
-    """As in ``MeshLimit``."""
-
-    @classmethod
-    def of(cls, sizes: Array, values: Array, variances: Array) -> "_Study":
-        """From (n, q, meshes) arrays. The points at which the meshes are best known decide."""
-        outputs, totals = values.shape[1], variances.sum(axis=(1, 2))
-        chosen = totals <= 10 * np.sort(totals)[:_FEW_POINTS][-1]
-        entries = spread_rows(chosen.sum() * outputs, _MOST_VALUES)
-        sample, points = values[chosen].reshape(-1, len(sizes))[entries], int(chosen.sum())
-        noise = variances[chosen].mean(axis=(0, 1))
-        if not np.abs(sample[:, -1] - sample[:, -2]).max() > _ROUNDING * np.abs(sample).max():
-            return cls(Convergence(INDEPENDENT, gci=0.0), None, np.zeros((3, outputs)))
-        convergence, posterior = observed(sizes, sample, noise, points), Extrapolation.of(sizes, sample, noise, points)
-        central, draws = posterior.central(sample), posterior.draws(sample)
-        correction = central.correction(sample)
-        errors = _deviations(draws - correction)
-        is_doubtful = convergence.state in (DIVERGING, OSCILLATING) and _rms(errors) > _SURE * _rms(correction)
-        if is_doubtful:
-            correction, errors = 0 * correction, _deviations(draws)
-        steps = np.square(np.diff(values)).sum(axis=2).mean(axis=0)
-        shapes = np.column_stack([correction**2, sample[:, -1] ** 2, steps[entries % outputs]])
-        factors = _shares(shapes, errors**2, 1 / (points + 1))[:, None] * [np.ones(outputs), np.ones(outputs), steps]
-        if not is_doubtful:
-            # Where a coarser mesh was not run, its surrogate's error is now part of the runs.
-            weights = -np.diff(np.r_[0, central.weights.mean(axis=0), 0])
-            factors[2] += variances[..., :-1].mean(axis=0) @ weights[:-1] ** 2
-        convergence = replace(convergence, correction=_rms(correction), deviation=_rms(errors))
-        return cls(convergence, None if is_doubtful else central, np.sqrt(factors))
-
-
-def _rms(values: Array) -> float:
-    return float(np.sqrt(np.mean(values**2)))
-
-
-def _deviations(draws: Array) -> Array:
-    """Two of them hold 95% of the draws, whose tails are too heavy to have a variance."""
-    return np.quantile(np.abs(draws), 0.95, axis=0) / 2
-
-
-def _shares(shapes: Array, squares: Array, least: float) -> Array:
-    """The factors by which the columns of ``shapes`` add up to about ``squares``. The last has at least a share."""
-    sizes, usual = shapes.mean(axis=0) + 1e-300, squares.mean() + 1e-300
-    weights = 1 / (squares / usual + 0.1)
-    shares = optimize.nnls(shapes / sizes * weights[:, None], squares / usual * weights)[0]
-    return ((1 - least) * shares / (shares.sum() or 1.0) + [0, 0, least]) * usual / sizes * shapes.any(axis=0)

@@ -214,4 +214,5 @@ class Extrapolation:
         return total
 
     def limit(self, values: Array) -> Array:
-        return values[..., -1] + self.correction(values)
+        """From the finest meshes among ``values``, as many as it has weights for."""
+        return values[..., -1] + self.correction(values[..., -1 - self.weights.shape[1] :])

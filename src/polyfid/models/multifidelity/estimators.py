@@ -12,7 +12,9 @@ import numpy as np
 from polyfid.archive.codec import storable
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
-from polyfid.models.base import Levels, Surrogate, require_choice
+from polyfid.models.base import Levels, require_choice
+from polyfid.models.bounds.censored import within_bounds
+from polyfid.models.bounds.estimator import BoundedSurrogate
 from polyfid.models.campaign import Campaign
 from polyfid.models.chaos.estimator import PolynomialChaos
 from polyfid.models.gp.structure import STATIONARY, Structure
@@ -39,7 +41,7 @@ _LINKS = {"auto": (SCALED, LINKED), "constant": (), "varying": (SCALED,), "nonli
 _CLOSE = 1e-3
 
 
-class AcrossLevels(Surrogate):
+class AcrossLevels(BoundedSurrogate):
     """A model with a scale from each level to the next."""
 
     @property
@@ -95,7 +97,7 @@ class CoKriging(AcrossLevels):
     def fit_task(self, task: Task) -> Outcome:
         require_choice("link", self.link, tuple(_LINKS))
         self._require_cheap_levels(task)
-        return at_zero_size(task, self._fit_levels, self.mesh_sizes)
+        return within_bounds(task, self._fit_levels, at_zero_size(task, self._fit_levels, self.mesh_sizes))
 
     def _fit_levels(self, task: Task) -> Outcome:
         structure, checked = Structure((STATIONARY,), _LINKS[self.link]), self.link == "auto" and not is_field(task)
@@ -139,6 +141,9 @@ class MultiFidelity(AcrossLevels):
         if self.correction != "comprehensive" and self.scale != "least_squares":
             raise PolyfidError(f'The {self.correction} correction has no ρ. Leave out scale=, or use "comprehensive".')
         self._require_cheap_levels(task)
+        return within_bounds(task, AutoSurrogate().fit_task, self._fit_outputs, completed=True)
+
+    def _fit_outputs(self, task: Task) -> Outcome:
         if is_field(task):
             return self._fit_levels(task)
         if (self.correction, self.scale) != ("comprehensive", "least_squares") or self.discrepancy is not None:
@@ -190,7 +195,7 @@ class _OnMeshes(MultiFidelity):
 
 
 @storable("MultilevelSurrogate")
-class MultilevelSurrogate(Surrogate):
+class MultilevelSurrogate(BoundedSurrogate):
     """The model that ``build`` returns. It suits nested runs on a series of meshes.
 
     A scalar is fitted as by ``AutoSurrogate``. A field is a telescoping sum: the cheapest level plus a scaled
@@ -213,7 +218,7 @@ class MultilevelSurrogate(Surrogate):
         return self._fitted.extras.get("campaign")
 
     def fit_task(self, task: Task) -> Outcome:
-        return at_zero_size(task, self._fit_levels, self.mesh_sizes)
+        return within_bounds(task, self._fit_levels, at_zero_size(task, self._fit_levels, self.mesh_sizes))
 
     def _fit_levels(self, task: Task) -> Outcome:
         if not task.cheap or not all(isinstance(level, Runs) for level in task.cheap) or not is_field(task):

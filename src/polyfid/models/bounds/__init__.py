@@ -1,0 +1,1 @@
+"""Outputs that sit on a bound, as censored values of a smooth latent function (Tobin, 1958)."""
