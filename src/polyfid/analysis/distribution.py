@@ -195,7 +195,7 @@ def density_of(qoi: QuantityOfInterest) -> Density:
     reach = 3 * (high - low) or np.inf
     low, high = max(least, low - reach), min(greatest, high + reach)
     low, high = (low, high) if low < high else (values.min(), values.max())
-    grid = np.linspace(*np.clip([low - 0.05 * (high - low), high + 0.05 * (high - low)], *ends), _CELLS)
+    grid = np.linspace(max(low - 0.05 * (high - low), ends[0]), min(high + 0.05 * (high - low), ends[1]), _CELLS)
     by_silverman = 0.9 * min(free.std(), iqr(free) / 1.34) * free.size**-0.2
     smoothing = float(np.clip(by_silverman / (grid[1] - grid[0]), _LEAST_SMOOTHING, _MOST_SMOOTHING))
     found, error = in_groups(partial(_densities_of, grid, smoothing, ends), values)

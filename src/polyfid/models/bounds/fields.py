@@ -21,7 +21,7 @@ def fit_bounded_field(task: Task, bounds: dict[int, Array], fit: Fitter) -> Outc
     """The runs as they are, or completed beyond the bounds: whichever predicts them better when they are left out."""
     link, filled = Link.clipping(bounds[len(task.cheap)]), task
     for place, runs in tables_of(task).items():
-        if (sides := sides_of(runs.Y, bounds[place])).any(axis=0)[np.ptp(runs.Y, axis=0) > 0].any():
+        if (sides := sides_of(runs.Y, bounds[place]))[:, np.ptp(runs.Y, axis=0) > 0].any():
             filled = with_level(filled, place, replace(runs, Y=completed(runs.Y, sides), gradients=None))
     tasks = [task] if filled is task else [task, filled]
     outcomes = [bounded_outcome(fit(each), task.runs, each.runs.Y, link) for each in tasks]

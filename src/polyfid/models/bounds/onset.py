@@ -39,7 +39,7 @@ def link_for(space: Space, runs: Runs, sides: Array, bounds: Array) -> Link:
     if len(y) < _FEWEST_RUNS:
         return link
     free = runs[sides == 0][np.argsort(y, kind="stable")[spread_rows(len(y), _MOST_RUNS)]]
-    censored = np.flatnonzero(sides)[spread_rows(np.count_nonzero(sides), 4 * _MOST_RUNS)]
+    censored = np.flatnonzero(sides)[spread_rows(len(sides) - len(y), 4 * _MOST_RUNS)]
     judge = _Judge(space, Runs(free.X, free.Y), runs[censored], sides[censored])
     plain = best = judge.trial(link)
     for side in np.flatnonzero([(sides > 0).any(), (sides < 0).any()]).tolist():
