@@ -101,6 +101,20 @@ def test_the_stated_error_and_statistics_hold_the_discretisation_error(model):
     assert json.loads(json.dumps(model.summary().to_dict()))["outputs"][0]["convergence"]["state"] == "converging"
 
 
+def test_runs_check_the_model_of_their_own_mesh(model):
+    finest = model.finest_mesh_
+    assert rms(finest.predict(NEW) - second_order(NEW, 0.05)) < 1e-3
+    assert finest.loo_error_ == model.loo_error_ < 1e-3
+    assert finest.summary().outputs[0].convergence is None
+    assert "zero mesh size" not in finest.summary()
+
+
+def test_elements_that_lock_converge_in_their_stiffness():
+    model = fitted(lambda X, h: exact(X) / (1 + (150 + 200 * X[:, 0]) * h**2))
+    assert "reciprocal" in model.summary()
+    np.testing.assert_allclose(model.predict(NEW), exact(NEW), rtol=0.02)
+
+
 def test_it_is_saved_whole(model, tmp_path):
     model.save(tmp_path / "m.polyfid")
     again = pf.load(tmp_path / "m.polyfid")

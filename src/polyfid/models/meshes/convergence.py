@@ -49,6 +49,11 @@ class Convergence:
         }[self.state]
         if self.state == INDEPENDENT:
             return finding
+        if self.state == DIVERGING and self.correction:
+            finding = (
+                f"The meshes are not yet converging at a steady rate (observed order {order}), but the result's "
+                "reciprocal is, as with elements that lock. A finer mesh would check that."
+            )
         if self.correction:
             meaning = (
                 f"Predictions are for zero mesh size: they differ from the finest mesh by about {self.correction:.3g}, "
@@ -57,7 +62,7 @@ class Convergence:
         else:
             reach = f" on a mesh {FAR_FINER} times finer" * (self.state == DIVERGING)
             meaning = f"Predictions are the finest mesh's, and may be out by {self.deviation:.2g}{reach}."
-        return f"{finding} {meaning} That is part of the expected error, and more runs will not reduce it."
+        return f"{finding} {meaning} That is part of the expected error, and only a finer mesh reduces it."
 
 
 def observed(sizes: Array, values: Array, variances: Array, points: int) -> Convergence:

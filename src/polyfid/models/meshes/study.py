@@ -13,8 +13,10 @@ from polyfid.models.runs import spread_rows
 
 _MOST_VALUES, _FEW_POINTS = 2000, 4
 _ROUNDING = 1e-7  # solvers print about seven digits
-# Meshes that do not seem to converge are extrapolated only if the error is at most this share of the correction.
+# Meshes that seem to diverge are extrapolated only by their reciprocal, to within this share of the correction.
 _SURE = 0.2
+# A slow term, as from a clamped edge, can hide behind the leading one. It is about this share of the correction.
+_HIDDEN = 0.04
 # A mesh is left out if it makes the error so many times larger.
 _TOO_COARSE = 1.5
 
@@ -40,8 +42,9 @@ class Study(NamedTuple):
         convergence, posterior = observed(sizes, sample, noise, points), Extrapolation.of(sizes, sample, noise, points)
         central, draws = posterior.central(sample), posterior.draws(sample)
         correction = central.correction(sample)
-        errors = _deviations(draws - correction)
-        is_doubtful = convergence.state in (DIVERGING, OSCILLATING) and _rms(errors) > _SURE * _rms(correction)
+        errors = np.hypot(_deviations(draws - correction), _HIDDEN * correction)
+        is_locking = convergence.state == DIVERGING and _rms(errors) < _SURE * _rms(correction)
+        is_doubtful = convergence.state in (DIVERGING, OSCILLATING) and not (is_locking and central.powers.max() < 0)
         if is_doubtful:
             correction, errors = 0 * correction, _deviations(draws)
         steps = np.square(np.diff(values)).sum(axis=2).mean(axis=0)

@@ -19,7 +19,7 @@ from polyfid.models.campaign import Campaign
 from polyfid.models.chaos.estimator import PolynomialChaos
 from polyfid.models.gp.structure import STATIONARY, Structure
 from polyfid.models.kriging import Kriging
-from polyfid.models.meshes.limit import at_zero_size
+from polyfid.models.meshes.estimator import MeshSurrogate
 from polyfid.models.multifidelity.autoregressive import FEWEST_RUNS_TO_COMPARE, fit_output
 from polyfid.models.multifidelity.comprehensive import scaled
 from polyfid.models.multifidelity.correction import Correction
@@ -69,7 +69,7 @@ class AcrossLevels(BoundedSurrogate):
 
 
 @storable("CoKriging")
-class CoKriging(AcrossLevels):
+class CoKriging(AcrossLevels, MeshSurrogate):
     """Gaussian processes across levels, nested or not. It has no use for ``sample_weight``.
 
     ``low`` lists the cheap levels, cheapest first. ``link`` says how a level follows from the one below: "constant"
@@ -97,7 +97,7 @@ class CoKriging(AcrossLevels):
     def fit_task(self, task: Task) -> Outcome:
         require_choice("link", self.link, tuple(_LINKS))
         self._require_cheap_levels(task)
-        return within_bounds(task, self._fit_levels, at_zero_size(task, self._fit_levels, self.mesh_sizes))
+        return self._fit_with(self._fit_levels, task)
 
     def _fit_levels(self, task: Task) -> Outcome:
         structure, checked = Structure((STATIONARY,), _LINKS[self.link]), self.link == "auto" and not is_field(task)
@@ -195,7 +195,7 @@ class _OnMeshes(MultiFidelity):
 
 
 @storable("MultilevelSurrogate")
-class MultilevelSurrogate(BoundedSurrogate):
+class MultilevelSurrogate(MeshSurrogate):
     """The model that ``build`` returns. It suits nested runs on a series of meshes.
 
     A scalar is fitted as by ``AutoSurrogate``. A field is a telescoping sum: the cheapest level plus a scaled
@@ -218,7 +218,7 @@ class MultilevelSurrogate(BoundedSurrogate):
         return self._fitted.extras.get("campaign")
 
     def fit_task(self, task: Task) -> Outcome:
-        return within_bounds(task, self._fit_levels, at_zero_size(task, self._fit_levels, self.mesh_sizes))
+        return self._fit_with(self._fit_levels, task)
 
     def _fit_levels(self, task: Task) -> Outcome:
         if not task.cheap or not all(isinstance(level, Runs) for level in task.cheap) or not is_field(task):

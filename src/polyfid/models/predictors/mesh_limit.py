@@ -1,12 +1,14 @@
 """The answer on a mesh of zero size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array
 from polyfid.models.predictors.base import Predictor, t_quantile
+from polyfid.models.predictors.bounded import Bounded
+from polyfid.models.predictors.columns import SideBySide
 from polyfid.models.predictors.sharing import shared, sharing
 
 # The order of convergence is never sure, so the tails are heavy. The 95% interval spans two deviations.
@@ -48,3 +50,12 @@ class MeshLimit(Predictor):
         mean, (lower, upper) = shared(self.source.mean, X), self.source.interval(X, level)
         more = _UNIT * t_quantile(_DEGREES_OF_FREEDOM, level) * np.linalg.norm(self._parts(X), axis=0)
         return mean - np.hypot(mean - lower, more), mean + np.hypot(upper - mean, more)
+
+
+def on_finest_mesh(predictor: Predictor) -> Predictor:
+    """With each limit in it taken back to the mesh that was run."""
+    if isinstance(predictor, SideBySide):
+        return replace(predictor, parts=tuple(map(on_finest_mesh, predictor.parts)))
+    if isinstance(predictor, Bounded):
+        return replace(predictor, source=on_finest_mesh(predictor.source))
+    return predictor.finest if isinstance(predictor, MeshLimit) else predictor

@@ -6,10 +6,8 @@ from typing import Any
 from polyfid.archive.codec import storable
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.base import Levels
-from polyfid.models.bounds.censored import within_bounds
-from polyfid.models.bounds.estimator import BoundedSurrogate
 from polyfid.models.gp.structure import Structure
-from polyfid.models.meshes.limit import at_zero_size
+from polyfid.models.meshes.estimator import MeshSurrogate
 from polyfid.models.multifidelity.autoregressive import fit_output
 from polyfid.models.outcome import Outcome
 from polyfid.models.outputs import each_output_or_mode
@@ -17,7 +15,7 @@ from polyfid.models.runs import Task
 
 
 @storable("AutoSurrogate")
-class AutoSurrogate(BoundedSurrogate):
+class AutoSurrogate(MeshSurrogate):
     """A Gaussian process on the scale and the cheap level that suit the data. ``summary()`` says which those are.
 
     ``low`` lists the cheap levels, cheapest first: each ``(X, y)``, a function, or a fitted model. ``inner_product`` is
@@ -34,7 +32,7 @@ class AutoSurrogate(BoundedSurrogate):
         self.inner_product = inner_product
 
     def fit_task(self, task: Task) -> Outcome:
-        return within_bounds(task, self._fit_levels, at_zero_size(task, self._fit_levels, self.mesh_sizes))
+        return self._fit_with(self._fit_levels, task)
 
     def _fit_levels(self, task: Task) -> Outcome:
         return each_output_or_mode(task, partial(fit_output, structure=Structure(), automatic=True))
