@@ -112,7 +112,7 @@ def test_runs_check_the_model_of_their_own_mesh(model):
 def test_elements_that_lock_converge_in_their_stiffness():
     model = fitted(lambda X, h: exact(X) / (1 + (150 + 200 * X[:, 0]) * h**2))
     assert "reciprocal" in model.summary()
-    np.testing.assert_allclose(model.predict(NEW), exact(NEW), rtol=0.02)
+    assert rms(model.predict(NEW) / exact(NEW) - 1) < 0.01
 
 
 def test_it_is_saved_whole(model, tmp_path):
