@@ -41,7 +41,7 @@ def bounds_by_level(task: Task) -> dict[int, Array]:
                 # Ties that only miss a declared bound by a solver's tolerance are on it.
                 own = np.where(np.abs(ends - offer) <= _NEAR * (ends[1] - ends[0]), offer, own)
                 own = np.where(np.isinf(own) & (place == len(task.cheap)), offer, own)
-        bounds[place] = own
+        bounds[place] = own + 0.0  # no negative zero
     return bounds
 
 

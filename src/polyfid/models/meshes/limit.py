@@ -9,6 +9,7 @@ import numpy as np
 
 from polyfid import progress
 from polyfid.arrays import Array
+from polyfid.models.meshes.convergence import OSCILLATING
 from polyfid.models.meshes.series import Extrapolation, powers_for
 from polyfid.models.meshes.sizes import checked_sizes
 from polyfid.models.meshes.study import study_of
@@ -23,7 +24,7 @@ from polyfid.models.runs import Lookup, Runs, Task, level_phrase
 from polyfid.models.selection.averaging import Candidate, best
 from polyfid.models.space import Space
 
-_MOST_MESHES = 5
+_MOST_MESHES, _RUNS_TO_SHOW_NOISE = 5, 5
 # A surrogate's error matters from this share of the extrapolation's.
 _MATTERS = 0.3
 # Of the variance of what the coarser meshes miss, each fine run leaves this share unseen.
@@ -45,6 +46,10 @@ def _limit(task: Task, fit: Fitter, sizes: Array) -> Outcome:
     meshes = _Meshes(task, fit, np.nan_to_num(finest.noise.value) if finest.noise else np.zeros(1))
     known = meshes.at(task.runs, places)
     study, limit = study_of(sizes[places], known.values, known.variances), finest
+    if study.convergence.state == OSCILLATING and task.runs.repeats.max() >= _RUNS_TO_SHOW_NOISE:
+        # Noise that the fit has missed looks the same, and is at most the leave-one-out error.
+        most = np.nan_to_num(task.runs.average(finest.held_out.value**2))[:, None]
+        study = study_of(sizes[places], known.values, np.maximum(known.variances, most))
     if (central := study.central) is not None:
         with progress.step("zero mesh size"):
             runs = known.runs(task.runs, central.limit)

@@ -33,7 +33,7 @@ _LARGEST_FACTOR = 10.0
 # Later terms change from point to point by at least this share of what the first does, but for this chance.
 _LEAST_CHANGE, _COINCIDENCE = 0.1, 0.05
 _DRAWS = 400
-_MOST_INDEPENDENT_POINTS = 8
+_MOST_INDEPENDENT_POINTS, _CLEAR = 8, 3.0
 
 
 class _Prior(NamedTuple):
@@ -118,14 +118,18 @@ class Steps(NamedTuple):
         """From (n, meshes - 1) steps, and each mesh's mean variance."""
         scatter, differencing = steps.T @ steps / len(steps), np.diff(np.eye(len(variances)))
         sizes, axes = np.linalg.eigh(scatter)
-        rest, noise = axes[:, :-1] @ axes[:, :-1].T, differencing.T * variances @ differencing
-        seen, expected = max(sizes[:-1].sum(), 0.0), np.sum(rest * noise)
+        common, noise = axes[:, -1] * np.sqrt(sizes[-1]), differencing.T * variances @ differencing
+        if sizes[-1] < _CLEAR * noise.trace() and steps.mean(axis=0).any():
+            # The strongest pattern may be the noise's own.
+            common = steps.mean(axis=0)
+        rest = np.eye(len(sizes)) - np.outer(common, common) / (common @ common)
+        seen, expected = max(np.sum(rest * scatter), 0.0), np.sum(rest * noise)
         if points > 4 and expected > 4 * seen:
             # Surrogates of neighbouring meshes share most of their error, and the steps show that.
             noise = noise * 4 * seen / expected
         kept = max(1 - expected / seen, 0.0) if seen else 0.0
         noise = noise / min(points, _MOST_INDEPENDENT_POINTS) + 1e-10 * sizes[-1] * np.eye(len(sizes))
-        common, cleaning = axes[:, -1] * np.sqrt(sizes[-1]), np.eye(len(sizes)) - (1 - kept) * rest
+        cleaning = np.eye(len(sizes)) - (1 - kept) * rest
         return cls(common, kept * rest @ scatter @ rest, noise, cleaning, (seen + expected) / sizes[-1])
 
 

@@ -12,7 +12,8 @@ from polyfid.models.meshes.series import Extrapolation
 from polyfid.models.runs import spread_rows
 
 _MOST_VALUES, _FEW_POINTS = 2000, 4
-_ROUNDING = 1e-7  # solvers print about seven digits
+# Solvers print about seven digits. Beside a large offset, a step must also be a negligible share of the range.
+_ROUNDING, _NEGLIGIBLE = 1e-7, 1e-4
 # Meshes that seem to diverge are extrapolated only by their reciprocal, to within this share of the correction.
 _SURE = 0.2
 # A slow term, as from a clamped edge, can hide behind the leading one. It is about this share of the correction.
@@ -37,7 +38,8 @@ class Study(NamedTuple):
         entries = spread_rows(chosen.sum() * outputs, _MOST_VALUES)
         sample, points = values[chosen].reshape(-1, len(sizes))[entries], int(chosen.sum())
         noise = variances[chosen].mean(axis=(0, 1))
-        if not np.abs(sample[:, -1] - sample[:, -2]).max() > _ROUNDING * np.abs(sample).max():
+        rounding = min(_ROUNDING * np.abs(sample).max(), _NEGLIGIBLE * np.ptp(sample))
+        if np.abs(sample[:, -1] - sample[:, -2]).max() <= max(rounding, 1e3 * np.spacing(np.abs(sample).max())):
             return cls(Convergence(INDEPENDENT, gci=0.0), None, np.zeros((3, outputs)))
         convergence, posterior = observed(sizes, sample, noise, points), Extrapolation.of(sizes, sample, noise, points)
         central, draws = posterior.central(sample), posterior.draws(sample)
