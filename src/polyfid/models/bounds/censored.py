@@ -63,11 +63,17 @@ def _censored(task: Task, bounds: dict[int, Array], fit: Fitter, final: Fitter |
             level, outcome = level.settled(partial(_fit_level, fit, latent, place), below)
             below = outcome.predictor
         latent = with_level(latent, place, level.runs)
-        filled = with_level(filled, place, level.completed(below) if completed and below else level.whole)
+        if completed:
+            # The shift only serves a fit to the logarithm, and would change the meaning of coefficients.
+            own = level.completed(below) if below else level.whole
+            filled = with_level(filled, place, replace(own, Y=own.Y - link.shift))
+    edges = level.whole.Y
+    if completed:
+        edges, link = edges - link.shift, replace(link, shift=0 * link.shift)
     fitted, used = (filled, np.ones(len(task.runs), dtype=bool)) if completed else (latent, level.used)
     outcome = final(fitted) if final else outcome
-    held_out = Deferred(partial(_latent_residuals, outcome, level.whole, fitted.runs, used))
-    return bounded_outcome(replace(outcome, held_out=held_out), task.runs, level.whole.Y, link)
+    held_out = Deferred(partial(_latent_residuals, outcome, replace(task.runs, Y=edges), fitted.runs, used))
+    return bounded_outcome(replace(outcome, held_out=held_out), task.runs, edges, link)
 
 
 def _fit_level(fit: Fitter, task: Task, place: int, runs: Runs) -> Outcome:
