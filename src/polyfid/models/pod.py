@@ -22,6 +22,7 @@ _MOST_SNAPSHOTS = 1000
 # The snapshots' Gram matrix holds nothing below this share of its largest eigenvalue.
 _RESOLVED_ENERGY = 1e-15
 _UNFITTED_SHARE_OF_ERROR = 0.01
+_STEP = 0.3  # of an input's standard deviation
 _GROUP_ENDS = (1, 2, 3, 4, 6, 8, 12, 20, 40, 100, _MOST_SNAPSHOTS)
 
 
@@ -46,6 +47,8 @@ class Pod:
         snapshots = np.vstack(
             [_snapshots(task.runs, count, 1), *(_snapshots(runs, count, len(cheap)) for runs in cheap)]
         )
+        slopes = [_slope_snapshots(runs, count // 2, 1 + len(cheap)) for runs in (task.runs, *cheap)]
+        snapshots = np.vstack([snapshots, *slopes])
         if inner_product is None:
             spread = np.linalg.norm(snapshots, axis=0)
             # An output that is constant but for rounding, as at a fixed boundary, must not count as much as the others.
@@ -76,6 +79,29 @@ def _snapshots(runs: Runs, count: int, sharing: int) -> Array:
     chosen = runs[spread_rows(len(runs), count)]
     weights = np.ones(len(chosen)) if chosen.weights is None else chosen.weights
     return (chosen.Y - runs.average(runs.Y)) * np.sqrt(weights / weights.sum() / sharing)[:, None]
+
+
+def _slope_snapshots(runs: Runs, count: int, sharing: int) -> Array:
+    """Changes over a short step along some inputs. They span modes that the runs themselves do not."""
+    if runs.gradients is None:
+        return runs.Y[:0]
+    rows, inputs = np.nonzero(~np.isnan(runs.gradients).any(axis=1))
+    chosen = spread_rows(len(rows), count)
+    steps = _STEP * runs.X.std(axis=0)[inputs[chosen], None]
+    return runs.gradients[rows[chosen], :, inputs[chosen]] * steps / np.sqrt(len(runs) * sharing)
+
+
+def _partly_known(task: Task) -> tuple[str, ...]:
+    """A mode needs all its outputs."""
+    levels = [level for level in (task.runs, *task.cheap) if isinstance(level, Runs)]
+    return tuple(
+        f"The outputs are fitted together as modes, so {what} that only some of them have cannot be used."
+        for name, what in (("gradients", "derivatives"), ("noise", "noise levels"))
+        if any(
+            given is not None and np.ptp(np.isnan(given).view(np.int8), axis=1).any()
+            for given in (getattr(level, name) for level in levels)
+        )
+    )
 
 
 def is_field(task: Task) -> bool:
@@ -121,7 +147,7 @@ def fit_modes(task: Task, fit: Callable[[Task], Outcome]) -> Outcome:
     noises = [outcome.noise for outcome in outcomes if outcome.noise is not None]
     return Outcome(
         PodField(parts, pod.centre, modes, remainder),
-        (Finding(method, leading.notes, leading.helped, leading.gain, leading.rho),),
+        (Finding(method, (*leading.notes, *_partly_known(task)), leading.helped, leading.gain, leading.rho),),
         Deferred(partial(missed, scores - np.hstack([outcome.held_out.value for outcome in outcomes]))),
         Deferred(partial(_noise, noises, modes, remainder)) if len(noises) == len(outcomes) else None,
     )

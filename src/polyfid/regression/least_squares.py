@@ -20,13 +20,18 @@ _SINGLE_CONDITION, _SINGLE_TERMS_PER_OUTPUT = 1e5, 300
 _MOST_REFINEMENTS = 8
 
 
-def require_solvable(rows: int, terms: int) -> None:
+def require_solvable(rows: int, terms: int, derivatives: int = 0) -> None:
     if terms > MAX_COLUMNS:
         raise PolyfidError(
             f"A fit of {terms:,} terms needs {3 * 8 * terms**2 / 2**30:,.0f} GiB, and the limit is {MAX_COLUMNS:,} "
             "terms. Use a smaller index set, or leave it out and let the model find its own terms."
         )
-    if rows < terms:
+    if derivatives and rows + derivatives < terms:
+        raise PolyfidError(
+            f"{rows} values and {derivatives} derivatives cannot determine {terms} terms. Give more runs; or use a "
+            "smaller index set; or leave it out and let the model find its own terms."
+        )
+    if rows + derivatives < terms:
         raise PolyfidError(
             f"{rows} rows (n_samples = {rows}) cannot determine {terms} terms. Give at least {terms} runs, better "
             f"{2 * terms}; or use a smaller index set; or leave it out and let the model find its own terms."

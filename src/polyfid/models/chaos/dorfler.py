@@ -1,5 +1,6 @@
 """``DorflerChaos`` for given runs, and ``adaptive_chaos`` for a function that is sampled as the set grows."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,29 +8,34 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
 from polyfid.archive.codec import Deferred, storable
 from polyfid.arrays import Array
 from polyfid.compiled import blas_threads_for
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
+from polyfid.models.chaos.equations import VALUE, Equations, needs_equations
 from polyfid.models.chaos.estimator import PolynomialChaos
-from polyfid.models.chaos.least_squares import solve_on, uncertainty_of
+from polyfid.models.chaos.generalised import Generalised, left_out_whole, prior_misfits
+from polyfid.models.chaos.least_squares import Fitted, alike_outputs
 from polyfid.models.chaos.pursuit import ROUNDING_ERROR, Marking, Pursuit, Step
 from polyfid.models.data_validation import validate_data
 from polyfid.models.diagnostics import notes_on_runs
-from polyfid.models.outcome import Finding, Fit, Outcome
+from polyfid.models.outcome import Finding, Fit, Outcome, fit_apart
 from polyfid.models.predictors.polynomial import LeastSquaresPolynomial, Uncertainty
 from polyfid.models.runs import Runs, Task
 from polyfid.models.selection.folds import held_out_errors
 from polyfid.models.summary import counted
-from polyfid.polynomials.basis import Basis, Expansion
+from polyfid.polynomials.basis import Basis
 from polyfid.regression.inner_product import squared_norms
-from polyfid.regression.least_squares import MAX_COLUMNS, LeastSquares
+from polyfid.regression.least_squares import MAX_COLUMNS
 from polyfid.sampling.growing import GrowingSample
 
 _FEWEST_FRESH_RUNS = 12
 _MOST_FAILED_STARTS = 50
+# The search ends at this many times the terms of its best step, and so many more.
+_PATIENCE = (1.5, 50)
 
 
 @storable("marked_polynomial", expansion="d=d q=q terms=terms", uncertainty="terms=terms q=q")
@@ -70,14 +76,20 @@ class DorflerChaos(PolynomialChaos):
         _check_stops(self.tolerance, self.max_terms)
         if not self.runs_per_term > 1:
             raise PolyfidError(f"runs_per_term={self.runs_per_term!r} must be above 1. Three is usual.")
+        if len(groups := alike_outputs(task.runs, singly=False)) > 1:
+            return fit_apart(task, groups, self.fit_task)
         marking = Marking(self.theta, self.look_ahead, task.inner_product)
         search = partial(_pursue, task.inputs, marking, self.tolerance, self.max_terms, self.runs_per_term)
+        if needs_equations(task.runs):
+            # A first search shows how far the values and each input's derivatives can be trusted.
+            first, _ = search(Equations.of(task.inputs, task.runs, prior_misfits(task.inputs)))
+            misfits = Generalised(task.inputs, first.fit.basis, task.runs).misfits
+            search = partial(_on_equations, search, partial(Equations.of, task.inputs, misfits=misfits))
         pursuit, history = search(task.runs)
-        solution = solve_on(pursuit.fit.basis, task.runs)
         held_out = Deferred(
             partial(held_out_errors, lambda kept, X: search(kept)[0].fit.expansion()(X), task.runs, task.inputs)
         )
-        return _outcome(task.inputs, pursuit.fit.basis, solution, task.runs, held_out, history)
+        return _outcome(Fitted.of(task.inputs, pursuit.fit.basis, task.runs), task.runs, held_out, history)
 
     @property
     def history_(self) -> tuple[Step, ...]:
@@ -100,6 +112,8 @@ def _pursue(
 ) -> tuple[Pursuit, list[Step]]:
     points = int(runs.repeats.max()) + 1
     pursuit, history, most = Pursuit(inputs, runs, marking), [], int(min(max_terms, len(runs) / runs_per_term, points))
+    if isinstance(runs, Equations):
+        return _pursue_while_it_validates(pursuit, runs, tolerance, most)
     while True:
         # Picking a term spends about as much of the runs as fitting it does.
         history.append(Step(len(pursuit), len(runs), pursuit.error() / max(1 - len(pursuit) / len(runs), 1e-3)))
@@ -108,20 +122,37 @@ def _pursue(
             return pursuit, history
 
 
+def _pursue_while_it_validates(
+    pursuit: Pursuit, equations: Equations, tolerance: float, most: int
+) -> tuple[Pursuit, list[Step]]:
+    """Derivatives allow more terms than there are points to pin them down, so runs are left out at each step."""
+    runs, history, best, steps = equations.values, list[Step](), copy.copy(pursuit), 1
+    while True:
+        root = linalg.solve_triangular(pursuit.fit.upper, np.eye(len(pursuit)))
+        errors, _ = left_out_whole(pursuit.fit.basis, equations, root, pursuit.residual)
+        # A noisy run says little of which fit is better.
+        trusted = replace(runs, weights=equations[equations.along == VALUE].weights)
+        error = pursuit.relative(squared_norms(errors, pursuit.marking.inner_product), trusted)
+        history.append(Step(len(pursuit), len(runs), error / max(1 - len(pursuit) / len(equations), 1e-3) ** 2))
+        if not history[-1].error >= history[steps - 1].error:
+            best, steps = copy.copy(pursuit), len(history)
+        room = min(most, _PATIENCE[0] * len(best) + _PATIENCE[1]) - len(pursuit)
+        if history[-1].error <= max(tolerance, ROUNDING_ERROR) or room < 1 or not pursuit.advance(int(room)):
+            return best, history[:steps]
+
+
+def _on_equations(search: Callable[[Runs], Any], equations_of: Callable[[Runs], Runs], runs: Runs) -> Any:
+    return search(equations_of(runs))
+
+
 def _outcome(
-    inputs: Inputs,
-    basis: Basis,
-    solution: LeastSquares,
-    runs: Runs,
-    held_out: Deferred[Array],
-    history: list[Step],
-    optimism: float = 1.0,
+    solution: Fitted, runs: Runs, held_out: Deferred[Array], history: list[Step], optimism: float = 1.0
 ) -> Outcome:
     def allowing_for_selection() -> Uncertainty:
-        return uncertainty_of(inputs, basis, solution, runs, optimism**2 * runs.average(held_out.value**2))
+        return solution.uncertainty(optimism**2 * runs.average(held_out.value**2))
 
-    uncertainty = Deferred(allowing_for_selection)
-    predictor = MarkedPolynomial(Expansion(basis, solution.coef), uncertainty, tuple(history))
+    basis, uncertainty = solution.expansion.basis, Deferred(allowing_for_selection)
+    predictor = MarkedPolynomial(solution.expansion, uncertainty, tuple(history))
     method = f"{counted(len(basis), 'polynomial term')} from {counted(len(history) - 1, 'step')} of Dörfler marking"
     return Outcome(predictor, (Finding(method),), held_out)
 
@@ -213,8 +244,8 @@ def adaptive_chaos(
         np.isfinite(sampler.outputs.T).reshape(-1, len(sampler.outputs)).all(0), sampler.outputs.T, np.nan
     )
     validated = validate_data(inputs.decode(sampler.sample.points), outputs.T, None, inputs, (), inner_product)
-    solution = solve_on(basis, runs)
-    outcome = _outcome(inputs, basis, solution, runs, Deferred(value=solution.loo_residuals), history, optimism)
+    solution = Fitted.of(inputs, basis, runs)
+    outcome = _outcome(solution, runs, Deferred(value=solution.held_out()), history, optimism)
     options = {"tolerance": tolerance, "max_terms": max_terms, "look_ahead": look_ahead, "inner_product": inner_product}
     fields = (validated.output_names, validated.named, validated.flat, runs, (), validated.failed, outcome)
     fit = Fit(inputs, *fields, validated.task.inner_product, notes_on_runs(validated))

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from polyfid.arrays import Array, row_blocks
 from polyfid.inputs.inputs import Inputs
+from polyfid.models.chaos.equations import Equations, design_of, residuals_of
 from polyfid.models.runs import Runs
 from polyfid.polynomials.basis import Basis, Expansion
 from polyfid.polynomials.index_sets import IndexSet
@@ -22,7 +23,7 @@ _DEPENDENT = 1e-10
 def weighted_blocks(basis: Basis, runs: Runs) -> Iterator[tuple[slice, Array, Array]]:
     """Blocks of rows: where they are, the design times the roots of their weights, and those roots as a column."""
     for rows in row_blocks(len(runs), len(basis), _BLOCK_VALUES):
-        block = basis(runs.X[rows])
+        block = design_of(basis, runs, rows)
         roots = np.ones((len(block), 1)) if runs.weights is None else np.sqrt(runs.weights[rows, None])
         if runs.weights is not None:
             block *= roots
@@ -42,11 +43,15 @@ def overlaps_and_chance(
 ) -> tuple[Array, Array]:
     """The squared norm of each term's inner product with the residual, and its mean if the two were unrelated."""
     overlaps, chance = np.zeros((len(basis), residual.shape[1])), np.zeros(len(basis))
+    norms = np.zeros(len(basis))
     for rows, block, roots in weighted_blocks(basis, runs):
         weighted = residual[rows] * roots
         overlaps += block.T @ weighted
         chance += squared_norms(weighted, inner_product) @ np.square(block, out=block)
-    return squared_norms(overlaps, inner_product), chance
+        norms += block.sum(axis=0) if isinstance(runs, Equations) else len(block)
+    # The terms are orthonormal in their values, but not in their derivatives, which grow with the degree.
+    sizes = norms / len(runs) + 1e-300
+    return squared_norms(overlaps, inner_product) / sizes, chance / sizes
 
 
 def gram_border(basis: Basis, runs: Runs, known: int) -> tuple[Array, Array]:
@@ -73,8 +78,8 @@ class GrowingFit:
     @classmethod
     def start(cls, inputs: Inputs, runs: Runs) -> Self:
         """With the constant term alone."""
-        total = len(runs) if runs.weights is None else runs.weights.sum()
-        return cls(inputs, Basis.of(inputs, IndexSet([[0] * len(inputs)])), runs, np.sqrt([[total]]))
+        basis = Basis.of(inputs, IndexSet([[0] * len(inputs)]))
+        return cls(inputs, basis, runs, np.sqrt(gram_border(basis, runs, 0)[1]))
 
     @property
     def index_set(self) -> IndexSet:
@@ -123,4 +128,4 @@ class GrowingFit:
     def expansion(self) -> Expansion:
         """The fit of the runs' outputs. A second solve, of the residual, wins back the digits that the first lost."""
         coef = self.solve(self.runs.Y)
-        return Expansion(self.basis, coef + self.solve(self.runs.Y - Expansion(self.basis, coef)(self.runs.X)))
+        return Expansion(self.basis, coef + self.solve(residuals_of(Expansion(self.basis, coef), self.runs)))

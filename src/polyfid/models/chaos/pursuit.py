@@ -8,6 +8,7 @@ from polyfid.archive.codec import storable
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
+from polyfid.models.chaos.equations import residuals_of, values_of
 from polyfid.models.chaos.growing import GrowingFit, overlaps_and_chance
 from polyfid.models.chaos.marking import dorfler, near_the_strongest, neighbours, outside, with_ancestors
 from polyfid.models.runs import Runs
@@ -52,14 +53,14 @@ class Pursuit:
         self._adopt(self.fit.expansion())
 
     def _adopt(self, expansion: Expansion) -> None:
-        self.expansion, self.residual = expansion, self.fit.runs.Y - expansion(self.fit.runs.X)
+        self.expansion, self.residual = expansion, residuals_of(expansion, self.fit.runs)
 
     def __len__(self) -> int:
         return len(self.fit.basis)
 
     def relative(self, squares: Array, runs: Runs) -> float:
         """The root of the mean of these squared norms over ``runs``, over the spread of all runs."""
-        known = self.fit.runs
+        known = values_of(self.fit.runs)
         spread = known.average(squared_norms(known.Y - known.average(known.Y), self.marking.inner_product))
         floor = (4 * np.finfo(float).eps) ** 2 * squared_norms(known.Y[:1], self.marking.inner_product)[0]
         return float(np.sqrt(max(runs.average(squares) - floor, 0) / spread)) if spread else 0.0

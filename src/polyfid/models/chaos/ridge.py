@@ -1,5 +1,6 @@
 """The prior for many runs: ridge regression on a bounded number of terms, at a cost linear in the rows."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,11 +10,13 @@ from scipy.linalg import blas, lapack
 from polyfid.archive.codec import Deferred
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
+from polyfid.models.chaos.equations import Equations, needs_equations, residuals_of
+from polyfid.models.chaos.generalised import estimated_misfits, left_out_whole, prior_misfits
 from polyfid.models.chaos.growing import gram_border, inner_products, overlaps_and_chance, weighted_blocks
 from polyfid.models.chaos.marking import near_the_strongest, outside
 from polyfid.models.chaos.unseen import unseen_errors
 from polyfid.models.gp.inference import MOST_DEGREES_OF_FREEDOM
-from polyfid.models.gp.learning import learn
+from polyfid.models.gp.learning import Learned, learn
 from polyfid.models.gp.polynomial_kernel import PolynomialKernel, pruned
 from polyfid.models.gp.structure import EXPANSION, POLYNOMIAL
 from polyfid.models.gp.training import TrainingData
@@ -30,6 +33,7 @@ _STAGES = (0.25, 0.5, 0.75, 1.0)
 _MOST_NEIGHBOURS = 6000
 _CLEAR_SCORE = 4.0
 _ROWS_FOR_THE_PRIOR = 300
+_WEIGHING_ROUNDS = 4
 _LEAST_NOISE, _JITTER = 1e-16, 1e-12
 _PRUNED_SHARE_OF_ERROR = 0.02
 
@@ -46,7 +50,7 @@ class Ridge:
         for _ in range(2):
             moments = inner_products(basis, runs, self.residuals) - ridge[:, None] * coef
             coef = coef + linalg.cho_solve((upper, False), moments, check_finite=False)
-            self.residuals = runs.Y - Expansion(basis, coef)(runs.X)
+            self.residuals = residuals_of(Expansion(basis, coef), runs)
         self.expansion, self.root = Expansion(basis, coef), lapack.dtrtri(upper, overwrite_c=1)[0]
         self.determined = 1 - ridge * np.einsum("ij,ij->i", self.root, self.root)
         """How far the runs, and not the prior, fix each coefficient."""
@@ -69,9 +73,31 @@ class Ridge:
 def fit_ridge(training: TrainingData, limits: Array) -> Outcome:
     """Start from the terms that a prior tuned on some rows favours, and add those that the residual of all asks for."""
     inputs, data, unit = training.space.inputs, training.distinct, training.scale
-    runs = Runs(data.runs.X, data.runs.Y / unit, data.weights)
-    size = int(np.clip(np.sqrt(_GRAM_OPERATIONS / len(runs)), _FEWEST_TERMS, _MOST_TERMS))
+    given = data.runs.transformed(data.runs.Y / unit, 1 / unit)
     learned = learn(POLYNOMIAL, training.subset(_ROWS_FOR_THE_PRIOR), EXPANSION)
+    fit = _grown(inputs, runs := Runs(given.X, given.Y, data.weights), learned, limits)
+    new_weight = data.run_weight
+    if needs_equations(given):
+        # The fit of the values alone shows how far they, and each input's derivatives, can be trusted.
+        given = given if given.noise is None else replace(given, weights=None)
+        misfits = prior = prior_misfits(inputs)
+        for _ in range(_WEIGHING_ROUNDS):
+            runs = Equations.of(inputs, given, misfits)
+            misfits = estimated_misfits(runs, residuals_of(fit.expansion, runs), np.ones(len(runs)), misfits, prior)
+        weights = np.asarray((runs := Equations.of(inputs, given, misfits)).weights)
+        fit = _grown(inputs, runs := replace(runs, weights=weights / weights.mean()), learned, limits)
+        new_weight /= weights.mean()
+    basis, repeats = fit.expansion.basis, data.degrees_of_freedom
+    variance = (fit.noise * unit**2 * len(data) / new_weight + data.scatter / data.run_weight) / (len(data) + repeats)
+    unseen = unseen_errors(inputs, basis, fit.root, runs, variance / unit**2 * new_weight / data.run_weight)
+    known = Uncertainty(fit.root * np.sqrt(new_weight), variance, 3 * MOST_DEGREES_OF_FREEDOM, unseen, unit**2)
+    predictor = LeastSquaresPolynomial(Expansion(basis, fit.expansion.coef * unit), Deferred(value=known))
+    held_out = Deferred(partial(_held_out, fit, runs, unit))
+    return Outcome(predictor, (Finding("by ridge regression"),), held_out, Deferred(value=np.sqrt(variance)))
+
+
+def _grown(inputs: Inputs, runs: Runs, learned: Learned, limits: Array) -> Ridge:
+    size = int(np.clip(np.sqrt(_GRAM_OPERATIONS / len(runs)), _FEWEST_TERMS, _MOST_TERMS))
     assert isinstance(learned.terms[0].kernel, PolynomialKernel)
     leading, shares = learned.terms[0].kernel.leading_terms(2 * size)
     favoured, priors = leading.index_set, learned.terms[0].variance * shares
@@ -92,16 +118,7 @@ def fit_ridge(training: TrainingData, limits: Array) -> Outcome:
     fit = Ridge(basis, runs, gram, variances, noise)
     basis = pruned(fit.expansion, _PRUNED_SHARE_OF_ERROR * fit.noise * fit.determined.sum() / len(runs)).basis
     kept = terms.positions(basis.index_set)
-    fit = Ridge(basis, runs, gram[np.ix_(kept, kept)], variances[kept], noise)
-
-    variance = (
-        (fit.noise * unit**2 * len(runs) + data.scatter) / (len(runs) + data.degrees_of_freedom) / data.run_weight
-    )
-    unseen = unseen_errors(inputs, basis, fit.root, data.runs, variance)
-    known = Uncertainty(fit.root * np.sqrt(data.run_weight), variance, 3 * MOST_DEGREES_OF_FREEDOM, unseen, unit**2)
-    predictor = LeastSquaresPolynomial(Expansion(basis, fit.expansion.coef * unit), Deferred(value=known))
-    held_out = Deferred(partial(_held_out, fit, runs, unit))
-    return Outcome(predictor, (Finding("by ridge regression"),), held_out, Deferred(value=np.sqrt(variance)))
+    return Ridge(basis, runs, gram[np.ix_(kept, kept)], variances[kept], noise)
 
 
 def _additions(
@@ -122,6 +139,8 @@ def _additions(
 
 
 def _held_out(fit: Ridge, runs: Runs, unit: Array) -> Array:
+    if isinstance(runs, Equations):
+        return left_out_whole(fit.expansion.basis, runs, fit.root, fit.residuals)[0] * unit
     blocks = (blas.dtrmm(1.0, fit.root, block, side=1) for _, block, _ in weighted_blocks(fit.expansion.basis, runs))
     leverages = np.concatenate([np.einsum("ij,ij->i", block, block) for block in blocks])
     return fit.residuals * unit / np.maximum(1 - leverages, 1e-6)[:, None]

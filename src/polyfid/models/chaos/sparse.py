@@ -10,15 +10,17 @@ from scipy.special import gammaln
 from polyfid.archive.codec import Deferred
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs
+from polyfid.models.chaos.equations import Equations, design_of, needs_equations
 from polyfid.models.chaos.exact import fit_exactly, up_to_degree
-from polyfid.models.chaos.least_squares import solve_on, uncertainty_of
+from polyfid.models.chaos.generalised import prior_misfits
+from polyfid.models.chaos.least_squares import Fitted
 from polyfid.models.chaos.marking import near_the_strongest
 from polyfid.models.distinct import DistinctRuns
 from polyfid.models.outcome import Finding, Outcome
 from polyfid.models.predictors.polynomial import LeastSquaresPolynomial
 from polyfid.models.runs import Lookup, Runs
 from polyfid.models.selection.folds import held_out_errors
-from polyfid.polynomials.basis import Basis, Expansion
+from polyfid.polynomials.basis import Basis
 from polyfid.polynomials.index_sets import IndexSet
 
 _MOST_TERMS = 160
@@ -128,21 +130,29 @@ def fit_sparse(inputs: Inputs, data: DistinctRuns, limits: Array, hints: IndexSe
 
     The pool starts with degree 2. It gains degree 3 and the first ``hints``, and grows around the picked terms.
     """
-    runs, roots, active = data.runs, np.sqrt(data.weights), int(np.count_nonzero(limits))
-    y, rounding, room = roots * runs.Y[:, 0], float(data.rounding[0]), max(1500, _POOL_VALUES // len(data))
+    # The noise of a mean of repeats already counts them.
+    runs = data.runs if data.runs.noise is None else replace(data.runs, weights=None)
+    rows = Equations.of(inputs, runs, prior_misfits(inputs)) if needs_equations(runs) else runs
+    active, rounding, room = (
+        int(np.count_nonzero(limits)),
+        float(data.rounding[0]),
+        max(1500, _POOL_VALUES // len(rows)),
+    )
     pool = up_to_degree(limits, 1 + (active**2 / 2 < room))
     base = pool | hints[: len(data) + 50] | up_to_degree(limits, 3 * (active**3 / 6 < 500))
     terms, error = pool[:1], np.inf
     for round_ in range(_ROUNDS):
-        design, price = Basis.of(inputs, pool)(runs.X) * roots[:, None], prices(pool, active)
-        picked = pool[select(design, y, price, rounding, 2 * to_beat)]
-        solution = solve_on(Basis.of(inputs, picked), runs)
-        flattered = float(data.rms(solution.loo_residuals)[0])
+        roots = np.sqrt(np.asarray(rows.weights))
+        design, price = design_of(Basis.of(inputs, pool), rows) * roots[:, None], prices(pool, active)
+        picked = pool[select(design, roots * rows.Y[:, 0], price, rounding, 2 * to_beat)]
+        solution = Fitted.of(inputs, Basis.of(inputs, picked), runs)
+        flattered = float(data.rms(solution.held_out())[0])
         if flattered < 0.95 * error:
-            terms, error, tried = picked, flattered, (design, price)
+            terms, error, tried = picked, flattered, (design, price, roots, roots * rows.Y[:, 0])
+        rows = solution.rows
         if error <= 10 * rounding or (round_ and error > 3 * to_beat) or (round_ > 1 and terms is not picked):
             break
-        pool = base | picked | near_the_strongest(picked, solution.coef[:, 0] ** 2, limits, room)
+        pool = base | picked | near_the_strongest(picked, solution.expansion.coef[:, 0] ** 2, limits, room)
     if not error < to_beat:
         return None
     if (
@@ -153,21 +163,22 @@ def fit_sparse(inputs: Inputs, data: DistinctRuns, limits: Array, hints: IndexSe
         return exact
 
     def selected_again(kept: Runs, X: Array) -> Array:
-        rows, (design, price) = row_of(kept.X), tried
-        others = np.asfortranarray(design[rows])
-        columns = select(others, y[rows], price, rounding)
-        coef = linalg.lstsq(others[:, columns], y[rows], lapack_driver="gelsy")[0]
-        return (design[:, columns] @ coef / roots)[row_of(X), None]
+        own, (design, price, roots, y) = np.isin(run, run_at(kept.X)), tried
+        others = np.asfortranarray(design[own])
+        columns = select(others, y[own], price, rounding)
+        coef = linalg.lstsq(others[:, columns], y[own], lapack_driver="gelsy")[0]
+        return (design[:, columns] @ coef / roots)[np.searchsorted(run, run_at(X)), None]
 
-    row_of = Lookup(runs.X)
+    run_at, run = Lookup(runs.X), rows.run if isinstance(rows, Equations) else np.arange(len(runs))
     if not data.rms(held_out := held_out_errors(selected_again, runs, inputs))[0] < to_beat:
         return None
-    basis = Basis.of(inputs, terms.graded())
-    solution = solve_on(basis, runs)
-    noise = np.sqrt(solution.residual_variance / data.run_weight)
-    known = uncertainty_of(inputs, basis, solution, runs, data.rms(held_out) ** 2)
+    solution = Fitted.of(inputs, Basis.of(inputs, terms.graded()), runs)
+    noise, known = (
+        np.sqrt(solution.residual_variance() / data.run_weight),
+        solution.uncertainty(data.rms(held_out) ** 2),
+    )
     known = replace(
         known, residual_variance=known.residual_variance / data.run_weight, root=known.root * np.sqrt(data.run_weight)
     )
-    predictor = LeastSquaresPolynomial(Expansion(basis, solution.coef), Deferred(value=known))
+    predictor = LeastSquaresPolynomial(solution.expansion, Deferred(value=known))
     return Outcome(predictor, (Finding("picked one by one"),), Deferred(value=held_out), Deferred(value=noise))

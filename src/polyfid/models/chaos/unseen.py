@@ -1,5 +1,7 @@
 """The errors of a least-squares fit that leave no residual, because the design hides them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from polyfid.arrays import Array
@@ -24,7 +26,7 @@ def unseen_errors(inputs: Inputs, basis: Basis, root: Array, runs: Runs, residua
     own, (known, rank) = basis.index_set, root.shape
     whole = Basis.of(inputs, own | outside(_simple_terms(inputs, own), own)[:_MOST_TERMS])
     weights = None if runs.weights is None else runs.weights / runs.weights.mean()
-    border, corner = gram_border(whole, Runs(runs.X, runs.Y, weights), known)
+    border, corner = gram_border(whole, replace(runs, weights=weights), known)
     explained, usual = root.T @ border, _usual_variances(inputs, whole.index_set)
     shown = ((corner.diagonal() - np.square(explained).sum(axis=0)) / max(len(runs) - rank, 1)).clip(0, 1)
     shown[shown < 1e-9] = 0

@@ -1,5 +1,7 @@
 """The correction ρ L + δ. The additive one has ρ = 1."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from polyfid.archive.codec import Deferred
@@ -10,22 +12,23 @@ from polyfid.models.gp.structure import POLYNOMIAL, STATIONARY, Structure
 from polyfid.models.multifidelity.autoregressive import Autoregression, fit_output
 from polyfid.models.multifidelity.bumpiness import Bumpiness
 from polyfid.models.multifidelity.correction import EXACT, Correction
-from polyfid.models.multifidelity.parts import fit_part
+from polyfid.models.multifidelity.parts import fit_part, unused_notes
+from polyfid.models.multifidelity.projection import less
 from polyfid.models.multifidelity.recursion import UNDETERMINED_NOTE, Level
 from polyfid.models.multifidelity.scales import Projection, least_over_rho
 from polyfid.models.outcome import Outcome
 from polyfid.models.predictors.levels import Corrected
 from polyfid.models.predictors.pod import PodScores
-from polyfid.models.runs import Runs, Task
+from polyfid.models.runs import Task
 from polyfid.polynomials.basis import Expansion
 from polyfid.regression.inner_product import squared_norms
 
 
 def _fit_discrepancy(step: Correction, rho: float) -> Outcome:
-    task = step.on(step.task.runs.Y - rho * step.values, step.task.runs.weights)
+    task = step.on(less(step.task.runs, step.lower_runs, rho))
     if step.discrepancy is not None:
         return fit_part(step.discrepancy, task, "discrepancy")
-    projection = step.best_projection(step.values, rho)
+    projection = step.best_projection(step.lower_runs, rho)
     if projection.error <= EXACT**2 * np.sum(step.task.runs.spread**2):
         return fit_given_set(task, projection.basis.index_set)
     if task.runs.Y.shape[1] > 1:
@@ -74,12 +77,14 @@ def _likely_rho(step: Correction) -> float:
     )
     lower = Level(PodScores(step.lower, np.zeros(runs.Y.shape[1]), pattern), "")
     autoregression = Autoregression(step.space, Structure((STATIONARY,), ()))
-    return autoregression(Task(step.task.inputs, Runs(runs.X, runs.Y @ pattern.T)), [lower], True).rho[-1]
+    return autoregression(
+        Task(step.task.inputs, replace(runs, weights=None).combined(runs.Y @ pattern.T, pattern)), [lower], True
+    ).rho[-1]
 
 
 def scaled(step: Correction, scale: str | float) -> Outcome:
     """ρ L + δ."""
-    projection = step.best_projection(step.values, None if isinstance(scale, str) else scale)
+    projection = step.best_projection(step.lower_runs, None if isinstance(scale, str) else scale)
     notes: tuple[str, ...] = ()
     rho, how = float(projection.rho[0]), ""
     undetermined = isinstance(scale, str) and not projection.determined
@@ -105,5 +110,7 @@ def scaled(step: Correction, scale: str | float) -> Outcome:
     held_out = (discrepancy.held_out.value * stretch + rho * step.lower_errors) * (np.nan if few else 1.0)
     times = "" if scale == 1 else f"{rho:.4g} × "
     method = f"{times}{step.below.phrase}{f' (ρ by {how})' if how else ''} + {discrepancy.finding(0).method}"
-    finding = step.finding(method, (*notes, *few), np.nan if undetermined else rho)
+    finding = step.finding(
+        method, (*notes, *few, *unused_notes(step.discrepancy, runs, "discrepancy")), np.nan if undetermined else rho
+    )
     return Outcome(predictor, (finding,), Deferred(value=held_out), discrepancy.noise)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from polyfid.archive.codec import Deferred
 from polyfid.arrays import Array
-from polyfid.errors import PolyfidError
+from polyfid.errors import PolyfidError, warn
 from polyfid.models.base import Surrogate
 from polyfid.models.given_levels import Called
 from polyfid.models.outcome import Finding, Outcome, fit_apart
@@ -27,12 +27,25 @@ def fit_part(regressor: Any, task: Task, argument: str) -> Outcome:
     outputs = task.runs.Y.shape[1]
     if outputs > 1 and not get_tags(regressor).target_tags.multi_output:
         return fit_apart(task, list(np.arange(outputs)[:, None]), partial(fit_part, regressor, argument=argument))
+    for note in (notes := unused_notes(regressor, task.runs, argument)):
+        warn(note)
     name, residuals = type(regressor).__name__, _cross_validated(regressor, task)
     variance = np.where(np.isnan(residuals).any(), task.runs.spread**2, task.runs.average(residuals**2))
     predictor = Called(
         _fitted(regressor, task, task.runs).predict, task.inputs, outputs, f"The {name} in {argument}=", variance
     )
-    return Outcome(predictor, (Finding(name),), Deferred(value=residuals))
+    return Outcome(predictor, (Finding(name, notes),), Deferred(value=residuals))
+
+
+def unused_notes(regressor: Any, runs: Runs, argument: str) -> tuple[str, ...]:
+    """Another library's regressor takes values alone."""
+    given = [name for name in ("gradients", "noise") if getattr(runs, name) is not None]
+    if not given or regressor is None or isinstance(regressor, Surrogate):
+        return ()
+    return (
+        f"The {type(regressor).__name__} in {argument}= cannot use the {' and '.join(given)}, and is fitted to the "
+        "values alone. polyfid's own models can.",
+    )
 
 
 def _fitted(regressor: Any, task: Task, runs: Runs) -> Any:
