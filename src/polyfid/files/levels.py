@@ -160,7 +160,7 @@ def _mesh_size(table: Table, name: str) -> float | None:
 
 def _noise_columns(table: Table, outputs: Sequence[str], noise: Mapping[str, str]) -> dict[str, str]:
     """The column for each output that the keys of ``noise`` pick out."""
-    found = {}
+    found: dict[str, str] = {}
     for pattern, column in noise.items():
         if not (picked := [name for name in match_columns(table, [pattern], required=False) if name in outputs]):
             raise PolyfidError(f'--noise: "{pattern}" is not an output. They are {quoted(outputs)}.')

@@ -16,6 +16,8 @@ from polyfid.errors import PolyfidError
 from polyfid.inputs.distributions import Distribution, NamedDistribution
 from polyfid.inputs.marginals import LINEAR, Continuous, VariableMap, as_marginal
 
+_FINE_SECTORS = 2048
+
 
 @storable("rose", edges="k+1", frequencies="k")
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class Rose(Distribution):
 
     edges: Array
     frequencies: Array
+    description: str = "with a frequency for each sector"
 
     @cached_property
     def _cumulative(self) -> Array:
@@ -36,7 +39,7 @@ class Rose(Distribution):
         return ndtri(np.interp(values, self.edges, self._cumulative).clip(0, 1))
 
     def __str__(self) -> str:
-        return "with a frequency for each sector"
+        return self.description
 
 
 @storable("periodic")
@@ -106,7 +109,20 @@ def periodic(low: float, high: float, distribution: Any = None) -> Periodic:
             "A periodic input needs a continuous distribution. For sectors, give their frequencies, as in "
             "periodic(0, 360, {0: 0.4, 90: 0.1, 180: 0.2, 270: 0.3})."
         )
-    return Periodic(marginal.distribution, low, high)
+    own = marginal.distribution
+    if own.family.startswith("vonmises") and own.scale == 1:
+        # SciPy's turn is 2π, and only radians have no need of a scale.
+        own = NamedDistribution(own.family, own.shapes, own.location, (high - low) / (2 * np.pi))
+    return Periodic(_von_mises(own) if own.family.startswith("vonmises") else own, low, high)
+
+
+def _von_mises(given: Distribution) -> Rose:
+    """In fine sectors, as SciPy finds each quantile by a search of its own."""
+    (kappa,) = given.shapes
+    edges = np.linspace(-1, 1, _FINE_SECTORS + 1) * min(np.pi, 10 / np.sqrt(kappa + 1e-9))
+    densities = np.exp(kappa * (np.cos(edges[1:] / 2 + edges[:-1] / 2) - 1))
+    description = f"von Mises with mean {given.location:.6g} and kappa {kappa:.6g}"
+    return Rose(given.location + given.scale * edges, densities, description)
 
 
 def _rose(given: Any, low: float, high: float) -> Rose:

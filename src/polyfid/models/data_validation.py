@@ -30,7 +30,7 @@ from polyfid.models.gradient_check import checked_gradients
 from polyfid.models.level_match import require_matching_levels, require_unscaled, require_untransformed
 from polyfid.models.outcome import Fit
 from polyfid.models.predictors.base import Predictor
-from polyfid.models.run_data import Layout, declared_bounds, within_bounds
+from polyfid.models.run_data import Layout, declared_bounds, held_to_bounds
 from polyfid.models.runs import Runs, Task, level_phrase, named_levels
 from polyfid.names import locate_names, nearest_hint, quoted
 from polyfid.regression.inner_product import InnerProduct
@@ -324,7 +324,7 @@ def _runs(
     if gradients is not None and runs.gradients is None:
         notes.append(f"{table.role}: every one of the gradients is NaN or belongs to a failed run, so none is used.")
     if bounds is not None:
-        runs, more = within_bounds(runs, bounds, output_names, np.flatnonzero(kept))
+        runs, more = held_to_bounds(runs, bounds, output_names, np.flatnonzero(kept))
         notes += more
     return runs, X[failed], notes + slips
 

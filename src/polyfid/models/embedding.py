@@ -2,16 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
 from polyfid.inputs.circular import Periodic
 from polyfid.inputs.distributions import NamedDistribution
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import Continuous
 from polyfid.models.outcome import Finding, Outcome
+from polyfid.models.predictors.base import Predictor
+from polyfid.models.predictors.bounded import Bounded
 from polyfid.models.predictors.circles import Circles, OffCircles, OnCircles
+from polyfid.models.predictors.columns import SideBySide
+from polyfid.models.predictors.mesh_limit import MeshLimit
 from polyfid.models.runs import Runs, Task
 from polyfid.polynomials.index_sets import IndexSet
 
@@ -48,9 +54,17 @@ class EmbeddedInputs(Inputs):
 
 
 def with_harmonics(inputs: Inputs, terms: IndexSet) -> IndexSet:
-    """The user's index set for embedded inputs: degree k in a periodic input stands for cos kθ and sin kθ."""
-    if not isinstance(inputs, EmbeddedInputs) or terms.dimension != len(inputs.original):
+    """An index set for embedded inputs. In the user's, degree k in a periodic input stands for cos kθ and sin kθ."""
+    if not isinstance(inputs, EmbeddedInputs):
         return terms
+    if terms.dimension == len(inputs):
+        # The square of a sine is a polynomial in the cosine.
+        return terms.within(np.where(np.arange(len(inputs)) < len(inputs.original), np.inf, 1))
+    if terms.dimension != len(inputs.original):
+        raise PolyfidError(
+            f"The index set is for {terms.dimension} inputs, but there are {len(inputs.original)}. "
+            f"Build it with d={len(inputs.original)}."
+        )
     degrees = np.pad(np.asarray(terms), ((0, 0), (0, len(inputs.circles))))
     for sine, cosine in enumerate(inputs.circles.columns, start=terms.dimension):
         odd = degrees[degrees[:, cosine] > 0]
@@ -62,11 +76,8 @@ def with_harmonics(inputs: Inputs, terms: IndexSet) -> IndexSet:
 
 def fit_embedded(task: Task, fit: Callable[[Task], Outcome]) -> Outcome:
     """``fit(task)``, on circles if there are periodic inputs."""
-    periodic = {j: each for j, each in enumerate(task.inputs.marginals) if isinstance(each, Periodic)}
-    if not periodic:
+    if (circles := _circles_of(task.inputs)) is None:
         return fit(task)
-    starts, periods = np.array([(each.start, each.period) for each in periodic.values()]).T
-    circles = Circles(np.array(list(periodic)), starts, 2 * np.pi / periods)
     tables = [level for level in (task.runs, *task.cheap) if isinstance(level, Runs)]
     inputs = EmbeddedInputs(task.inputs, circles, np.vstack([runs.X for runs in tables]))
     cheap = tuple(
@@ -75,7 +86,37 @@ def fit_embedded(task: Task, fit: Callable[[Task], Outcome]) -> Outcome:
     )
     outcome = fit(replace(task, inputs=inputs, runs=_embedded(task.runs, circles), cheap=cheap))
     findings = tuple(_in_own_inputs(finding, circles) for finding in outcome.findings)
-    return replace(outcome, predictor=OnCircles(outcome.predictor, circles), findings=findings)
+    return replace(
+        outcome, predictor=_beneath(outcome.predictor, partial(OnCircles, circles=circles)), findings=findings
+    )
+
+
+def on_embedded_points(predictor: Predictor) -> Predictor:
+    """The predictor as it was fitted, of cosines and sines."""
+    return _beneath(predictor, lambda part: part.source if isinstance(part, OnCircles) else part)
+
+
+def embedded_points(inputs: Inputs, X: Array) -> Array:
+    circles = _circles_of(inputs)
+    return X if circles is None else circles.embedded(X)
+
+
+def _circles_of(inputs: Inputs) -> Circles | None:
+    periodic = {j: each for j, each in enumerate(inputs.marginals) if isinstance(each, Periodic)}
+    if not periodic:
+        return None
+    starts, periods = np.array([(each.start, each.period) for each in periodic.values()]).T
+    return Circles(np.array(list(periodic)), starts, 2 * np.pi / periods)
+
+
+def _beneath(predictor: Predictor, change: Callable[[Predictor], Predictor]) -> Predictor:
+    """Bounds and mesh limits stay outermost, where statistics look for them."""
+    inner = partial(_beneath, change=change)
+    if isinstance(predictor, SideBySide):
+        return replace(predictor, parts=tuple(map(inner, predictor.parts)))
+    if isinstance(predictor, MeshLimit):
+        return replace(predictor, source=inner(predictor.source), finest=inner(predictor.finest))
+    return replace(predictor, source=inner(predictor.source)) if isinstance(predictor, Bounded) else change(predictor)
 
 
 def _embedded(runs: Runs, circles: Circles) -> Runs:

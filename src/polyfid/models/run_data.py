@@ -215,7 +215,7 @@ def declared_bounds(given: Any, outputs: Sequence[str]) -> Array | None:
     if isinstance(given, Mapping):
         for name, pair in given.items():
             bounds[:, outputs_called(str(name), outputs, "bounds")] = _pair(pair, f' of "{name}"')[:, None]
-    elif np.iterable(given) and len(given) == len(outputs) and all(map(np.iterable, given)):
+    elif isinstance(given, Sequence | np.ndarray) and len(given) == len(outputs) and all(map(np.iterable, given)):
         bounds[:] = np.column_stack([_pair(pair, f' of "{name}"') for name, pair in zip(outputs, given, strict=True)])
     else:
         bounds[:] = _pair(given, "")[:, None]
@@ -236,7 +236,7 @@ def _pair(given: Any, whose: str) -> Array:
     return pair
 
 
-def within_bounds(runs: Runs, bounds: Array, outputs: Sequence[str], rows: Array) -> tuple[Runs, list[str]]:
+def held_to_bounds(runs: Runs, bounds: Array, outputs: Sequence[str], rows: Array) -> tuple[Runs, list[str]]:
     """With values that rounding or their noise took past a bound put on it. ``rows`` are the runs' own, from 0."""
     inside = runs.Y.clip(*bounds)
     beyond, rounding = np.abs(runs.Y - inside), _ROUNDING * (np.nanmax(inside, axis=0) - np.nanmin(inside, axis=0))

@@ -55,7 +55,7 @@ class Reading:
                 )
         self._signs_key = fingerprint(settings.model_dump(include={"require", "forbid"}))
         rules = {output.name: [output.key, output.settings.range] for output in self.outputs}
-        rules |= {output.name: [output.key, output.settings.range, True] for output in self.companions}
+        rules |= {output.name: [output.key, output.settings.range, "optional"] for output in self.companions}
         self.key = fingerprint([self._signs_key, settings.exit_status, rules])
 
     @property

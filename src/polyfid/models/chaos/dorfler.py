@@ -72,12 +72,15 @@ class DorflerChaos(PolynomialChaos):
         self.look_ahead = look_ahead
         self.inner_product = inner_product
 
-    def fit_task(self, task: Task) -> Outcome:
+    def _is_default(self) -> bool:
+        return False
+
+    def _fit_polynomial(self, task: Task) -> Outcome:
         _check_stops(self.tolerance, self.max_terms)
         if not self.runs_per_term > 1:
             raise PolyfidError(f"runs_per_term={self.runs_per_term!r} must be above 1. Three is usual.")
         if len(groups := alike_outputs(task.runs, singly=False)) > 1:
-            return fit_apart(task, groups, self.fit_task)
+            return fit_apart(task, groups, self._fit_polynomial)
         marking = Marking(self.theta, self.look_ahead, task.inner_product)
         search = partial(_pursue, task.inputs, marking, self.tolerance, self.max_terms, self.runs_per_term)
         if needs_equations(task.runs):

@@ -9,26 +9,30 @@ import numpy as np
 from polyfid.archive.codec import Deferred, storable
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
-from polyfid.inputs.inputs import Inputs
-from polyfid.models.base import Surrogate
+from polyfid.inputs.inputs import Inputs, unit_sample
+from polyfid.models.bounds.censored import within_bounds
+from polyfid.models.bounds.estimator import BoundedSurrogate
 from polyfid.models.chaos.least_squares import fit_given_set, solve_on
 from polyfid.models.chaos.search import fit_found_terms
+from polyfid.models.embedding import embedded_points, on_embedded_points
 from polyfid.models.outcome import Outcome
 from polyfid.models.predictors.base import Predictor
-from polyfid.models.predictors.circles import OnCircles
+from polyfid.models.predictors.bounded import unbounded
 from polyfid.models.predictors.polynomial import Truncated
 from polyfid.models.runs import Runs, Task
 from polyfid.polynomials.basis import Expansion
 from polyfid.polynomials.index_sets import IndexSet
 
+_PROJECTION_POINTS = 4096
+
 
 @storable("PolynomialChaos")
-class PolynomialChaos(Surrogate):
+class PolynomialChaos(BoundedSurrogate):
     """An expansion in polynomials that are orthonormal under the inputs' distributions.
 
     With ``index_set`` it is plain weighted least squares on those terms; without, it finds its own. ``truncation``
     rescales a prediction to that norm where its norm is larger. ``inner_product`` is the (q, q) matrix, or its
-    diagonal, that measures a field.
+    diagonal, that measures a field. With ``index_set`` or ``truncation``, it keeps only to declared bounds.
     """
 
     def __init__(
@@ -45,6 +49,16 @@ class PolynomialChaos(Surrogate):
         self.inner_product = inner_product
 
     def fit_task(self, task: Task) -> Outcome:
+        if self._is_default():
+            return within_bounds(task, fit_found_terms)
+        if task.bounds is None:
+            return self._fit_polynomial(task)
+        return within_bounds(task, fit_found_terms, self._fit_polynomial, completed=True)
+
+    def _is_default(self) -> bool:
+        return self.index_set is None and self.truncation is None
+
+    def _fit_polynomial(self, task: Task) -> Outcome:
         if self.truncation is not None and not self.truncation > 0:
             raise PolyfidError(f"truncation={self.truncation!r} must be positive: the largest norm of an output.")
         if self.index_set is None:
@@ -60,12 +74,23 @@ class PolynomialChaos(Surrogate):
 
     @property
     def _polynomial(self) -> Predictor:
-        predictor = self._fitted.predictor
-        return predictor.source if isinstance(predictor, OnCircles) else predictor
+        return on_embedded_points(unbounded(self._fitted.predictor)[0])
 
     @property
     def expansion_(self) -> Expansion:
-        """The polynomial, before any truncation. It has a periodic input's cosine in its place, and its sine last."""
+        """The polynomial, before any truncation. It has a periodic input's cosine in its place, and its sine last.
+
+        A prediction that stops at a bound is no polynomial, and this is its projection on the fitted terms.
+        """
+        fit, expansion = self._fitted, self._latent_expansion
+        if unbounded(fit.predictor)[1] is None:
+            return expansion
+        X = fit.inputs.from_unit(unit_sample(max(_PROJECTION_POINTS, 4 * len(expansion.basis)), len(fit.inputs)))
+        sample = Runs(embedded_points(fit.inputs, X), fit.predictor.mean(X))
+        return Expansion(expansion.basis, solve_on(expansion.basis, sample).coef)
+
+    @property
+    def _latent_expansion(self) -> Expansion:
         predictor = self._polynomial
         expansion = (predictor.source if isinstance(predictor, Truncated) else predictor).as_expansion()
         if expansion is None:
@@ -74,7 +99,7 @@ class PolynomialChaos(Surrogate):
 
     @property
     def index_set_(self) -> IndexSet:
-        return self.expansion_.basis.index_set
+        return self._latent_expansion.basis.index_set
 
     @property
     def coef_(self) -> Array:
@@ -84,8 +109,8 @@ class PolynomialChaos(Surrogate):
     @property
     def gram_spectrum_(self) -> Array:
         """The rising eigenvalues of the weighted G = DᵀD / M. Zeros stand for terms beyond the number of runs."""
-        runs, basis = self._fitted.runs, self.expansion_.basis
-        X = predictor.circles.embedded(runs.X) if isinstance(predictor := self.fit_.predictor, OnCircles) else runs.X
+        runs, basis = self._fitted.runs, self._latent_expansion.basis
+        X = embedded_points(self.fit_.inputs, runs.X)
         if len(runs) >= len(basis):
             return solve_on(basis, Runs(X, np.zeros((len(runs), 1)), runs.weights)).gram_spectrum
         weights = np.ones(len(runs)) if runs.weights is None else runs.weights

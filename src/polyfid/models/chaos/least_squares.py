@@ -46,12 +46,12 @@ class Fitted(NamedTuple):
     def of(cls, inputs: Inputs, basis: Basis, runs: Runs) -> "Fitted":
         if needs_equations(runs):
             fit = Generalised(inputs, basis, runs)
-            later = (partial(getattr, fit, name) for name in ("held_out", "residual_variance"))
+            later = partial(getattr, fit, "held_out"), partial(getattr, fit, "residual_variance")
             return cls(
                 fit.expansion, fit.solution.rank, fit.equations, *later, partial(_generalised_uncertainty, inputs, fit)
             )
         solution = solve_on(basis, runs)
-        later = (partial(getattr, solution, name) for name in ("loo_residuals", "residual_variance"))
+        later = partial(getattr, solution, "loo_residuals"), partial(getattr, solution, "residual_variance")
         known = partial(uncertainty_of, inputs, basis, solution, runs)
         return cls(Expansion(basis, solution.coef), solution.rank, runs, *later, known)
 
@@ -63,7 +63,7 @@ def alike_outputs(runs: Runs, *, singly: bool) -> list[Array]:
         return [np.arange(outputs)]
     if singly and outputs <= _MOST_APART:
         return list(np.arange(outputs)[:, None])
-    marks = [np.zeros((outputs, 1))]
+    marks: list[Array] = [np.zeros((outputs, 1))]
     if runs.gradients is not None:
         marks.append(np.packbits(np.isnan(runs.gradients).swapaxes(0, 1).reshape(outputs, -1), axis=1))
     if runs.noise is not None and outputs <= _MOST_APART:

@@ -6,8 +6,8 @@ import numpy as np
 
 from polyfid.archive.codec import Deferred
 from polyfid.arrays import Array
-from polyfid.models.chaos.estimator import PolynomialChaos
 from polyfid.models.chaos.least_squares import fit_given_set
+from polyfid.models.chaos.search import fit_found_terms
 from polyfid.models.gp.structure import POLYNOMIAL, STATIONARY, Structure
 from polyfid.models.multifidelity.autoregressive import Autoregression, fit_output
 from polyfid.models.multifidelity.bumpiness import Bumpiness
@@ -32,7 +32,7 @@ def _fit_discrepancy(step: Correction, rho: float) -> Outcome:
     if projection.error <= EXACT**2 * np.sum(step.task.runs.spread**2):
         return fit_given_set(task, projection.basis.index_set)
     if task.runs.Y.shape[1] > 1:
-        return PolynomialChaos().fit_task(task)
+        return fit_found_terms(task)
     return fit_output(task, Structure((STATIONARY, POLYNOMIAL)))
 
 

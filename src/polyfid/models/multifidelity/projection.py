@@ -5,6 +5,7 @@ import numpy as np
 from polyfid.models.chaos.equations import Equations, residuals_of
 from polyfid.models.chaos.generalised import Generalised, prior_misfits
 from polyfid.models.chaos.least_squares import solve_on
+from polyfid.models.embedding import EmbeddedInputs, with_harmonics
 from polyfid.models.multifidelity.scales import Projection, bases_to_try
 from polyfid.models.runs import Runs, Task
 from polyfid.polynomials.basis import Basis, Expansion
@@ -23,15 +24,15 @@ def less(runs: Runs, lower: Runs, rho: float) -> Runs:
 def bases_with_gradients(task: Task, fits_rho: bool = True) -> list[Basis]:
     """Those that the values allow, and higher degrees while half the values and derivatives are to spare."""
     runs, bases = task.runs, bases_to_try(task, fits_rho)
-    if runs.gradients is None:
-        return bases
-    known = (~np.isnan(runs.gradients).any(axis=1)).sum(axis=0)
+    known = np.zeros(runs.X.shape[1]) if runs.gradients is None else (~np.isnan(runs.gradients).any(axis=1)).sum(axis=0)
     weights, most = np.where(runs.varying | (known > 0), 1.0, np.inf), min((len(runs) + known.sum()) / 2, _MOST_TERMS)
-    for degree in range(len(bases), _HIGHEST_DEGREE + 1):
+    for degree in range(len(bases), _HIGHEST_DEGREE + 1) if known.any() else ():
         if len(bases[-1]) * (np.isfinite(weights).sum() + degree) / degree > most:
             break
         terms = total_degree(len(weights), degree, weights=weights)
         bases.append(Basis.of(task.inputs, terms.within(runs.distinct_values * (1 + (known > 0)) - 1)))
+    if isinstance(task.inputs, EmbeddedInputs):
+        return [Basis.of(task.inputs, with_harmonics(task.inputs, basis.index_set)) for basis in bases]
     return bases
 
 
