@@ -100,17 +100,19 @@ def test_leave_one_out_is_that_of_explicit_refits():
     refits = [
         (data.Y[~kept] - K[~kept][:, kept] @ np.linalg.solve(K[kept][:, kept], data.Y[kept])).item() for kept in others
     ]
-    assert conditioning.condition(prior, 1e-4, data, None).residuals[:, 0] == pytest.approx(refits, abs=1e-6)
+    assert conditioning.condition(prior, np.array([1e-4, 0, 0]), data, None).residuals[:, 0] == pytest.approx(
+        refits, abs=1e-6
+    )
 
 
 def test_inducing_points_agree_with_the_exact_process(monkeypatch):
     X = INPUTS.sample(400)
     data = training(X, smooth(X) + 0.02 * np.random.default_rng(0).normal(size=(400, 1)))
     prior = fit_process(data, Structure((STATIONARY,), kernel="squared_exponential")).predictor.processes[0].prior
-    exact = conditioning.condition(prior, 3e-4, data, None)
-    monkeypatch.setattr(conditioning, "MOST_EXACT_RUNS", 100)
+    exact = conditioning.condition(prior, np.array([3e-4, 0, 0]), data, None)
+    monkeypatch.setattr(conditioning, "MOST_OBSERVATIONS", 100)
     monkeypatch.setattr(conditioning, "_INDUCING_POINTS", 120)
-    sparse = conditioning.condition(prior, 3e-4, data, None)
+    sparse = conditioning.condition(prior, np.array([3e-4, 0, 0]), data, None)
     assert len(sparse.centres) <= 120
     np.testing.assert_allclose(sparse.residuals, exact.residuals, atol=2e-4)
     np.testing.assert_allclose(sparse.variances, exact.variances, rtol=0.02)

@@ -1,6 +1,6 @@
 """The region that a task's levels share, and coordinates on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -21,6 +21,8 @@ _TAIL_SCORE = 3.2
 _GAPS, _LEAST_MARGIN = 4, 0.03
 _SLIGHT_WARP = 0.06
 _CHEBYSHEV = -0.5  # as a parameter of Jacobi's polynomials
+STEP = 2e-3
+"""Of a central difference, as a share of the range. Its truncation and its rounding are then about equal."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,19 @@ class Space:
             near = np.abs(supports - tails) <= _LEAST_MARGIN * (tails[1] - tails[0])
             wide = np.where(near & (linear | (np.abs(supports) > np.abs(tails) / 2)), supports, tails)
             box = np.stack([np.minimum(box[0], wide[0]), np.maximum(box[1], wide[1])])
-        return cls(inputs, box, X[np.lexsort(X.T[::-1])])
+        space = cls(inputs, box, X[np.lexsort(X.T[::-1])])
+        if any(isinstance(level, Runs) and level.gradients is not None for level in (task.runs, *task.cheap)):
+            # Warps turn straight at the box, which a difference must not straddle.
+            return replace(space, box=box + [[-1.1], [1.1]] * space.steps(box) * space.spanned)
+        return space
+
+    def steps(self, X: Array) -> Array:
+        """(n, d): ``STEP`` of each range, on its logarithmic scale where that is the shorter; 0 for a category."""
+        columns, steps = np.flatnonzero(self.inputs.numeric), np.zeros(X.shape)
+        steps[:, columns] = STEP / np.maximum(
+            self.features.of_columns(columns).slopes(X), self.logarithms(columns).slopes(X)
+        )
+        return steps
 
     def with_column(self, values: Array) -> "Space":
         """With one more input, which takes these values."""
@@ -100,6 +114,11 @@ class Space:
     def usual_warps(self, *, logarithmic: bool) -> Array:
         """With ``logarithmic``, the logarithm wherever it exists; otherwise only where the runs step by factors."""
         return self.log_warps * (logarithmic | _steps_by_factors(self.runs))
+
+    def logarithms(self, columns: Array) -> Features:
+        """Features of unit length, which are logarithmic where they can be."""
+        features = self.features.of_columns(columns)
+        return features.scaled(self.log_warps[features.columns], features.inverse_lengths)
 
     def families(self, degrees: Array, warps: Array) -> Families:
         """Polynomials that are orthonormal over the box and a margin, in each input's warped reference variable."""

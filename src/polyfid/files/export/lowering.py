@@ -10,6 +10,8 @@ from polyfid.errors import PolyfidError
 from polyfid.files.export.program import Node, Program, add, affine, clip, join, multiply, pick, scale
 from polyfid.inputs.marginals import CATEGORY, LINEAR, LOGARITHMIC
 from polyfid.models.given_levels import Called
+from polyfid.models.gp.amplitude import REACH, Amplitude, ModulatedFunction
+from polyfid.models.gp.features import Features
 from polyfid.models.gp.stationary_kernel import KernelSum
 from polyfid.models.outcome import Fit
 from polyfid.models.predictors.circles import OffCircles, OnCircles
@@ -20,6 +22,7 @@ from polyfid.models.predictors.gaussian_process import GaussianProcess
 from polyfid.models.predictors.levels import Corrected, Multiplied, Observed
 from polyfid.models.predictors.pod import PodField, PodScores
 from polyfid.models.predictors.polynomial import Polynomial, Truncated
+from polyfid.models.predictors.shifted import Shifted
 from polyfid.models.predictors.sums import Sum
 from polyfid.models.predictors.surface import Surface
 from polyfid.models.predictors.transform import Rescaled
@@ -108,13 +111,39 @@ def _polynomial(at: At, predictor: Polynomial, outputs: Outputs) -> Node:
     return at.mean(predictor.as_expansion(), outputs)
 
 
+def _features(point: Node, features: Features) -> Node:
+    table = features.warp_table
+    warped = Node("warp", (len(table),), (_variables(point, features.columns, features.maps), table))
+    if features.ridges is None:
+        return warped
+    return join([warped, affine(warped, features.ridges, np.zeros(features.ridges.shape[1]))])
+
+
+def _exponential(source: Node) -> Node:
+    return Node("unscale", (source.size,), (source, 1, 0.0, 1.0, -700.0, 700.0))
+
+
+@_lowers(Amplitude)
+def _amplitude(at: At, amplitude: Amplitude, _: Outputs) -> Node:
+    places = clip(_features(at.point, amplitude.features), np.outer(REACH, np.ones(len(amplitude.rates))))
+    return _exponential(affine(places, amplitude.rates[:, None], np.array([amplitude.offset])))
+
+
+@_lowers(ModulatedFunction)
+def _modulated(at: At, function: ModulatedFunction, outputs: Outputs) -> Node:
+    return pick(multiply(at.mean(function.amplitude), at.mean(function.source)), outputs)
+
+
+@_lowers(Shifted)
+def _shifted(at: At, shifted: Shifted, outputs: Outputs) -> Node:
+    size = clip(at.mean(shifted.size), np.array([[0.0], [shifted.most]]))
+    factors, steps = (affine(size, row[None], 0 * row) for row in (shifted.growths, shifted.steps))
+    return At(add([multiply(at.point, _exponential(factors)), steps])).mean(shifted.source, outputs)
+
+
 @_lowers(KernelSum)
 def _kernel_sum(at: At, kernels: KernelSum, outputs: Outputs) -> Node:
-    features, table = kernels.features, kernels.features.warp_table
-    warped = Node("warp", (len(table),), (_variables(at.point, features.columns, features.maps), table))
-    if features.ridges is not None:
-        warped = join([warped, affine(warped, features.ridges, np.zeros(features.ridges.shape[1]))])
-    arguments = (warped, kernels.shape, kernels.centres.T, kernels.weights)
+    arguments = (_features(at.point, kernels.features), kernels.shape, kernels.centres.T, kernels.weights)
     return pick(Node("kernel_sum", (1, *kernels.centres.T.shape), arguments), outputs)
 
 

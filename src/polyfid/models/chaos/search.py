@@ -74,14 +74,14 @@ def _extrapolated(task: Task, outcome: Outcome) -> Outcome:
 def _fit_together(task: Task) -> Outcome:
     """One set of terms for all the task's outputs."""
     data = TrainingData.of(Space.of(task), task.runs)
-    found = _exact(data) or (_ridge(data) if len(data) > MANY_ROWS else _bayesian_or_sparse(data))
+    found = _exact(data) or (_ridge(data) if _suits_ridge(data) else _bayesian_or_sparse(data))
     return _for_all_runs(data, found)
 
 
 def rival_polynomial(data: TrainingData, process: Candidate, may_be_exact: bool) -> Outcome | None:
     """An explicit expansion only pays beside a Gaussian process if it is sparse, or the runs are too many for that."""
     found = _exact(data) if may_be_exact else None
-    if found is None and len(data) > MANY_ROWS:
+    if found is None and _suits_ridge(data):
         found = _ridge(data)
     elif found is None and may_be_exact and (learned := data.kernels.get(POLYNOMIAL)):
         assert isinstance(learned.terms[0].kernel, PolynomialKernel)
@@ -89,6 +89,10 @@ def rival_polynomial(data: TrainingData, process: Candidate, may_be_exact: bool)
             hints = learned.terms[0].kernel.leading_terms(len(data) + 50)[0].index_set
             found = _sparse(data, hints, np.sqrt(process.squared_error))
     return None if found is None else _for_all_runs(data, found)
+
+
+def _suits_ridge(data: TrainingData) -> bool:
+    return len(data) > MANY_ROWS and not data.given_noise.any()
 
 
 def _for_all_runs(data: TrainingData, found: Outcome) -> Outcome:
@@ -120,7 +124,8 @@ def _if_plain(found: Outcome | None) -> Outcome | None:
 
 def _exact(data: TrainingData) -> Outcome | None:
     inputs, distinct = data.space.inputs, data.distinct
-    sets = () if distinct.degrees_of_freedom else low_degree_sets(degree_limits(inputs, distinct.runs), len(data))
+    is_noisy = distinct.degrees_of_freedom or data.given_noise.any()
+    sets = () if is_noisy else low_degree_sets(degree_limits(inputs, distinct.runs), len(data))
     return _uncentred(
         data, _if_plain(next(filter(None, (fit_exactly(inputs, terms, distinct) for terms in sets)), None))
     )
@@ -134,7 +139,7 @@ def _ridge(data: TrainingData) -> Outcome:
 def _sparse(data: TrainingData, hints: IndexSet, error: float) -> Outcome | None:
     """``hints`` are likely terms, the likeliest first, and ``error`` is that of the fit to beat."""
     inputs, distinct = data.space.inputs, data.distinct
-    if data.Y.shape[1] > 1 or len(data) < _FEWEST_ROWS_TO_SELECT:
+    if data.Y.shape[1] > 1 or len(data) < _FEWEST_ROWS_TO_SELECT or data.given_noise.any():
         return None
     nearly_exact = not distinct.degrees_of_freedom and error < _NEARLY_EXACT * data.scale[0]
     found = fit_exactly(inputs, hints[: int(0.7 * len(data))], distinct) if nearly_exact else None

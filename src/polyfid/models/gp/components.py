@@ -80,18 +80,14 @@ class _Rows:
         return PolynomialKernel(self.families, alone * self.sizes, self.sizes, np.array(orders))
 
 
-def trend_kernel(data: TrainingData, structure: Structure) -> PolynomialKernel:
-    """The same object every time, so that its terms merge."""
-    if structure.trend not in data.kernels:
-        data.kernels[structure.trend] = _trend_kernel(data, structure)
-    return data.kernels[structure.trend]
-
-
-def _trend_kernel(data: TrainingData, structure: Structure) -> PolynomialKernel:
+def trend_kernel(data: TrainingData, structure: Structure, *, logarithmic: bool = False) -> PolynomialKernel:
+    """In the ``logarithmic`` inputs, even if the output is not. The same object every time, so that its terms merge."""
     quadratic = structure.trend == "quadratic"
-    warps = data.warps * (not quadratic)
-    rows = _Rows(families_for(data.space, structure, data.active * (1 + quadratic), warps))
-    return rows.kernel(1.0, (2.0 * quadratic, 0.0))
+    warps = data.space.usual_warps(logarithmic=True) if logarithmic else data.warps * (not quadratic)
+    if (key := (structure.trend, warps.tobytes())) not in data.kernels:
+        rows = _Rows(families_for(data.space, structure, data.active * (1 + quadratic), warps))
+        data.kernels[key] = rows.kernel(1.0, (2.0 * quadratic, 0.0))
+    return data.kernels[key]
 
 
 def fixed_components(data: TrainingData, structure: Structure, borrowed: Sequence[Term]) -> list[Component]:
@@ -140,10 +136,10 @@ def _between_values(data: TrainingData, structure: Structure, seen: _Rows, stepp
         return None
     few = data.subset(_RUNS_FOR_EFFECTS)
     shown = (seen.degrees == 1) | (stepped[seen.owners] & (seen.owners >= 0))
-    design = np.hstack([seen.families.table(few.X)[shown].T, few.trend])
+    design = np.hstack([seen.families.table(few.X)[shown].T, few.trend[: len(few)]])
     effects = np.zeros(len(shown))
     effects[shown] = (coef := np.linalg.lstsq(design, few.Y[:, 0])[0])[: shown.sum()]
-    rest, usual = np.var(few.Y[:, 0] - design @ coef), np.var(data.Y[:, 0] - data.slope * data.trend[:, -1]) or 1.0
+    rest, usual = np.var(few.Y[:, 0] - design @ coef), np.var(data.Y[:, 0] - data.slope * data.points[:, -1]) or 1.0
     # Runs that a product of powers matches, or that span decades, seldom hide as much curvature as others.
     damping = min(1, _LOG_CURVATURE / data.scale[0] ** 2, 100 * rest / usual + 1e-3) if data.logarithmic else 1.0
     for j in np.flatnonzero(stepped)[:_MANY_INPUTS]:

@@ -7,15 +7,13 @@ from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from polyfid.arrays import Array, row_blocks
-from polyfid.models.gp.evidence import jitter
-from polyfid.models.gp.training import TrainingData
+from polyfid.models.gp.training import MOST_OBSERVATIONS, TrainingData, jitter
 from polyfid.models.gp.variances import TREND_VARIANCES
 from polyfid.models.predictors.process import Covariance
 from polyfid.progress import tick
 from polyfid.regression.least_squares import LeastSquares
 from polyfid.regression.likelihood import Likelihood
 
-MOST_EXACT_RUNS = 3000
 _INDUCING_POINTS = 1000
 # A prediction is a sum of terms that cancel, and its rounding error is about 1e-16 of their size.
 _LARGEST_TERMS = 3e8
@@ -39,14 +37,14 @@ class Conditioned(NamedTuple):
     """The share of each error that tuning the prior on that very point has hidden."""
 
 
-def condition(prior: Covariance, noise: float, data: TrainingData, tuning: Array | None) -> Conditioned:
+def condition(prior: Covariance, noises: Array, data: TrainingData, tuning: Array | None) -> Conditioned:
     # Many runs need more than the least jitter, and each failed try costs a pass over them.
-    for boost in 30.0 ** np.arange(2 * (len(data) > MOST_EXACT_RUNS), 12):
+    for boost in 30.0 ** np.arange(2 * (len(data) > MOST_OBSERVATIONS), 12):
         try:
-            if len(data) <= MOST_EXACT_RUNS:
-                fit = _exactly(prior, noise, data, boost * jitter(len(data)), tuning)
+            if len(data) <= MOST_OBSERVATIONS:
+                fit = _exactly(prior, noises, data, boost * jitter(len(data.centres)), tuning)
             else:
-                fit = _through_inducing_points(prior, noise, data, boost * jitter(len(data)))
+                fit = _through_inducing_points(prior, noises, data, boost * jitter(len(data.centres)))
         except linalg.LinAlgError:
             continue
         if np.linalg.norm(fit.weights * prior.diagonal(fit.centres)[:, None], axis=0).max() < _LARGEST_TERMS:
@@ -60,29 +58,28 @@ def _trend_prior(data: TrainingData) -> tuple[Array, Array]:
     return np.tile([[0.0], [data.usual_slope]], data.Y.shape[1])[:p], TREND_VARIANCES[:p]
 
 
-def _exactly(prior: Covariance, noise: float, data: TrainingData, share: float, tuning: Array | None) -> Conditioned:
+def _exactly(prior: Covariance, noises: Array, data: TrainingData, share: float, tuning: Array | None) -> Conditioned:
     """The trend's prior enters as more observations."""
-    n, (means, variances) = len(data), _trend_prior(data)
-    K = linalg.block_diag(prior.matrix(data.points, data.points), np.diag(variances))
+    seen, n, (means, variances) = data.observations, len(data.observations), _trend_prior(data)
+    K = linalg.block_diag(seen.among(prior.matrix(data.centres, data.centres), share), np.diag(variances))
     diagonal = np.einsum("ii->i", K)[:n]
     rounding = share * (diagonal + 1e-16)
-    diagonal += rounding + noise / data.weights
+    diagonal += rounding + noises @ data.noise_patterns
     (K[:n, :n] if data.inherited.ndim == 2 else diagonal)[:] += data.slope**2 * data.inherited
-    columns, values = np.vstack([data.trend, np.eye(len(means))]), np.vstack([data.Y, means])
+    columns, values = np.vstack([data.trend, np.eye(len(means))]), np.vstack([data.observed, means])
     retuned = None if tuning is None else K + np.pad(tuning + np.diag(10 * share * tuning.diagonal()), (0, len(means)))
     fit = Likelihood(K, columns, values, unit_scale=True)
     extra = np.vstack([-fit.whitened_trend[:n], lapack.dtrtri(fit.trend_upper)[0]])
-    residuals, expected = (each[:n] for each in fit.leave_one_out())
+    residuals, expected = data.left_out(fit)
     hidden: Array | float = 0.0
     if retuned is not None:
-        hidden = 1 - expected[:, 0] * Likelihood(retuned, columns, values).precision.diagonal()[:n]
+        hidden = 1 - expected[:, 0] / data.left_out(Likelihood(retuned, columns, values, unit_scale=True))[1][:, 0]
     upper = np.asfortranarray(fit.upper[:n, :n])
-    return Conditioned(
-        data.points, fit.weights[:n], fit.beta, upper, extra, rounding.mean(), residuals, expected[:, 0], hidden
-    )
+    weights, least = seen.on_centres(fit.weights[:n]), rounding[: len(data)].mean()
+    return Conditioned(data.centres, weights, fit.beta, upper, extra, least, residuals, expected[:, 0], hidden)
 
 
-def _through_inducing_points(prior: Covariance, noise: float, data: TrainingData, share: float) -> Conditioned:
+def _through_inducing_points(prior: Covariance, noises: Array, data: TrainingData, share: float) -> Conditioned:
     """The kernel's span at some of the runs is fitted to all of them; what it misses at a run counts as noise there."""
     points, n, (means, variances) = data.points, len(data), _trend_prior(data)
     pool = data.subset(3 * _INDUCING_POINTS).points
@@ -98,7 +95,7 @@ def _through_inducing_points(prior: Covariance, noise: float, data: TrainingData
         whitened = blas.dtrsm(1.0, upper, prior.matrix(points[rows], centres).T, trans_a=1, overwrite_b=1).T
         return np.hstack([whitened, prior.trend(points[rows]) * units[m:]])
 
-    noises = noise / data.weights + rounding + data.slope**2 * data.inherited
+    noises = noises @ data.noise_patterns + rounding + data.slope**2 * data.inherited
     for rows in row_blocks(n, m):
         noises[rows] += np.maximum(prior.diagonal(points[rows]) - np.square(features(rows)[:, :m]).sum(axis=1), 0)
 

@@ -10,7 +10,7 @@ from scipy import linalg
 from polyfid.arrays import Array
 from polyfid.models.gp.stationary_prior import gentle
 from polyfid.models.gp.structure import Structure
-from polyfid.models.gp.training import TrainingData
+from polyfid.models.gp.training import TrainingData, jitter
 from polyfid.models.predictors.functions import Kernel
 from polyfid.models.predictors.process import Term
 from polyfid.regression.likelihood import Likelihood, minimise
@@ -20,6 +20,7 @@ _LEAST_LOG_NUGGET = -32.0
 _NOISE_SLOPE, _SHARE_SLOPE = 0.08, 0.2
 _RUNS_FOR_THE_SLOPE = 20  # fewer can do little against it, so they get less of it
 _TOLERANCE = 0.1
+_KNOWN = 1e4  # the degrees of freedom of a noise that was given
 
 
 class KernelPrior(Protocol):
@@ -48,49 +49,67 @@ class KernelPrior(Protocol):
     def kernel(self, parameters: Array) -> Kernel: ...
 
 
-def jitter(size: int) -> float:
-    """The share of the prior variance that keeps a covariance of this size positive definite in rounding."""
-    return 6e-16 * np.sqrt(size + 10)
-
-
 def noise_evidence(data: TrainingData, structure: Structure) -> tuple[Array, float]:
     """The (q,) variance that repeats show in a standardised row of unit weight, and its degrees of freedom."""
     runs = data.distinct
     if structure.noise is not None:
-        return (structure.noise / data.scale) ** 2 * runs.run_weight, 1e4 * bool(structure.noise)
+        return (structure.noise / data.scale) ** 2 * runs.run_weight, _KNOWN * bool(structure.noise)
+    if runs.runs.noise is not None or data.given_noise.any():
+        return 0 * runs.scatter, 0
     return runs.scatter / data.scale**2 / max(runs.degrees_of_freedom, 1), runs.degrees_of_freedom
 
 
 class Evidence:
-    """The cost of the logs of the nugget and of the share of the terms ``beside``, then of the prior's parameters."""
+    """The cost of the logs of the nugget and of the share of the terms ``beside``, then of the prior's parameters.
+
+    Derivatives, and runs whose noise was given, each add the log of one more nugget at the end.
+    """
 
     def __init__(
         self, prior: KernelPrior, beside: Sequence[Term], usual_share: float, data: TrainingData, structure: Structure
     ) -> None:
         self.prior, self.data, self._usual_share, self._effort = prior, data, usual_share, structure.effort
         self._trend = data.trend[:, : 1 + (np.ptp(data.trend[:, -1]) > 1e-9)]
-        self._beside = (
-            sum(term.matrix(data.points, data.points, data.X.shape[1]) for term in beside) if beside else None
-        )
-        self._scatter, self._repeats = noise_evidence(data, structure)
+        self._beside = data.gram(beside) if beside else None
+        self.own = slice(2, 2 + len(prior.bounds))
+        """Where the prior's parameters are."""
+        self._kinds = np.flatnonzero(data.noise_patterns.any(axis=1))
+        self._patterns = data.noise_patterns[self._kinds]
+        self._nuggets = np.r_[0, self.own.stop + np.arange(len(self._kinds) - 1)]
+        scatter, repeats = noise_evidence(data, structure)
         # Simulations are usually deterministic, so noise has to earn its place.
-        self._noise_slope = 0.0 if self._repeats else _NOISE_SLOPE * min(1, len(data) / _RUNS_FOR_THE_SLOPE)
-        self._strides = np.r_[6.0, 3.0, prior.strides]
+        slope = _NOISE_SLOPE * min(1, len(data.observations) / _RUNS_FOR_THE_SLOPE)
+        self._noise_slopes = np.array([0.0 if repeats else slope, slope, 0.0])[self._kinds]
+        self._pinned: list[tuple[int, Array, float]] = [(0, scatter, repeats)] * bool(repeats)
+        """Nuggets of which something is known: the place, the (q,) variance, and its degrees of freedom."""
+        if data.given_noise.any():
+            usual = np.median(data.given_noise[data.given_noise > 0])
+            self._patterns[-1] /= usual
+            self._pinned.append((-1, np.full(data.Y.shape[1], usual), _KNOWN))
+        self._strides = np.r_[6.0, 3.0, prior.strides, np.full(len(self._kinds) - 1, 6.0)]
         most_noise = _LEAST_LOG_NUGGET if structure.noise == 0 else 6.0
-        self._bounds = np.vstack([[_LEAST_LOG_NUGGET, most_noise], [-30.0, 30.0], prior.bounds])
+        others = np.tile([_LEAST_LOG_NUGGET, 12.0], (len(self._kinds) - 1, 1))
+        self._bounds = np.vstack([[_LEAST_LOG_NUGGET, most_noise], [-30.0, 30.0], prior.bounds, others])
+
+    def nuggets(self, parameters: Array) -> Array:
+        """(3,): one for each of ``noise_patterns``."""
+        return np.bincount(self._kinds, np.exp(parameters[self._nuggets]), 3)
 
     def _solve(self, parameters: Array, more: Array | None = None) -> tuple[Likelihood, Callable[[Array], Array]]:
-        (K, pull_back), (nugget, share) = self.prior.gram(parameters[2:]), np.exp(parameters[:2])
+        K, pull_back = self.prior.gram(parameters[self.own])
+        share = jitter(len(K)) * (1 if more is None else 2)
+        K = self.data.observations.among(K, share, lower=True)
         if self._beside is not None:
-            K += share * self._beside
-        K.flat[:: len(K) + 1] += nugget / self.data.weights + jitter(len(K)) * K.diagonal() * (1 if more is None else 2)
-        fit = Likelihood(K if more is None else K + more, self._trend, self.data.Y)
-        if self._repeats:
+            K += np.exp(parameters[1]) * self._beside
+        K.flat[:: len(K) + 1] += np.exp(parameters[self._nuggets]) @ self._patterns + share * K.diagonal()
+        fit = Likelihood(K if more is None else K + more, self._trend, self.data.observed)
+        own = fit.degrees_of_freedom
+        for place, scatter, repeats in self._pinned:
             # Repeats that disagree have their say in the scale.
-            own, both = fit.degrees_of_freedom, fit.degrees_of_freedom + self._repeats
-            scale = (own * fit.scale + self._repeats * self._scatter / nugget) / both
-            change = both * np.log(scale) - own * np.log(fit.scale) + self._repeats * parameters[0]
-            fit.cost, fit.scale = fit.cost + change.sum() / 2, scale
+            scale = (own * fit.scale + repeats * scatter / np.exp(parameters[place])) / (own + repeats)
+            change = (own + repeats) * np.log(scale) - own * np.log(fit.scale)
+            change += repeats * (parameters[place] - np.log(scatter + 1e-300))
+            fit.cost, fit.scale, own = fit.cost + change.sum() / 2, scale, own + repeats
         return fit, pull_back
 
     def likelihood(self, parameters: Array, more: Array | None = None) -> Likelihood:
@@ -98,25 +117,30 @@ class Evidence:
         return self._solve(parameters, more)[0]
 
     def penalty(self, parameters: Array) -> tuple[float, Array]:
-        own, slopes = self.prior.penalty(parameters[2:])
-        share, slope = gentle(parameters[1:2] - self._usual_share, _SHARE_SLOPE)
-        return own + share, np.concatenate([[self._noise_slope], slope, slopes])
+        gradient = np.zeros(len(parameters))
+        own, gradient[self.own] = self.prior.penalty(parameters[self.own])
+        share, gradient[1:2] = gentle(parameters[1:2] - self._usual_share, _SHARE_SLOPE)
+        return own + share, gradient
 
     def __call__(self, parameters: Array) -> tuple[float, Array]:
         (fit, pull_back), (penalty, gradient) = self._solve(parameters), self.penalty(parameters)
         # Outputs that share a prior are far from independent, so together they count as one.
-        (nugget, share), lower, outputs = np.exp(parameters[:2]), fit.sensitivity(), len(fit.scale)
-        by_repeats = self._repeats * (1 - self._scatter / nugget / fit.scale).sum() / 2
-        gradient[0] += (nugget * (lower.diagonal() / self.data.weights).sum() + by_repeats) / outputs
+        logs, lower, outputs = parameters[self._nuggets], fit.sensitivity(), len(fit.scale)
+        gradient[self._nuggets] = np.exp(logs) * (self._patterns @ lower.diagonal()) / outputs + self._noise_slopes
+        for place, scatter, repeats in self._pinned:
+            gradient[place] += repeats * (1 - scatter / np.exp(parameters[place]) / fit.scale).mean() / 2
         if self._beside is not None:
-            gradient[1] += share * np.vdot(lower, self._beside) / outputs
-        gradient[2:] += pull_back(lower) / outputs
-        return fit.cost / outputs + penalty + self._noise_slope * parameters[0], gradient
+            gradient[1] += np.exp(parameters[1]) * np.vdot(lower, self._beside) / outputs
+        gradient[self.own] += pull_back(self.data.observations.pulled_back(lower)) / outputs
+        return fit.cost / outputs + penalty + self._noise_slopes @ logs, gradient
 
     def best_of(self, starts: Sequence[Array]) -> Array:
-        trials, costs = np.array(starts), np.full(len(starts), np.inf)
-        if self._repeats:
-            trials[:, 0] = np.log(self._scatter[0] + 1e-300)
+        """A start may leave out the further nuggets."""
+        size = len(self._bounds)
+        trials = np.array([np.r_[start, np.full(size - len(start), max(start[0], -10.0))] for start in starts])
+        for place, scatter, _ in self._pinned:
+            trials[:, place] = np.log(scatter[0] + 1e-300)
+        costs = np.full(len(trials), np.inf)
         for place, start in enumerate(trials := trials.clip(*self._bounds.T)):
             with suppress(linalg.LinAlgError):
                 costs[place] = self.likelihood(start).cost + self.penalty(start)[0] if len(trials) > 1 else 0.0
@@ -129,7 +153,10 @@ class Evidence:
             cost, gradient = self(steps * self._strides)
             return cost, gradient * self._strides
 
-        tolerance, bounds = _TOLERANCE * np.clip(len(self.data) / 50, 1, 4) / self._effort, self._bounds.copy()
+        tolerance, bounds = (
+            _TOLERANCE * np.clip(len(self.data.observations) / 50, 1, 4) / self._effort,
+            self._bounds.copy(),
+        )
         for raised in np.arange(start[0], 9.0, 3.0):
             start, bounds[0, 1] = np.r_[raised, start[1:]], max(bounds[0, 1], raised)
             limits = bounds / self._strides[:, None]

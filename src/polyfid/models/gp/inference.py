@@ -8,13 +8,15 @@ import numpy as np
 
 from polyfid.arrays import Array
 from polyfid.models.gp.components import fixed_components, merged, trend_kernel
-from polyfid.models.gp.conditioning import MOST_EXACT_RUNS, Conditioned, condition
+from polyfid.models.gp.conditioning import Conditioned, condition
+from polyfid.models.gp.evidence import noise_evidence
 from polyfid.models.gp.learning import learn
 from polyfid.models.gp.polynomial_kernel import pruned
 from polyfid.models.gp.stationary_kernel import MATERN_52, Stationary
-from polyfid.models.gp.structure import RIDGES, Structure
-from polyfid.models.gp.training import TrainingData
+from polyfid.models.gp.structure import RIDGES, STATIONARY, Structure
+from polyfid.models.gp.training import MOST_OBSERVATIONS, TrainingData, jitter
 from polyfid.models.gp.variances import infer, worth_keeping
+from polyfid.models.gp.varying_noise import with_noise_level
 from polyfid.models.predictors.functions import ClippedFunction, Function
 from polyfid.models.predictors.gaussian_process import GaussianProcess
 from polyfid.models.predictors.process import Covariance, Process, Term, Trend
@@ -32,6 +34,7 @@ _NEGLIGIBLE = 0.003
 _MOST_RUNS_TO_MEND, _WORTH_MENDING = 500, 1e-4
 _NO_NOISE = 1e-8
 _RUNS_PER_INPUT_FOR_RIDGES = 4
+_FOR_THE_NOISE = Structure((STATIONARY,), warp=False, effort=0.5)
 
 
 class Posterior(NamedTuple):
@@ -46,12 +49,31 @@ class Posterior(NamedTuple):
     learned: tuple[Term, ...]
 
 
-def fit_process(data: TrainingData, structure: Structure, borrowed: Sequence[Term] = ()) -> Posterior:
-    names = [
-        name
-        for name in structure.learned
-        if name != RIDGES or (data.lower is None and len(data) > _RUNS_PER_INPUT_FOR_RIDGES * data.active.sum() + 2)
-    ]
+def fit_process(
+    data: TrainingData, structure: Structure, borrowed: Sequence[Term] = (), *, top: bool = True
+) -> Posterior:
+    """Below the ``top``, the predictor has the same noise everywhere, which is what the next level takes off again."""
+    level = None
+    if structure.noise is None:
+        data, level = with_noise_level(data, lambda logs: _fit(logs, _FOR_THE_NOISE, ()).predictor)
+    found = _fit(data, structure, borrowed)
+    process, points = found.predictor, data.space.integration_points
+    usual = 0.0 if level is None else process.scale * level(points).mean()
+    repeats = noise_evidence(data, structure)[1]
+    if level is not None or repeats:
+        # Noise that has been measured is Gaussian, so only the rest of the error has heavy tails (Satterthwaite).
+        rest = process.variance(points[:64]).mean(axis=0) - (process.noise if repeats else 0.0)
+        share = float(np.mean(rest / (rest + usual + (process.noise if repeats else 0.0))))
+        spare = repeats or data.distinct.degrees_of_freedom / 3 or np.inf
+        freedom = 1 / (share**2 / process.degrees_of_freedom + (1 - share) ** 2 / spare)
+        process = replace(process, degrees_of_freedom=float(np.clip(freedom, process.degrees_of_freedom, 1000)))
+    process = replace(process, noise_level=level) if top else replace(process, noise=process.noise + usual)
+    return found._replace(predictor=process, noise=np.sqrt(found.noise**2 + usual))
+
+
+def _fit(data: TrainingData, structure: Structure, borrowed: Sequence[Term]) -> Posterior:
+    has_room = data.lower is None and len(data.observations) > _RUNS_PER_INPUT_FOR_RIDGES * data.active.sum() + 2
+    names = [name for name in structure.learned if name != RIDGES or has_room]
     learned, components = [learn(name, data, structure) for name in names], fixed_components(data, structure, borrowed)
     found = infer(data, structure, components, learned)
     present = [(each, factor) for each, factor in zip(learned, found.learned, strict=True) if factor > _NEGLIGIBLE]
@@ -60,7 +82,7 @@ def fit_process(data: TrainingData, structure: Structure, borrowed: Sequence[Ter
     pairs = [(each.term, factor) for each, factor in zip(components, found.fixed, strict=True)]
     pairs += [(term, factor) for each, factor in zip(learned, found.learned, strict=True) for term in each.terms]
     terms = [replace(term, variance=term.variance * factor) for term, factor in pairs]
-    kept, lost = worth_keeping(terms, found.noise, data)
+    kept, lost = worth_keeping(terms, found.noises, data)
 
     def prior_with(fixed_factor: float) -> Covariance:
         scaled = (replace(terms[k], variance=terms[k].variance * fixed_factor ** (k < len(components))) for k in kept)
@@ -68,8 +90,8 @@ def fit_process(data: TrainingData, structure: Structure, borrowed: Sequence[Ter
 
     tunings = [min(1, 2 * factor) ** 2 * each.tuning for each, factor in present if each.tuning is not None]
     prior = prior_with(1.0)
-    fit = condition(prior, found.noise, data, np.sum(tunings, axis=0) if tunings else None)
-    surface, missed = _surface(prior, fit, data, found.noise, structure)
+    fit = condition(prior, found.noises, data, np.sum(tunings, axis=0) if tunings else None)
+    surface, missed = _surface(prior, fit, data, found.noises[0] + data.given_noise.min(), structure)
 
     # The variance has the scale that leave-one-out shows, if the parameters were tuned again each time.
     residuals, retuned = fit.residuals, fit.residuals / (1 - np.clip(fit.hidden, 0, _MOST_HIDDEN)).reshape(-1, 1)
@@ -77,16 +99,24 @@ def fit_process(data: TrainingData, structure: Structure, borrowed: Sequence[Ter
         len(data) + _RUNS_FOR_THE_SCALE
     )
     surprise = max(float(surprises.mean()), 1.0)
-    if surprise > 1.3 and kept[0] < len(components) and len(data) <= MOST_EXACT_RUNS:
+    if surprise > 1.3 and kept[0] < len(components) and len(data) <= MOST_OBSERVATIONS:
         # The fixed components were not tuned, so they keep their size.
-        fit = condition(prior := prior_with(1 / surprise), found.noise, data, None)
+        fit = condition(prior := prior_with(1 / surprise), found.noises, data, None)
     gain = data.slope**2
     if data.lower is not None and data.inherited.ndim == 1:
         gain = float(np.mean((surface.slope(data.integration_points) / data.scale) ** 2))
     process = Process(
-        prior, fit.centres, fit.weights[:, 0], fit.beta[:, 0], fit.upper, fit.extra, gain, surprise / (1 - lost)
+        prior,
+        fit.centres,
+        fit.weights[:, 0],
+        fit.beta[:, 0],
+        fit.upper,
+        fit.extra,
+        gain,
+        surprise / (1 - lost),
+        data.observations if len(data.derivatives) else None,
     )
-    scale, noise = data.scale**2 * surprises / surprises.mean(), found.noise / data.distinct.run_weight
+    scale, noise = data.scale**2 * surprises / surprises.mean(), found.noises[0] / data.distinct.run_weight
     predictor = GaussianProcess(
         surface,
         (process,),
@@ -94,7 +124,7 @@ def fit_process(data: TrainingData, structure: Structure, borrowed: Sequence[Ter
         scale,
         scale * (noise + fit.rounding * surprise) + missed,
         data.inherited.ndim == 2,
-        float(np.clip(len(data) - data.trend.shape[1], 1, MOST_DEGREES_OF_FREEDOM)),
+        float(np.clip(len(data.observations) - data.trend.shape[1], 1, MOST_DEGREES_OF_FREEDOM)),
         structure.orthonormal,
     )
     return Posterior(
@@ -119,20 +149,24 @@ def _surface(
     parts = whole.plain, whole.scaled, whole.linked
     plain, scaled, linked = (tuple(_pruned(each, allowance) for each in part) for part in parts)
     surface = Surface(plain, scaled, linked, data.lower)
-    few = data.subset(_MOST_RUNS_TO_MEND)
-    exact = (prior.matrix(few.points, fit.centres) @ fit.weights * data.scale) + prior.trend(few.points) @ beta
+    few = data if len(data) <= _MOST_RUNS_TO_MEND else data.subset(_MOST_RUNS_TO_MEND)
+    seen = few.observations
+    exact = seen.of(
+        (prior.matrix(few.centres, fit.centres) @ fit.weights * data.scale) + prior.trend(few.centres) @ beta
+    )
     if data.inherited.ndim == 2:
-        exact += data.slope**2 * data.inherited @ fit.weights * data.scale
-    missing = exact - surface.at(few.points)
+        exact += data.slope**2 * data.inherited @ seen.weights_of(fit.weights) * data.scale
+    missing = exact - seen.of(surface.at(few.centres))
     tolerance = max(_WORTH_MENDING, noise**0.5 / 3) * data.scale[0] + 1e-13 * abs(data.offset[0])
     if structure.orthonormal or few is not data or np.abs(missing).max() < tolerance:
-        return surface, np.mean(missing**2, axis=0)
+        return surface, np.mean(missing[: len(few)] ** 2, axis=0)
     # That, and the runs' correction of the level below, are put back around the runs.
     features = data.space.features.of_columns(np.flatnonzero(data.active))
     inverse_lengths = np.full(len(features.columns), 2 * len(data) ** (1 / max(len(features.columns), 1)))
     kernel = Stationary(features.scaled(features.warps, inverse_lengths), MATERN_52)
-    weights = np.linalg.solve(kernel.matrix(data.X, data.X) + 1e-8 * np.eye(len(data)), missing)
-    return replace(surface, plain=(*surface.plain, kernel.combination(data.X, weights))), np.zeros(1)
+    X = data.centres[:, : len(data.active)]
+    weights = np.linalg.solve(seen.among(kernel.matrix(X, X), jitter(len(X))) + 1e-8 * np.eye(len(seen)), missing)
+    return replace(surface, plain=(*surface.plain, kernel.combination(X, seen.on_centres(weights)))), np.zeros(1)
 
 
 def _pruned(function: Function, allowance: Array) -> Function:

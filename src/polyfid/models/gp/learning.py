@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polyfid.arrays import Array
+from polyfid.models.gp.amplitude import ModulatedPrior
 from polyfid.models.gp.components import clipped_in_z, families_for, trend_kernel
-from polyfid.models.gp.evidence import Evidence, KernelPrior, jitter
+from polyfid.models.gp.evidence import Evidence, KernelPrior
+from polyfid.models.gp.features import Features
 from polyfid.models.gp.polynomial_kernel import PolynomialKernel
 from polyfid.models.gp.polynomial_prior import PolynomialPrior, degree_limits, screened
 from polyfid.models.gp.stationary_kernel import Stationary
 from polyfid.models.gp.stationary_prior import StationaryPrior
 from polyfid.models.gp.structure import POLYNOMIAL, RIDGES, STATIONARY, Structure
-from polyfid.models.gp.training import TrainingData
+from polyfid.models.gp.training import TrainingData, jitter
 from polyfid.models.predictors.process import LINKED, PLAIN, Term
 from polyfid.models.runs import Runs
 
@@ -23,7 +25,7 @@ _NEGLIGIBLE = 1e-4  # of the squared error
 _RUNS_TO_SEARCH, _RUNS_TO_REFINE = 300, 1000
 # The share of the variance which the first runs must leave unexplained for a stationary kernel to need more.
 _WORTH_REFINING = 1e-4
-_MOST_RIDGES, _MOST_INPUTS_IN_RIDGES = 2, 20
+_RANKS, _MOST_INPUTS_IN_RIDGES = (1, 3), 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,7 @@ class Learned:
     terms: tuple[Term, ...]
     """The new kernel, then those that it was fitted beside."""
     noise: float = 0.0
+    derivative_noise: float = 0.0
     misfit: float = 0.0
     """Minus the log likelihood."""
     complexity: float = 0.0
@@ -44,7 +47,7 @@ class Learned:
     residuals: Array | None = None
     """Of leave-one-out, if every run took part; as is ``tuning``."""
     tuning: Array | None = None
-    """(n, n): the covariance of the changes that other parameters would make to the fit at the runs."""
+    """The covariance of the changes that other parameters would make to the fit at the observations."""
 
     @property
     def cost(self) -> float:
@@ -65,8 +68,11 @@ class _Search:
     def __init__(self, name: str, data: TrainingData, structure: Structure, role: str) -> None:
         self.name, self.data, self.structure, self.role = name, data, structure, role
         self.space = data.linked_space if role == LINKED else data.space
-        self.runs = Runs(data.points if role == LINKED else data.X, data.Y)
+        self.runs = Runs(self._seen(data), np.vstack([data.Y, *[data.Y[data.derivatives.owners]] * 2]))
         self.warps = np.pad(data.warps, (0, role == LINKED))
+
+    def _seen(self, data: TrainingData) -> Array:
+        return data.centres if self.role == LINKED else np.ascontiguousarray(data.centres[:, : len(data.active)])
 
     def _term(self, prior: KernelPrior, parameters: Array, variance: float, squared_error: float = 0.0) -> Term:
         if isinstance(kernel := prior.kernel(parameters), PolynomialKernel):
@@ -77,42 +83,44 @@ class _Search:
     def __call__(self, prior: KernelPrior, beside: Sequence[Term], starts: Sequence[Array]) -> Learned:
         """Each start holds the logs of the nugget and of the share of ``beside``, and then the prior's parameters."""
         data, is_local = self.data, self.name != POLYNOMIAL
-        if len(data) < _FEWEST_RUNS or not data.Y.any():
+        if len(data.observations) < _FEWEST_RUNS or not data.observed.any():
             return Learned(self.name, (self._term(prior, starts[0][2:], 1.0),))
 
         def evidence_of(rows: TrainingData) -> Evidence:
-            prior.prepare(rows.points if self.role == LINKED else rows.X)
+            prior.prepare(self._seen(rows))
             return Evidence(prior, beside, starts[0][1], rows, self.structure)
 
         evidence = evidence_of(data.subset(_RUNS_TO_SEARCH))
         parameters = evidence.improve(evidence.best_of(starts), 60)
-        unexplained = np.mean(evidence.likelihood(parameters).leave_one_out()[0] ** 2)
-        if len(data) > len(evidence.data) and unexplained > _WORTH_REFINING * is_local:
+        unexplained = np.mean(evidence.data.left_out(evidence.likelihood(parameters))[0] ** 2)
+        if evidence.data is not data and unexplained > _WORTH_REFINING * is_local:
             # What looks like noise among a few runs may be detail that more of them resolve.
             evidence = evidence_of(data.subset(_RUNS_TO_REFINE, clustered=is_local))
             start = evidence.best_of([parameters, *starts]) if is_local else parameters
-            parameters = evidence.improve(start, round(12_000 * self.structure.effort / len(evidence.data)) + 1)
-        fit, n = evidence.likelihood(parameters), len(evidence.data)
-        variance, weights = float(fit.scale.mean()), np.ascontiguousarray(fit.weights[:, 0])
+            parameters = evidence.improve(start, round(12_000 * self.structure.effort / len(evidence.data.centres)) + 1)
+        fit, observations = evidence.likelihood(parameters), evidence.data.observations
+        variance, weights = float(fit.scale.mean()), np.ascontiguousarray(observations.on_centres(fit.weights[:, 0]))
         # To first order the parameters are further regressors, which gives Laplace's approximation.
-        changes = prior.changes(parameters[2:], weights) / np.sqrt(2 * fit.scale.sum())
+        changes = observations.of(prior.changes(parameters[evidence.own], weights)) / np.sqrt(2 * fit.scale.sum())
         tuning = changes @ changes.T
-        tuning.flat[:: n + 1] *= 1 + 10 * jitter(n)
+        tuning.flat[:: len(tuning) + 1] *= 1 + 10 * jitter(len(tuning))
         narrowing = evidence.likelihood(parameters, tuning).log_determinant - fit.log_determinant
-        (nugget, share), residuals = variance * np.exp(parameters[:2]), fit.leave_one_out()[0]
+        nuggets = variance * evidence.nuggets(parameters)
+        share, residuals = variance * np.exp(parameters[1]), evidence.data.left_out(fit)[0]
         return Learned(
             self.name,
             (
-                self._term(prior, parameters[2:], variance, float(np.median(residuals**2))),
+                self._term(prior, parameters[evidence.own], variance, float(np.median(residuals**2))),
                 *(replace(t, variance=share * t.variance) for t in beside),
             ),
-            nugget,
+            nuggets[0],
+            nuggets[1],
             fit.cost / len(fit.scale),
             evidence.penalty(parameters)[0] + narrowing,
             float(np.mean(residuals**2)),
-            evidence.data.points,
+            evidence.data.centres,
             weights / variance,
-            *((residuals, variance * tuning) if n == len(data) else ()),
+            *((residuals, variance * tuning) if evidence.data is data else ()),
         )
 
 
@@ -124,7 +132,7 @@ def _stationary(search: _Search, _: Sequence[Learned]) -> Learned:
     share = 5.0 if structure.trend == "quadratic" else -2.0
     # From too long lengths a search takes everything for noise, or a wave for roughness.
     trials = [(-8, 0, 0), (-7, 1, 0), (-12, -1, 0), (-16, 0, 12), (-16, 1, 12), (-16, 2, 12)]
-    trials = trials[: None if len(search.data) > 20 else 1]
+    trials = trials[: None if len(search.data.observations) > 20 else 1]
     return search(
         prior, trend, [np.r_[nugget, share, prior.start(shorter, smoother)] for nugget, shorter, smoother in trials]
     )
@@ -146,30 +154,27 @@ def _polynomial(search: _Search, earlier: Sequence[Learned]) -> Learned:
 
 
 def _ridges(search: _Search, earlier: Sequence[Learned]) -> Learned:
-    """Beside the best kernel so far, one with its own lengths that may also follow products of powers of the inputs."""
-    base, space, X = min(earlier, key=lambda each: each.cost), search.space, search.runs.X[:_RUNS_TO_SEARCH]
-    warps = space.usual_warps(logarithmic=True)
-    features = space.features.of_columns(np.flatnonzero(search.runs.varying))
-    ridges = np.zeros((len(features.columns), 0))
-    if 1 < len(features.columns) <= _MOST_INPUTS_IN_RIDGES and base.centres is not None and base.weights is not None:
-        # The search starts along the directions in which the fit so far changes most.
-        parts = [term.kernel.combination(base.centres, term.variance * base.weights[:, None]) for term in base.terms]
-        slopes = np.sum([part.gradient(X)[:, 0] for part in parts], axis=0)
-        units = features.scaled(warps[features.columns], features.inverse_lengths).slopes(X)
-        _, sizes, directions = np.linalg.svd(
-            np.divide(slopes[:, features.columns], units, out=0 * units, where=units != 0), full_matrices=False
-        )
-        ridges = (directions.T * np.sqrt(sizes / (sizes[0] or 1.0)))[:, : min(_MOST_RIDGES, len(sizes) - 1)]
-    prior = StationaryPrior(space, search.runs, warps, "auto", ridges.shape[1])
-    # It may take over from the base, or only mend what that leaves.
-    remainder = -np.log(base.squared_error + 1e-16) - 2
-    trials = [(0.0, -1, 1.5), (2.0, -1, 3.0), (remainder, 1, 0.15)]
-    starts = [np.r_[-12.0, share, prior.start(shorter, -1, size * ridges)] for share, shorter, size in trials]
-    found = search(prior, base.terms, starts)
-    tuning = (
-        None
-        if found.tuning is None or base.tuning is None
-        else found.tuning + base.tuning * min(1, found.terms[1].variance / base.terms[0].variance)
-    )
-    presence = min(1, 10 * found.terms[-1].variance / base.terms[-1].variance)
-    return replace(found, complexity=found.complexity + presence * base.complexity, tuning=tuning)
+    """By Buckingham's theorem an output is a power law and a function of a few products of powers of the inputs.
+
+    The trend stands for the first. The kernel has ridges for the second, and its own lengths for what they miss.
+    """
+    warps = search.space.usual_warps(logarithmic=True)
+    features = search.space.logarithms(np.flatnonzero(search.runs.varying))
+    bends = _bends(min(earlier, key=lambda each: each.cost), features, search.runs.X[:_RUNS_TO_SEARCH])
+    trend, found = [Term(PLAIN, 1.0, trend_kernel(search.data, search.structure, logarithmic=True))], []
+    for rank in sorted({min(rank, bends.shape[1]) for rank in _RANKS}):
+        prior = ModulatedPrior(StationaryPrior(search.space, search.runs, warps, "auto", rank), features, search.runs.X)
+        shapes = (prior.start(prior.source.start(-1.5, 0.0, size * bends[:, :rank])) for size in (1.5, 3.0))
+        found.append(search(prior, trend, [np.r_[-10.0, 0.0, shape] for shape in shapes]))
+    return min(found, key=lambda each: each.cost)
+
+
+def _bends(fit: Learned, features: Features, X: Array) -> Array:
+    """(features, r): the directions in which the slope of a fit changes, the strongest first and longest."""
+    if not 1 < len(features) <= _MOST_INPUTS_IN_RIDGES or fit.centres is None or fit.weights is None:
+        return np.zeros((len(features), 0))
+    parts = [term.kernel.combination(fit.centres, term.variance * fit.weights[:, None]) for term in fit.terms]
+    slopes, units = np.sum([part.gradient(X)[:, 0] for part in parts], axis=0), features.slopes(X)
+    slopes = np.divide(slopes[:, features.columns], units, out=0 * units, where=units != 0)
+    _, sizes, directions = np.linalg.svd(slopes - slopes.mean(axis=0), full_matrices=False)
+    return (directions.T * np.sqrt(sizes / (sizes[0] or 1.0)))[:, :-1]

@@ -17,14 +17,19 @@ _LOGIT_STRIDE = 8.0
 _RUNS_PER_WARP, _VALUES_FOR_A_WARP = 4, 5
 # What a unit costs in log probability: of a log length from the others, of their common size, a warp and a logit.
 _SPREAD_SLOPE, _SIZE_SLOPE, _WARP_SLOPE, _BLEND_SLOPE = 0.7, 1.0, 1.0, 0.2
-# The cost of a ridge's loading turns linear early, which leaves out the inputs that it does not need.
-_RIDGE_SLOPE, _RIDGE_SHARPNESS = 1.0, 3.0
+_RIDGE_SLOPE, _SHARPNESS = 2.5, 3.0
 
 
 def gentle(values: Array, slope: float) -> tuple[float, Array]:
     """A penalty and its gradient: quadratic near zero, then only linear, so that data can overrule it."""
     root = np.sqrt(1 + values * values)
     return float((slope * (root - 1)).sum()), slope * values / root
+
+
+def sparse(values: Array, slope: float) -> tuple[float, Array]:
+    """``gentle``, but linear sooner, which leaves out the inputs that are not needed."""
+    cost, gradient = gentle(_SHARPNESS * values, slope / _SHARPNESS)
+    return cost, _SHARPNESS * gradient
 
 
 class StationaryPrior:
@@ -118,10 +123,7 @@ class StationaryPrior:
     def penalty(self, parameters: Array) -> tuple[float, Array]:
         count, gradient = self._count, np.zeros(len(parameters))
         cost, gradient[self._warp_slots] = gentle(parameters[self._warp_slots], _WARP_SLOPE)
-        ridges, gradient[self._ridge_slots] = gentle(
-            _RIDGE_SHARPNESS * parameters[self._ridge_slots], _RIDGE_SLOPE / _RIDGE_SHARPNESS
-        )
-        gradient[self._ridge_slots] *= _RIDGE_SHARPNESS
+        ridges, gradient[self._ridge_slots] = sparse(parameters[self._ridge_slots], _RIDGE_SLOPE)
         cost += ridges
         if count:
             sizes = parameters[:count]

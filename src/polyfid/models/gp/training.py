@@ -1,5 +1,6 @@
 """One level's runs as a Gaussian process sees them: distinct, standardised, and beside the level below."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,16 +9,27 @@ import numpy as np
 
 from polyfid.arrays import Array
 from polyfid.models.distinct import DistinctRuns
+from polyfid.models.gp.derivatives import Derivatives
+from polyfid.models.predictors.observations import Observations
+from polyfid.models.predictors.process import Term
 from polyfid.models.predictors.surface import Lower
 from polyfid.models.runs import Runs, spread_rows
-from polyfid.models.space import Space
+from polyfid.models.space import STEP, Space
+from polyfid.regression.likelihood import Likelihood
 
+MOST_OBSERVATIONS = 3000
+"""That are factorised together. Derivatives beyond them are left out, and runs go through inducing points."""
 _MOST_CARRIED_RUNS = 400
 # A posterior covariance is a small difference of large sums; weights that lean on less would magnify its rounding.
 _LEAST_CARRIED_VARIANCE = 1e-9
 # Levels whose spreads differ by more than this measure different things, or use different units.
 _COMPARABLE = 30.0
 _CLUSTER_SIZE = 20
+
+
+def jitter(size: int) -> float:
+    """The share of the prior variance that keeps a covariance of this size positive definite in rounding."""
+    return 6e-16 * np.sqrt(size + 10)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +41,9 @@ class TrainingData:
     Y: Array
     """(n, q): the outputs less ``offset``, over ``scale``. Outputs after the first share its prior."""
     weights: Array
+    given_noise: Array
+    """(n,): the variance that is known to be in each row of ``Y``. More may be found."""
+    derivatives: Derivatives
     offset: Array
     scale: Array
     warps: Array
@@ -44,35 +59,53 @@ class TrainingData:
 
     @classmethod
     def of(
-        cls, space: Space, runs: Runs, lower: Lower | None = None, *, logarithmic: bool = False, top: bool = True
+        cls,
+        space: Space,
+        runs: Runs,
+        lower: Lower | None = None,
+        *,
+        logarithmic: bool = False,
+        top: bool = True,
+        alike: bool = True,
     ) -> Self:
-        """An input that a cheap level never varies is none of its own; at the ``top``, its effect is just unknown."""
+        """An input that a cheap level never varies is none of its own; at the ``top``, its effect is just unknown.
+
+        ``alike`` says that the runs may measure the same thing as ``lower``.
+        """
         distinct = DistinctRuns.of(runs)
         X, Y = distinct.runs.X, distinct.runs.Y
         mean, scale = (
             distinct.runs.average(Y),
             np.sqrt((len(X) * distinct.runs.spread**2 + distinct.scatter) / max(len(X) - 1, 1)),
         )
-        slope = 0.0
+        slope, derivatives = 0.0, Derivatives.of(distinct.runs, space)
+        derivatives = derivatives[spread_rows(len(derivatives), max(MOST_OBSERVATIONS - len(X), 0))]
+        if len(derivatives):
+            scale = np.sqrt(((len(X) - 1) * scale**2 + derivatives.variance) / len(X))
         if lower is not None:
             here, elsewhere = (lower.points(each)[:, -1] for each in (X, space.integration_points))
             spread = float(np.r_[here, elsewhere].std()) or 1.0
-            if len(X) < 3 or 1 / _COMPARABLE < scale[0] / (here.std() or spread) < _COMPARABLE:
+            if alike and (len(X) < 3 or 1 / _COMPARABLE < scale[0] / (here.std() or spread) < _COMPARABLE):
                 # A few runs can agree by luck; the lower level knows how much the output varies.
                 scale = np.sqrt((len(X) * scale**2 + spread**2) / (len(X) + 1))
                 slope = spread / scale[0]
             lower = replace(lower, centre=float(here.mean()), spread=spread)
+            changes = lower.gradient(X)[derivatives.owners, 0] * derivatives.steps if len(derivatives) else X[:0]
+            derivatives = replace(derivatives, steps=np.column_stack([derivatives.steps, changes.sum(axis=1)]))
             X = np.column_stack([X, (here - lower.centre) / spread])
         # From one point the error may be as large as the output; from several that agree it is none.
         scale = np.where(scale > 0, scale, np.maximum(np.abs(distinct.centre), 1) * (1 if len(X) == 1 else 1e-100))
-        warps, active = space.usual_warps(logarithmic=logarithmic), space.spanned & (top | runs.varying)
-        standard = (Y - mean) / scale
+        seen = runs.varying | np.isin(range(len(space.inputs)), derivatives.columns)
+        warps, active = space.usual_warps(logarithmic=logarithmic), space.spanned & (top | seen)
+        standard, noise = (Y - mean) / scale, distinct.runs.noise
         return cls(
             space,
             distinct,
             X,
             standard,
             distinct.weights,
+            np.zeros(len(X)) if noise is None else np.nan_to_num(np.square(noise / scale).mean(axis=1)),
+            replace(derivatives, Y=derivatives.Y / scale),
             distinct.centre + mean,
             scale,
             warps,
@@ -86,15 +119,69 @@ class TrainingData:
         return len(self.points)
 
     def subset(self, size: int, *, clustered: bool = False) -> "TrainingData":
-        """The same few rows, whatever order the runs came in. Clusters show what happens over short distances."""
-        if size >= len(self):
+        """The same few observations, whatever the runs' order. Clusters show what happens over short distances."""
+        if size >= len(self.observations):
             return self
-        rows = spread_rows(len(self), size // (1 + clustered))
+        count = max(size - len(self.derivatives), size // 2)
+        clustered &= count < len(self)
+        rows = spread_rows(len(self), count // (1 + clustered))
         if clustered:
             unit = self.space.features.unit(self.X)
             seeds = rows[spread_rows(len(rows), len(rows) // _CLUSTER_SIZE)]
             rows = np.union1d(rows, [np.argsort(np.square(unit - unit[j]).sum(axis=1))[:_CLUSTER_SIZE] for j in seeds])
-        return replace(self, points=self.points[rows], Y=self.Y[rows], weights=self.weights[rows], kernels={})
+        own = np.flatnonzero(np.isin(self.derivatives.owners, rows))
+        derivatives = self.derivatives[own[spread_rows(len(own), max(size - len(rows), 0))]]
+        return replace(
+            self,
+            points=self.points[rows],
+            Y=self.Y[rows],
+            weights=self.weights[rows],
+            given_noise=self.given_noise[rows],
+            derivatives=replace(derivatives, owners=np.searchsorted(rows, derivatives.owners)),
+            kernels={},
+        )
+
+    @cached_property
+    def observations(self) -> Observations:
+        return Observations(len(self), len(self.derivatives), 1 / (2 * STEP))
+
+    @cached_property
+    def centres(self) -> Array:
+        """``points``, and those of the differences."""
+        runs, steps = self.points[self.derivatives.owners], self.derivatives.steps
+        return np.vstack([self.points, runs + steps, runs - steps]) if len(runs) else self.points
+
+    @cached_property
+    def observed(self) -> Array:
+        """``Y``, then the derivatives."""
+        return np.vstack([self.Y, self.derivatives.Y])
+
+    def gram(self, terms: Sequence[Term]) -> Array:
+        """The covariance that these give the observations."""
+        K = sum(term.matrix(self.centres, self.centres, len(self.active)) for term in terms)
+        return self.observations.among(np.asarray(K), jitter(len(self.centres)))
+
+    @cached_property
+    def noise_patterns(self) -> Array:
+        """(3, observations): the variances from a unit of noise in the runs and in the derivatives, and those given."""
+        n, patterns = len(self), np.zeros((3, len(self.observations)))
+        patterns[0, :n], patterns[1, n:], patterns[2, :n] = (
+            1 / self.weights,
+            self.derivatives.noise_pattern,
+            self.given_noise,
+        )
+        return patterns
+
+    def left_out(self, fit: Likelihood) -> tuple[Array, Array]:
+        """(n, q) each: a run's error and predicted variance when it is left out, and its derivatives with it."""
+        n = len(self)
+        residuals, variances = (each[:n] for each in fit.leave_one_out())
+        for run in np.unique(self.derivatives.owners):
+            rows = np.r_[run, n + np.flatnonzero(self.derivatives.owners == run)]
+            block = fit.precision[np.ix_(rows, rows)]
+            first = np.linalg.pinv(block + np.tril(block, -1).T, hermitian=True)[0] if n > 1 else 0.0 * rows
+            residuals[run], variances[run] = first @ fit.weights[rows], fit.scale * max(first[0], 1e-280)
+        return residuals, variances
 
     @cached_property
     def X(self) -> Array:
@@ -102,8 +189,8 @@ class TrainingData:
 
     @property
     def trend(self) -> Array:
-        """(n, 1 or 2): the constant, and z."""
-        return np.column_stack([np.ones(len(self)), self.points[:, len(self.space.inputs) :]])
+        """(observations, 1 or 2): the constant, and z."""
+        return self.observations.of(np.column_stack([np.ones(len(self.centres)), self.centres[:, len(self.active) :]]))
 
     @cached_property
     def integration_points(self) -> Array:
@@ -117,7 +204,9 @@ class TrainingData:
     @cached_property
     def linked_space(self) -> Space:
         """Of the inputs and z."""
-        return self.space.with_column(np.r_[self.points[:, -1], self.integration_points[:, -1], self.everywhere[:, -1]])
+        return self.space.with_column(
+            np.r_[self.centres[:, -1], self.integration_points[:, -1], self.everywhere[:, -1]]
+        )
 
     @cached_property
     def slope(self) -> float:
@@ -144,10 +233,16 @@ class TrainingData:
 
     @cached_property
     def inherited(self) -> Array:
-        """The covariance of z's error between the points if there is one worth correcting, or else its diagonal."""
+        """The covariance of z's error in the observations if there is one worth correcting, or else its diagonal."""
         variances = np.zeros(len(self)) if self.lower is None else self.lower.variance(self.X)
-        if self.lower is None or len(self) > _MOST_CARRIED_RUNS or variances.mean() < 100 * _LEAST_CARRIED_VARIANCE:
+        variances = np.pad(variances, (0, len(self.derivatives)))
+        # An error that vanishes at the runs still has a slope there.
+        is_slight = variances.mean() < 100 * _LEAST_CARRIED_VARIANCE and not len(self.derivatives)
+        if self.lower is None or len(self) > _MOST_CARRIED_RUNS or is_slight:
             return variances
-        sizes, directions = np.linalg.eigh(self.lower.covariance(self.X, self.X))
-        covariance = (directions * sizes.clip(_LEAST_CARRIED_VARIANCE)) @ directions.T
+        X = np.ascontiguousarray(self.centres[:, :-1])
+        sizes, directions = np.linalg.eigh(self.observations.among(self.lower.covariance(X, X)))
+        covariance = (
+            directions * np.maximum(np.abs(sizes) if len(X) > len(self) else sizes, _LEAST_CARRIED_VARIANCE)
+        ) @ directions.T
         return covariance + np.diag((variances - covariance.diagonal()).clip(0))

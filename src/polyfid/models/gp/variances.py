@@ -8,11 +8,11 @@ from scipy.special import softmax
 
 from polyfid.arrays import Array
 from polyfid.models.gp.components import Component
-from polyfid.models.gp.evidence import jitter, noise_evidence
+from polyfid.models.gp.evidence import noise_evidence
 from polyfid.models.gp.learning import Learned
 from polyfid.models.gp.sampler import ABSENT, OWN, VariancePrior, likeliest, sample
 from polyfid.models.gp.structure import Structure
-from polyfid.models.gp.training import TrainingData
+from polyfid.models.gp.training import TrainingData, jitter
 from polyfid.models.predictors.process import Term
 from polyfid.models.selection.averaging import tempered
 
@@ -35,7 +35,8 @@ class Variances(NamedTuple):
     fixed: Array
     learned: Array
     """Both as factors on the variances in their terms."""
-    noise: float
+    noises: Array
+    """(3,): the variance of each of ``noise_patterns``."""
     cost: float
     """Minus the log probability of a run."""
 
@@ -44,18 +45,18 @@ def infer(
     whole: TrainingData, structure: Structure, components: Sequence[Component], learned: Sequence[Learned]
 ) -> Variances:
     data = whole.subset(_MOST_RUNS)
-    n, y, trend = len(data), data.Y[:, 0], data.trend
+    n, y, trend = len(data.observations), data.observed[:, 0], data.trend
     unexplained = 1.0 if data.lower is None else np.square(y - data.slope * trend[:, -1]).sum() / max(n - 2, 1)
     unexplained = max(unexplained, LUCK ** max(n - 2, 0), 1e-12)
-    fixed = _fixed_covariance(data)
     groups = [*((component.term,) for component in components), *(each.terms for each in learned)]
-    own = (sum(term.matrix(data.points, data.points, data.X.shape[1]) for term in group) for group in groups)
-    grams = np.array([*own, np.diag(1 / data.weights)])
+    grams = np.array([*map(data.gram, groups), np.diag(data.noise_patterns[0])])
 
     # Everything is relative to the variances in the terms.
     costs = np.array([each.cost for each in learned])
     weights = softmax(tempered(-costs, n)).clip(1e-30)
     best, count = learned[int(np.argmin(costs))], len(components)
+    noises = np.array([0.0, best.derivative_noise, 1.0])
+    fixed = _fixed_covariance(data, noises)
     rows = [
         (max(unexplained, component.least), _DEVIATION, component.chances, np.nan if component.chances[1] else 0.0)
         for component in components
@@ -95,28 +96,33 @@ def infer(
         # All the runs would bound the components further, but for those that the design hides or that are needed.
         means[:count] *= means[:count] > usual[:count] * chances[:count, OWN] / 10
         means[count:] = *weights, (weights @ [each.noise for each in learned] if deviations[-1] > 1 else usual[-1])
-    return Variances(means[:count], means[count:-1], float(means[-1]), cost / n)
+    return Variances(means[:count], means[count:-1], np.r_[means[-1], noises[1:]], cost / n)
 
 
-def _fixed_covariance(data: TrainingData) -> Array:
-    """Of the trend, and of the error that the level below passes on."""
+def _fixed_covariance(data: TrainingData, noises: Array) -> Array:
+    """Of the trend, the noise, and the error that the level below passes on."""
     inherited = data.slope**2 * data.inherited
-    return _trend_covariance(data.trend, data.trend) + (inherited if inherited.ndim == 2 else np.diag(inherited))
+    own = _trend_covariance(data.trend, data.trend) + np.diag(noises @ data.noise_patterns)
+    return own + (inherited if inherited.ndim == 2 else np.diag(inherited))
 
 
 def _trend_covariance(left: Array, right: Array) -> Array:
     return (left * TREND_VARIANCES[: left.shape[1]]) @ right.T
 
 
-def worth_keeping(terms: Sequence[Term], noise: float, whole: TrainingData) -> tuple[Array, float]:
+def worth_keeping(terms: Sequence[Term], noises: Array, whole: TrainingData) -> tuple[Array, float]:
     """The terms that shape the fit or its error, and the share of the error in the others, which only cost time."""
     data, present = whole.subset(_MOST_RUNS), np.flatnonzero([term.variance > 1e-20 for term in terms])
-    n, d = data.X.shape
+    n, d = len(data.observations), len(data.active)
     new = np.vstack([data.integration_points[:_NEW_POINTS], data.everywhere[:_NEW_POINTS]])
-    points = np.vstack([data.points, new])
-    crosses = np.array([terms[k].matrix(points, data.points, d) for k in present.tolist()])
+    crosses = np.array(
+        [
+            np.vstack([data.gram([terms[k]]), data.observations.of(terms[k].matrix(data.centres, new, d)).T])
+            for k in present.tolist()
+        ]
+    )
     priors = np.array([terms[k].diagonal(new, d).mean() for k in present.tolist()])
-    K = crosses[:, :n].sum(axis=0) + _fixed_covariance(data) + np.diag(noise / data.weights)
+    K = crosses[:, :n].sum(axis=0) + _fixed_covariance(data, noises)
     inverse = np.linalg.inv(K + np.diag(10 * jitter(n) * K.diagonal()))
     trend = np.column_stack([np.ones(len(new)), new[:, d:]])
     weights = (crosses[:, n:].sum(axis=0) + _trend_covariance(trend, data.trend)) @ inverse
@@ -125,7 +131,7 @@ def worth_keeping(terms: Sequence[Term], noise: float, whole: TrainingData) -> t
     inherited = 0.0 if data.lower is None else data.slope**2 * data.lower.variance(new[:, :d]).mean()
     uses = np.einsum("cij,ij->c", crosses[:, :n], inverse)
     at_runs = data.slope**2 * (data.inherited.diagonal() if data.inherited.ndim == 2 else data.inherited).min()
-    kept = (errors > _SLIGHT * (errors.sum() + noise + inherited)) | ((uses > _USE) & (priors > _SLIGHT * at_runs))
+    kept = (errors > _SLIGHT * (errors.sum() + noises[0] + inherited)) | ((uses > _USE) & (priors > _SLIGHT * at_runs))
     kept[np.argmax(errors)] = True
     return present[kept], min(float(errors[~kept].sum() / (errors.sum() or 1.0)), 0.5)
 

@@ -11,16 +11,18 @@ from polyfid.arrays import Array
 from polyfid.inputs.marginals import LOGARITHMIC
 from polyfid.models.chaos.search import rival_polynomial
 from polyfid.models.extrapolation import extrapolated
-from polyfid.models.gp.conditioning import MOST_EXACT_RUNS
 from polyfid.models.gp.inference import fit_process
 from polyfid.models.gp.learning import learn
 from polyfid.models.gp.structure import POLYNOMIAL, STATIONARY, Structure
-from polyfid.models.gp.training import TrainingData
+from polyfid.models.gp.training import MOST_OBSERVATIONS, TrainingData
+from polyfid.models.multifidelity.difference import difference, scale_of
 from polyfid.models.multifidelity.recursion import UNDETERMINED_NOTE, Level, few_runs_notes, fit_levels
 from polyfid.models.multifidelity.scales import richardson
+from polyfid.models.multifidelity.space_mapping import shifted_to_fit
 from polyfid.models.outcome import Finding, Outcome
 from polyfid.models.predictors.base import Predictor
 from polyfid.models.predictors.process import Term
+from polyfid.models.predictors.sums import WeightedSum
 from polyfid.models.predictors.surface import Lower
 from polyfid.models.predictors.transform import OutputScale
 from polyfid.models.runs import Runs, Task, spread_rows
@@ -28,6 +30,7 @@ from polyfid.models.selection.averaging import Candidate, average, weights_of, w
 from polyfid.models.selection.transforms import errors_back, log_slope, on_scale, outcome_back, scales_worth_trying
 from polyfid.models.space import Space
 
+_MOST_RUNS_FOR_VARIANTS, _FEWEST_RUNS_TO_SHIFT, _MOST_INPUTS_TO_SHIFT = 400, 6, 20
 FEWEST_RUNS_TO_COMPARE, _RUNS_TO_CHOOSE_A_SCALE = 8, 250
 # A scale is dropped if a first fit makes the runs less probable on it by this logarithm. A share of that figure comes
 # from the errors in the output's own unit, as the likelihood cares too much for values near zero.
@@ -88,7 +91,7 @@ class Autoregression:
         for place in np.flatnonzero(costs <= costs.min() + _HOPELESS * (top and few is runs)).tolist():
             scale = scales[place]
             data = trials[place] if few is runs else self._data(runs, scale, None, top)
-            options.append(option := self._fit(data, runs, scale, rho))
+            options.append(option := self._fit(data, runs, scale, rho, top=top))
             if self.automatic and (polynomial := rival_polynomial(data, option.candidate, scale is None)):
                 found = replace(polynomial, findings=(replace(polynomial.finding(0), rho=rho),))
                 found = outcome_back(found, runs, scale, self.space.everywhere)
@@ -122,12 +125,53 @@ class Autoregression:
                 slopes = 1.0 if scale is None else scale.slope(scale.forward(level.runs.Y))
                 noise = float(level.outcome.noise.value[0] ** 2 / np.mean(np.square(slopes)))
             data = self._data(runs, scale, Lower(predictor, 0.0, 1.0, noise, scale), top)
-            return self._fit(data, runs, scale, level.rho, level, source)
+            return self._fit(data, runs, scale, level.rho, level, source, top)
 
         supports = list(self._supports(runs, below))
         options = [fit(*support, support[1].scale) for support in supports]
         support = supports[int(np.argmax(weights_of([option.candidate for option in options])))]
-        return options + [fit(*support, scale) for scale in self.scales if scale is not support[1].scale]
+        options += [fit(*support, scale) for scale in self.scales if scale is not support[1].scale]
+        if self.automatic and len(runs) <= _MOST_RUNS_FOR_VARIANTS:
+            source, level, _ = support
+            scale, suspects = _best(options).scale, np.flatnonzero(self.space.inputs.numeric & self.space.spanned)
+            options += self._by_difference(runs, *support, top)
+            if len(runs) >= _FEWEST_RUNS_TO_SHIFT and len(suspects) <= _MOST_INPUTS_TO_SHIFT:
+                safe = extrapolated(level.predictor, self.space.runs, self.space.box, suspects, runs.spread)
+                if mapping := shifted_to_fit(safe, runs, self.space, scale):
+                    option = fit(source, replace(level, runs=None, shifted=True), mapping.shifted, scale)
+                    own = option.candidate.outcome
+                    widened = WeightedSum((own.predictor,), np.ones(1), np.array([mapping.optimism**2]))
+                    own = replace(
+                        own, predictor=widened, held_out=Deferred(value=own.held_out.value * mapping.optimism)
+                    )
+                    options.append(
+                        option._replace(
+                            candidate=replace(
+                                option.candidate, outcome=own, evidence=option.candidate.evidence - mapping.complexity
+                            )
+                        )
+                    )
+        return options
+
+    def _by_difference(self, runs: Runs, source: int, level: Level, lower: Predictor, top: bool) -> list[_Option]:
+        differences = difference(runs, lower)
+        if (scale := scale_of(differences, runs.spread[0])) is None:
+            return []
+        on_logs = next((each for each in self.scales if each is not None and each.kind == LOGARITHMIC), None)
+        feature = Lower(lower, 0.0, 1.0, 0.0, on_logs)
+        data = TrainingData.of(
+            self.space, on_scale(differences, scale), feature, logarithmic=True, top=top, alike=False
+        )
+        option = self._fit(data, differences, scale, level.rho, level, source, top)
+        own, values = option.candidate.outcome, lower.mean(runs.X)
+        total = WeightedSum((lower, own.predictor), np.ones(2), np.ones(2))
+        points = self.space.integration_points
+        rho = np.polyfit(lower.mean(points)[:, 0], total.mean(points)[:, 0], 1)[0]
+        method = f"{level.phrase}, plus a difference that is fitted on {scale.name} scale"
+        found = replace(own.finding(0), method=method, rho=(*level.rho, float(rho)))
+        held_out = Deferred(value=own.held_out.value + values - level.without_its_runs(runs.X, values))
+        candidate = replace(option.candidate, outcome=Outcome(total, (found,), held_out, own.noise), runs=runs)
+        return [_Option(candidate, level.scale, level.learned, source)]
 
     def _supports(self, runs: Runs, below: Sequence[Level]) -> Iterator[tuple[int, Level, Predictor]]:
         for source in range(0 if self.automatic else len(below) - 1, len(below)):
@@ -143,9 +187,10 @@ class Autoregression:
         rho: tuple[float, ...],
         below: Level | None = None,
         source: int = -1,
+        top: bool = True,
     ) -> _Option:
-        structure = self.structure if len(data) <= MOST_EXACT_RUNS else replace(self.structure, learned=(STATIONARY,))
-        posterior = fit_process(data, structure, below.learned if below else ())
+        structure = self.structure if len(data) <= MOST_OBSERVATIONS else replace(self.structure, learned=(STATIONARY,))
+        posterior = fit_process(data, structure, below.learned if below else (), top=top)
         method, residuals, notes = posterior.method, posterior.residuals, few_runs_notes(runs)
         is_used = False
         if below is not None and (lower := data.lower) is not None:

@@ -34,10 +34,15 @@ class Level:
     """The place of the level that it rests on, if any."""
     extrapolated: bool = False
     """Whether ``predictor`` combines this level with the one before."""
+    shifted: bool = False
 
     @property
     def phrase(self) -> str:
-        return level_phrase(self.name) + " extrapolated from the level before" * self.extrapolated
+        return (
+            level_phrase(self.name)
+            + " extrapolated from the level before" * self.extrapolated
+            + " at shifted inputs" * self.shifted
+        )
 
     @property
     def rho(self) -> tuple[float, ...]:

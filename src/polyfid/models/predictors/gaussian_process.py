@@ -28,6 +28,20 @@ class _View(NamedTuple):
     trend: Array
 
 
+@storable("noise_level", logs="d=d q=1")
+@dataclass(frozen=True, eq=False)
+class NoiseLevel:
+    """The standardised variance of a new run's noise: ``factor * exp(logs)``, with ``logs`` held in a range."""
+
+    logs: Surface
+    least: float
+    most: float
+    factor: float
+
+    def __call__(self, X: Array) -> Array:
+        return self.factor * np.exp(self.logs(X)[:, 0].clip(self.least, self.most))
+
+
 @storable(
     "gaussian_process",
     surface="d=d q=q",
@@ -35,6 +49,7 @@ class _View(NamedTuple):
     weights="k",
     scale="q",
     noise="q",
+    noise_level="d=d ?",
 )
 @dataclass(frozen=True, eq=False)
 class GaussianProcess(Predictor):
@@ -51,6 +66,8 @@ class GaussianProcess(Predictor):
     degrees_of_freedom: float
     orthonormal: bool = False
     """Whether the polynomials in ``surface`` are those of the inputs' distributions."""
+    noise_level: NoiseLevel | None = None
+    """More noise, which varies over the inputs."""
 
     def mean(self, X: Array) -> Array:
         return self.surface(X)
@@ -87,7 +104,7 @@ class GaussianProcess(Predictor):
         with blas_threads_for(size) if len(X) > 1 else nullcontext():
             for rows in row_blocks(len(X), size, 1 << 21):
                 out[rows] = self._standard_variance(X[rows])
-        return np.outer(out, self.scale) + self.noise
+        return np.outer(out if self.noise_level is None else out + self.noise_level(X), self.scale) + self.noise
 
     @sharing()
     def _standard_variance(self, X: Array) -> Array:

@@ -12,6 +12,7 @@ from scipy.linalg import blas, lapack
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array
 from polyfid.models.predictors.functions import Function, Kernel
+from polyfid.models.predictors.observations import Observations
 from polyfid.polynomials.basis import Basis, Expansion
 
 PLAIN, SCALED, LINKED = "plain", "scaled", "linked"
@@ -90,7 +91,14 @@ class Covariance:
 
 
 @storable(
-    "process", prior="d=d terms=terms", centres="n width", weights="n", beta="terms", upper="n n", extra="n+terms _"
+    "process",
+    sizes=lambda fields: f"seen={len(fields.get('observations') or fields['centres'])}",
+    prior="d=d terms=terms",
+    centres="n width",
+    weights="n",
+    beta="terms",
+    upper="seen seen",
+    extra="seen+terms _",
 )
 @dataclass(frozen=True, eq=False)
 class Process:
@@ -109,6 +117,12 @@ class Process:
     """The mean square of the derivative in z: how much of the lower level's error arrives here."""
     variance_scale: float
     """What the covariance is multiplied by."""
+    observations: Observations | None = None
+    """If some are derivatives. In w, k then holds the covariances with these."""
+
+    def check_loaded(self) -> None:
+        if self.observations and len(self.observations) + self.observations.derivatives != len(self.centres):
+            raise ValueError("a process has other centres than its derivatives need")
 
     @cached_property
     def _fortran_upper(self) -> Array:
@@ -120,6 +134,8 @@ class Process:
 
     def whitened(self, cross: Array, trend: Array) -> tuple[Array, Array]:
         """w and e for each row of ``cross``, which is overwritten."""
+        if self.observations:
+            cross = self.observations.of(cross.T).T
         # A product with the inverse is the quicker, once the points outnumber what it costs to find.
         if 3 * len(cross) > len(self.upper):
             w = blas.dtrmm(1.0, self._inverse, cross.T, trans_a=1, overwrite_b=1)
@@ -137,4 +153,5 @@ class Process:
         """What the runs add to the prior covariance with each point: columns of weights on the centres and trend."""
         w, e = self.whitened(cross, trend)
         back, size = self.extra @ e.T, w.shape[1]
-        return blas.dtrsm(1.0, self._fortran_upper, back[:size] - w.T), back[size:]
+        weights = blas.dtrsm(1.0, self._fortran_upper, back[:size] - w.T)
+        return self.observations.on_centres(weights) if self.observations else weights, back[size:]

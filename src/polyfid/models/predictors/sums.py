@@ -74,15 +74,16 @@ class WeightedSum(Sum):
     variance_weights: Array
     """What each part's variance is multiplied by: its weight squared if the errors are independent, 0 to ignore it."""
 
-    def _errors(self, shape: tuple[int, ...], method: str, *arguments: object) -> Array:
-        pairs = zip(self.variance_weights, self.parts, strict=True)
-        return sum((weight * getattr(part, method)(*arguments) for weight, part in pairs if weight), np.zeros(shape))
-
     def variance(self, X: Array) -> Array:
-        return self._errors((len(X), 1), "variance", X)
+        pairs = zip(self.variance_weights, self.parts, strict=True)
+        with sharing():
+            return sum((weight * shared(part.variance, X) for weight, part in pairs if weight), np.zeros((len(X), 1)))
 
     def covariance(self, A: Array, B: Array, output: int) -> Array:
-        return self._errors((len(A), len(B)), "covariance", A, B, output)
+        pairs = zip(self.variance_weights, self.parts, strict=True)
+        return sum(
+            (weight * part.covariance(A, B, output) for weight, part in pairs if weight), np.zeros((len(A), len(B)))
+        )
 
     def interval(self, X: Array, level: float) -> tuple[Array, Array]:
         """Each side adds in squares, so a part from few runs keeps its wide quantiles."""

@@ -38,7 +38,7 @@ class Lower:
         """X with z as one more column."""
         return np.hstack([X, self.standardised(shared(self.predictor.mean, X))])
 
-    def _steepness(self, X: Array) -> Array:
+    def steepness(self, X: Array) -> Array:
         """(n, 1): the derivative of z in the lower level's prediction, or in the nearest that the scale reaches."""
         if self.scale is None:
             return np.full((len(X), 1), 1 / self.spread)
@@ -46,14 +46,14 @@ class Lower:
 
     def variance(self, X: Array) -> Array:
         """(n,): of the error of z."""
-        whole = shared(self.predictor.variance, X) * self._steepness(X) ** 2
+        whole = shared(self.predictor.variance, X) * self.steepness(X) ** 2
         return np.maximum(whole[:, 0] - self.noise / self.spread**2, 0)
 
     def covariance(self, A: Array, B: Array) -> Array:
-        return self.predictor.covariance(A, B, 0) * self._steepness(A) * self._steepness(B).T
+        return self.predictor.covariance(A, B, 0) * self.steepness(A) * self.steepness(B).T
 
     def gradient(self, X: Array) -> Array:
-        steepness = self._steepness(X)
+        steepness = self.steepness(X)
         if self.scale is not None:
             values = shared(self.predictor.mean, X)
             steepness = steepness * (values == values.clip(*self.scale.limits))

@@ -28,12 +28,14 @@ def scales_worth_trying(levels: list[Array]) -> list[OutputScale]:
         scales[0].forward(fullest) if scales else fullest
     ) > _HEAVY_KURTOSIS:
         scales.append(OutputScale(ARCSINH, float(np.median(fullest)), float(width)))
-    bounded = []
-    for scale in scales:
-        t = scale.forward(values)
-        margin = min(np.ptp(t), _MARGINS[scale.kind])
-        bounded.append(replace(scale, low=float(t.min() - margin), high=float(t.max() + margin)))
-    return bounded
+    return [spanning(scale, values) for scale in scales]
+
+
+def spanning(scale: OutputScale, values: Array) -> OutputScale:
+    """Followed over these values and a margin."""
+    t = scale.forward(values)
+    margin = min(np.ptp(t), _MARGINS[scale.kind])
+    return replace(scale, low=float(t.min() - margin), high=float(t.max() + margin))
 
 
 def on_scale(runs: Runs, scale: OutputScale | None) -> Runs:

@@ -1,0 +1,33 @@
+"""What a cheap model leaves out is often one small effect, of one sign, that goes as a power law of the inputs.
+
+Its logarithm is then far simpler than the difference itself.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from polyfid.inputs.marginals import ARCSINH, LOGARITHMIC
+from polyfid.models.predictors.base import Predictor
+from polyfid.models.predictors.transform import OutputScale
+from polyfid.models.runs import Runs
+from polyfid.models.selection.transforms import spanning
+
+_FEWEST_RUNS = 4
+_LINEAR_WITHIN = 0.1  # of the usual difference
+
+
+def difference(runs: Runs, lower: Predictor) -> Runs:
+    gradients = None if runs.gradients is None else runs.gradients - lower.gradient(runs.X)
+    return replace(runs, Y=runs.Y - lower.mean(runs.X), gradients=gradients)
+
+
+def scale_of(differences: Runs, spread: float) -> OutputScale | None:
+    """The logarithm; or, if the sign changes, the arcsinh that is like it away from zero. None if neither can pay."""
+    values = differences.Y[:, 0]
+    usual = float(np.median(np.abs(values)))
+    if differences.repeats.max() + 1 < _FEWEST_RUNS or min(usual, np.ptp(values)) <= 1e-7 * spread:
+        return None
+    if (values * values[0] > 0).all():
+        return spanning(OutputScale(LOGARITHMIC, 0.0, usual * float(np.sign(values[0]))), values)
+    return spanning(OutputScale(ARCSINH, 0.0, _LINEAR_WITHIN * usual), values) if _LINEAR_WITHIN else None

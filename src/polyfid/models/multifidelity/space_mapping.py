@@ -1,0 +1,97 @@
+"""A cheap model often has the right shape in the wrong place, as when a coarse mesh is too stiff to find a resonance.
+
+Space mapping (Bandler and others, 1994) shifts its inputs. Here the shift's size is a power law of the inputs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from polyfid.arrays import Array
+from polyfid.inputs.marginals import LOGARITHMIC
+from polyfid.models.gp.amplitude import REACH, Amplitude
+from polyfid.models.predictors.base import Predictor
+from polyfid.models.predictors.sharing import sharing
+from polyfid.models.predictors.shifted import Shifted
+from polyfid.models.predictors.surface import Lower
+from polyfid.models.predictors.transform import OutputScale
+from polyfid.models.runs import Runs
+from polyfid.models.space import Space
+
+# Prior deviations: of a shift, as a share of the range, and of the change in its logarithm over each range.
+_USUAL_SHIFT, _USUAL_RATE = 0.05, 1.5
+_LARGEST_SHIFT = 0.4
+_ROUNDS, _STEPS = 3, 8
+_GATE = 0.0
+
+
+class Mapping(NamedTuple):
+    shifted: Shifted
+    complexity: float
+    """Minus the log of Occam's factor."""
+    optimism: float
+    """How much smaller the shift has made the errors at the runs than they are elsewhere."""
+
+
+def shifted_to_fit(source: Predictor, runs: Runs, space: Space, scale: OutputScale | None) -> Mapping | None:
+    """The likeliest shift of ``source``, if it explains the runs better than a linear correction does."""
+    features, units, X = space.logarithms(np.flatnonzero(space.spanned)), _units(space), runs.X
+    lower, places, count = Lower(source, 0.0, 1.0, 0.0, scale), features(X).clip(*REACH) - 0.5, X.shape[1]
+    y = lower.standardised(runs.Y)[:, 0]
+
+    def shifted(parameters: Array) -> Shifted:
+        direction, rates = parameters[:count], _USUAL_RATE * parameters[count:]
+        most = _LARGEST_SHIFT / _USUAL_SHIFT / max(float(np.abs(direction).max()), 1e-3)
+        return Shifted(source, Amplitude(features, rates, -float(rates.sum()) / 2), most, *(direction * units))
+
+    @sharing()
+    def left(parameters: Array, *, slopes: bool = False) -> Array:
+        """What a constant and a multiple leave of the runs, or its derivatives."""
+        moved = (own := shifted(parameters)).moved(X)
+        trend = np.column_stack([np.ones(len(X)), z := lower.points(moved)[:, -1]])
+        columns, inverse = y - z, np.linalg.pinv(trend)
+        if slopes:
+            sizes = own.size(X)
+            by_direction = lower.gradient(moved)[:, 0] * np.minimum(sizes, own.most) * (moved * units[0] + units[1])
+            by_rates = _USUAL_RATE * (by_direction @ parameters[:count])[:, None] * (sizes < own.most) * places
+            columns = -(inverse[1] @ y) * np.hstack([by_direction, by_rates])
+        return columns - trend @ (inverse @ columns)
+
+    parameters = np.zeros(count + len(features))
+    before, spare = left(parameters), len(X) - 2
+    noise, identity = before.std() / 2, np.eye(len(parameters))
+    if not noise > 1e-6 * y.std():
+        return None
+    for _ in range(_ROUNDS):
+        found = optimize.least_squares(
+            lambda at, noise=noise: np.concatenate([left(at) / noise, at]),
+            parameters,
+            lambda at, noise=noise: np.vstack([left(at, slopes=True) / noise, identity]),
+            max_nfev=_STEPS,
+        )
+        parameters, slopes, after = found.x, found.jac[: len(X)] * noise, found.fun[: len(X)] * noise
+        narrowing = 1 + np.linalg.svd(slopes / noise, compute_uv=False) ** 2
+        unused = max(spare - np.sum(1 - 1 / narrowing), 1)
+        noise = max(np.sqrt(after @ after / unused), 1e-3 * noise)
+    linear = min(_cost(before, (places - places.mean(axis=0)) * 10.0**power) for power in (-1, 0, 1, 2))
+    if _cost(after - slopes @ parameters, slopes / noise) > linear - _GATE:
+        return None
+    return Mapping(shifted(parameters), float(parameters @ parameters + np.log(narrowing).sum()) / 2, spare / unused)
+
+
+def _cost(residuals: Array, columns: Array) -> float:
+    """Minus the log probability of residuals that are noise plus a random sum of columns, at the best overall size."""
+    K = np.eye(len(residuals)) + columns @ columns.T
+    squares = residuals @ np.linalg.solve(K, residuals)
+    return float(np.linalg.slogdet(K)[1] + (len(residuals) - 2) * np.log(squares + 1e-300)) / 2
+
+
+def _units(space: Space) -> Array:
+    """(2, d): the usual shift of each input's logarithm, or else of the input itself. Listed values stay."""
+    (low, high), marginals = space.box, space.inputs.marginals
+    moves = space.spanned & np.array([marginal.max_degree == np.inf for marginal in marginals])
+    kinds, origins = np.array([marginal.variable_map[:2] for marginal in marginals]).T
+    by_factors = (space.log_warps > 0) | ((kinds == LOGARITHMIC) & (origins == 0))
+    ratios = np.divide(high, low, out=np.ones(len(low)), where=by_factors)
+    return _USUAL_SHIFT * moves * np.array([np.log(ratios), (high - low) * (~by_factors & (kinds != LOGARITHMIC))])
