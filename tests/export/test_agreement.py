@@ -14,6 +14,7 @@ import polyfid as pf
 from polyfid.archive.codec import _CLASSES, Encoder
 from polyfid.files.export import javascript_source
 from polyfid.files.export.lowering import _RULES, program_of, rule_for
+from polyfid.inputs import periodic
 from polyfid.inputs.marginals import ARCSINH, LOGARITHMIC
 from polyfid.models.given_levels import Called
 from polyfid.models.predictors.base import Predictor
@@ -100,6 +101,13 @@ def on_other_inputs():
     return pf.MultiFidelity(MIXED, low=[cheap], correction="additive").fit(MIXED.to_frame(MIXED.encode(X)), y)
 
 
+def on_circles():
+    """The points beyond the runs lie in the next turn."""
+    inputs = pf.Inputs({"a": periodic(0, 1), "b": stats.uniform(-1, 2), "c": periodic(0, 24, stats.norm(23, 3))})
+    cheap = pf.PolynomialChaos(inputs, index_set=pf.total_degree(3, 2)).fit(*runs(inputs, smooth, 60, 1.0))
+    return pf.MultiFidelity(inputs, low=[cheap], correction="additive").fit(*runs(inputs, smooth, 20))
+
+
 def with_gaps():
     X = SQUARE.sample(24)
     Y = np.column_stack([smooth(X), 1e-9 * X[:, 0] ** 3, 1e9 * smooth(X, 1)])
@@ -165,6 +173,7 @@ MODELS = {
     "multiplied": lambda: three_levels(pf.MultiFidelity, correction="multiplicative"),
     "looked up": looked_up,
     "along a direction": along_a_direction,
+    "on circles": on_circles,
     "on a grid": on_a_grid,
     "cheap model on other inputs": on_other_inputs,
     "corrected field": lambda: across_fields(pf.MultiFidelity),
