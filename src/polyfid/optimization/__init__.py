@@ -1,0 +1,1 @@
+"""Designing with a fitted model: optima under constraints, trade-offs, and the probability of failure."""
