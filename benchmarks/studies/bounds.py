@@ -86,7 +86,7 @@ def bounds():
         for place, (name, runs) in enumerate(HELD_OUT.items()):
             inputs, low, top, (new, truth) = case(name, shape, runs, seed=0)
             for table, kind in ((ours, pf.AutoSurrogate), (plain, Plain)):
-                model = kind(inputs, low=low).fit(*top)
+                model = kind(inputs, low=low).fit(*top, failure_codes=[])
                 table[place] = *scores(model, new[:_TEST_POINTS], truth[:_TEST_POINTS]), *_statistics_hold(model, truth)
         gains, both = plain[:, 0] / ours[:, 0], np.array([ours, plain])
         row(

@@ -43,8 +43,11 @@ def within_bounds(task: Task, fit: Fitter, final: Fitter | None = None, *, compl
         return outcome
     # An output that fades into its bound has no kink there, and may be simpler as it is.
     held = bounded_outcome((final or fit)(plain), task.runs, task.runs.Y, Link.clipping(link.bounds))
-    errors = [Candidate(each, task.runs, Space.of(task)).squared_error for each in (held, outcome)]
-    return held if errors[0] < _CLEARLY_BETTER * errors[1] else outcome
+    first, second = (
+        np.array([Candidate(each, task.runs, Space.of(task)).squared_error, np.mean(each.held_out.value**2)])
+        for each in (held, outcome)
+    )
+    return held if (first < _CLEARLY_BETTER * second).all() else outcome
 
 
 def _censored(task: Task, bounds: dict[int, Array], fit: Fitter, final: Fitter | None, completed: bool) -> Outcome:
@@ -58,7 +61,7 @@ def _censored(task: Task, bounds: dict[int, Array], fit: Fitter, final: Fitter |
     for place, runs in tables.items():
         link = shape.moved_to(bounds[place], runs.Y)
         level = LatentRuns.of(runs, sides[place], link)
-        needs_start = place < top and not all((each == 0).any() for each in sides.values())
+        needs_start = place + 1 in sides and sides[place + 1].any()
         if sides[place].any() or needs_start or (place == top and final is None):
             level, outcome = level.settled(partial(_fit_level, fit, latent, place), below)
             below = outcome.predictor
