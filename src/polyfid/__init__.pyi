@@ -7,6 +7,7 @@ from . import (
     files as files,
     inputs as inputs,
     models as models,
+    optimization as optimization,
     polynomials as polynomials,
     problems as problems,
     report as report,
@@ -39,7 +40,7 @@ from .files.export import export as export
 from .files.inputs_file import read_inputs as read_inputs
 from .files.tables.table import read_table as read_table
 from .files.writing import write_table as write_table
-from .inputs import Inputs as Inputs, categories as categories, lognormal as lognormal
+from .inputs import Inputs as Inputs, categories as categories, lognormal as lognormal, periodic as periodic
 from .models import (
     AutoSurrogate as AutoSurrogate,
     CoKriging as CoKriging,
@@ -52,6 +53,9 @@ from .models import (
     adaptive_chaos as adaptive_chaos,
     load as load,
 )
+from .optimization.failure import Reliability as Reliability, reliability as reliability
+from .optimization.optimizing import optimize as optimize
+from .optimization.optimum import Optimum as Optimum
 from .polynomials import (
     Basis as Basis,
     Expansion as Expansion,

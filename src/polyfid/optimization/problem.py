@@ -184,6 +184,25 @@ class DesignProblem:
         nodes = [each.node for each in (*self.objectives, *self.constraints, *self.specifications)]
         return outputs_in(*nodes, *(statistic.body for statistic in self.statistics))
 
+    def on_outputs(self, outputs: Array) -> Self:
+        """The same problem for a ``Y`` that holds only these columns, which are in rising order."""
+
+        def moved(node: Node) -> Node:
+            if node.kind in ("output", "curve"):
+                places = np.searchsorted(outputs, node.value).tolist()
+                return replace(node, value=tuple(places) if node.kind == "curve" else places)
+            return replace(node, parts=tuple(map(moved, node.parts)))
+
+        problem = copy.copy(self)
+        problem.output_names = tuple(self.output_names[j] for j in outputs)
+        problem.statistics = tuple(replace(each, body=moved(each.body)) for each in self.statistics)
+        problem.objectives = tuple(replace(each, node=moved(each.node)) for each in self.objectives)
+        problem.constraints, problem.specifications = (
+            tuple(replace(each, node=moved(each.node), safe=each.safe and moved(each.safe)) for each in conditions)
+            for conditions in (self.constraints, self.specifications)
+        )
+        return problem
+
     def scaled_to(self, X: Array, Y: Array) -> Self:
         """The same problem with each margin in units of its spread over these runs, (n, d) and (n, q).
 

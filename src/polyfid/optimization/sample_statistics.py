@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from polyfid.arrays import Array
 from polyfid.optimization.evaluation import Dual, values_of
@@ -56,3 +57,17 @@ def tail_quantile(body: Dual, weights: Array, level: float) -> Dual:
     chosen = np.take_along_axis(order, place.clip(max=len(weights) - 1), axis=-1)
     value = np.take_along_axis(body.value, chosen, axis=-1)[..., 0]
     return Dual(np.where(np.isnan(body.value).any(axis=-1), np.nan, value))
+
+
+def smooth_quantile(values: Array, weights: Array, score: float, reach: float) -> Array:
+    """Weights on the values that average their quantiles within ``reach`` of a normal score.
+
+    Unlike one order statistic, this average moves continuously with the values, and has no bias for normal ones.
+    """
+    order = np.argsort(values, axis=-1)
+    scores = ndtri(np.cumsum(weights[order], axis=-1).clip(1e-300, 1 - 1e-16))
+    place = ((scores - score) / (2 * reach) + 0.5).clip(0, 1)
+    place[..., -1] = 1
+    shares = np.empty(values.shape)
+    np.put_along_axis(shares, order, np.diff(place**2 * (3 - 2 * place), prepend=0), axis=-1)
+    return shares

@@ -1,0 +1,109 @@
+"""The result of ``optimize``."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from polyfid.analysis.wording import MOST_PRINTED, printed, table, with_interval
+
+Values = dict[str, float | int | str]
+
+
+@dataclass(frozen=True)
+class ConstraintResult:
+    """How one constraint stands at a design."""
+
+    text: str
+    value: float
+    interval: tuple[float, float]
+    """Of the side that is no fixed number, or else of the left side less the right."""
+    holds: bool
+    """According to the surrogate."""
+    active: bool
+    """Whether the design lies on it."""
+    probability: float | None
+    """That it truly holds, given the surrogate's error; None for an equality of outputs."""
+
+    @property
+    def state(self) -> str:
+        return "broken" if not self.holds else "active" if self.active else "slack"
+
+    @property
+    def cells(self) -> tuple[str, str, str, str]:
+        chance = "-" if self.probability is None else f"{self.probability:.0%}"
+        return self.text, shown(self.value, self.interval), self.state, chance
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Optimum:
+    """The best design. For several objectives it is the compromise on the ``front``, with a tuple of values."""
+
+    point: Values
+    """The design inputs."""
+    value: Any
+    interval: Any
+    """Where the true value at ``point`` lies, with probability ``level``."""
+    objectives: tuple[str, ...]
+    goals: tuple[str, ...]
+    constraints: tuple[ConstraintResult, ...]
+    feasible: bool
+    """If not, no design was found that meets every constraint, and ``point`` is the nearest miss."""
+    outputs: dict[str, float]
+    """The predictions at ``point``, but for curves and fields. With random inputs, their means."""
+    at_bounds: tuple[str, ...]
+    """The design inputs that are at an end of their range."""
+    front: Any
+    """For several objectives, a data frame with a row for each design that no other beats in all of them.
+
+    It has the design inputs, the outputs, each objective with its ``_lower`` and ``_upper`` bound, and the
+    ``probability_feasible`` that all constraints truly hold.
+    """
+    level: float
+    notes: tuple[str, ...]
+
+    @property
+    def active(self) -> tuple[str, ...]:
+        """The constraints that the design lies on."""
+        return tuple(each.text for each in self.constraints if each.active and each.holds)
+
+    @property
+    def results(self) -> list[tuple[str, str, float, tuple[float, float]]]:
+        """The goal, text, value and interval of each objective."""
+        pairs = zip(self.value, self.interval, strict=True) if len(self.goals) > 1 else [(self.value, self.interval)]
+        return [(goal, text, *pair) for goal, text, pair in zip(self.goals, self.objectives, pairs, strict=True)]
+
+    @property
+    def headline(self) -> str:
+        values = ", ".join(f"{text} = {shown(value, interval)}" for _, text, value, interval in self.results)
+        if not self.feasible:
+            return f"Infeasible: no design was found that meets every constraint. The nearest miss has {values}"
+        if self.front is None:
+            return f"The {self.goals[0]} of {self.objectives[0]} is {shown(self.value, self.interval)}"
+        return f"The front holds {len(self.front):,} design{'s' * (len(self.front) != 1)}. The compromise has {values}"
+
+    def __repr__(self) -> str:
+        inputs = [(name, plain_number(x), "at a bound" * (name in self.at_bounds)) for name, x in self.point.items()]
+        lines = [self.headline, *(f"  {line}" for line in table(inputs))]
+        if self.constraints:
+            # Those that matter come first, where there are too many to show.
+            ranked = (
+                self.constraints
+                if len(self.constraints) <= MOST_PRINTED
+                else sorted(self.constraints, key=lambda each: each.state)
+            )
+            rows = [("constraint", "value", "state", "truly holds"), *(each.cells for each in ranked[:MOST_PRINTED])]
+            lines += table(rows, len(ranked) - MOST_PRINTED)
+        if self.front is not None and self.feasible:
+            columns = list(dict.fromkeys([*self.objectives, *self.point]))
+            some = self.front.iloc[:: -(-len(self.front) // MOST_PRINTED)][columns]
+            rows = [tuple(map(plain_number, row)) for row in some.itertuples(index=False)]
+            lines += table([tuple(columns), *rows], len(self.front) - len(rows))
+        return printed(lines, self.level, self.notes)
+
+
+def plain_number(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def shown(value: float, interval: tuple[float, float]) -> str:
+    """With its interval, unless that is too narrow to show in six digits."""
+    return plain_number(value) if interval[1] - interval[0] <= 1e-6 * abs(value) else with_interval(value, *interval)

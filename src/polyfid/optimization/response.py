@@ -1,0 +1,135 @@
+"""A design problem on a fitted model: the outputs that it names, and how far the model can be trusted about them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from polyfid.analysis.input_distribution import InputDistribution, distribution_for
+from polyfid.analysis.quantity_of_interest import QuantityOfInterest, fit_of
+from polyfid.arrays import Array, row_blocks
+from polyfid.inputs.inputs import Inputs, unit_sample
+from polyfid.inputs.marginals import Discrete
+from polyfid.models.failure_codes import telling_inputs
+from polyfid.models.outcome import Fit
+from polyfid.models.question import Question
+from polyfid.optimization.design_space import DesignSpace
+from polyfid.optimization.problem import DesignProblem
+from polyfid.optimization.syntax import as_name
+
+_SCALING_POINTS = 256
+_USUAL_ERRORS = 2.0
+_NEGLIGIBLE_ERROR = 0.01  # of the output's standard deviation
+_MOST_NEIGHBOURS = 2000
+
+
+class Response:
+    """``problem`` is scaled, and reads only the columns that ``__call__`` gives."""
+
+    def __init__(
+        self, model: Any, question: Question, inputs: InputDistribution, level: float, effort: float, seed: int
+    ) -> None:
+        self.model, self.fit, self.question = model, fit_of(model), question
+        self.inputs = inputs = _completed(inputs, self.fit)
+        distribution, assumption = distribution_for(inputs, self.fit)
+        if assumption is not None and question.objectives:
+            distribution, question = _within_the_runs(distribution, question, self.fit)
+        problem = DesignProblem(question, distribution, self.fit.output_names)
+        outputs = problem.outputs if len(problem.outputs) else np.zeros(1, dtype=int)
+        self.qoi = QuantityOfInterest(model, inputs, outputs, None, level, effort, seed)
+        self.space = space = problem.space
+        designs = space.from_unit(unit_sample(_SCALING_POINTS, max(len(space.design), 1))[:, : len(space.design)])
+        departures = space.departures(self.normals(_SCALING_POINTS, stream=7))
+        X = space.made(designs, departures[:, None])[:, 0]
+        self.problem = problem.on_outputs(outputs).scaled_to(X, self(X))
+
+    def normals(self, count: int, stream: int, extra: int = 0) -> Array:
+        """Low-discrepancy normal points, with a column for each random input and ``extra`` more."""
+        width = len(self.space.random) + extra
+        return self.qoi.normals(count, max(width, 1), stream)[:, :width]
+
+    def _rows(self, X: Array) -> Array:
+        return self.qoi.clipped(np.array(X, order="C").reshape(-1, X.shape[-1]))
+
+    def __call__(self, X: Array) -> Array:
+        """(..., q) predictions at coded points (..., d)."""
+        return self.qoi(self._rows(X)).reshape(*X.shape[:-1], len(self.qoi))
+
+    def gradient(self, X: Array) -> Array:
+        """(n, q, d)."""
+        return self.qoi.predictor.gradient(self._rows(X))
+
+    def deviation(self, X: Array) -> Array:
+        """(n, q): that of the surrogate's error."""
+        rows = self._rows(X)
+        return np.sqrt(np.vstack([self.qoi.predictor.variance(rows[b]) for b in row_blocks(len(rows), self.qoi.width)]))
+
+    @cached_property
+    def _usual_error(self) -> tuple[Array, Array]:
+        """(q,) each: the error up to which the model counts as informed, and the output's scale."""
+        fit, outputs = self.fit, self.qoi.outputs
+        spread = np.where(fit.runs.spread > 0, fit.runs.spread, 1.0)[outputs]
+        among_the_runs = np.fmin(fit.rmse[outputs], fit.loo_errors[outputs] * spread)
+        return np.maximum(_USUAL_ERRORS * among_the_runs, _NEGLIGIBLE_ERROR * spread), spread
+
+    def ignorance(self, X: Array) -> Array:
+        """(n, q): by how much the error is larger here than among the runs, over the output's standard deviation.
+
+        It is zero where the model is informed, and rises smoothly from there.
+        """
+        usual, spread = self._usual_error
+        excess = np.maximum(self.deviation(X) - usual, 0)
+        return excess**2 / (excess + usual / 2) / spread
+
+    @cached_property
+    def _failures(self) -> tuple[Array, Array, Array] | None:
+        """The inputs in which failed runs gather, if they do, and the failed and the good runs."""
+        fit = self.fit
+        for level, failed in zip((fit.runs, *fit.cheap[::-1]), fit.failed[::-1], strict=True):
+            if level is not None and len(columns := telling_inputs(failed, level.X)):
+                # A cheap level's failures count only where no expensive run has worked.
+                good = level.X if level is fit.runs else np.vstack([fit.runs.X, level.X])
+                return columns, failed[:_MOST_NEIGHBOURS], good[:: 1 + len(good) // _MOST_NEIGHBOURS]
+        return None
+
+    @property
+    def has_failed_region(self) -> bool:
+        return self._failures is not None
+
+    def clearance(self, X: Array) -> Array:
+        """(n,): positive where a good run is nearer than half the way to the nearest failed one."""
+        assert self._failures is not None
+        columns, failed, good = self._failures
+        inputs, ends = self.fit.inputs, np.vstack([failed, good])
+        widths = np.where(inputs.numeric, np.ptp(ends, axis=0), 1e-3)[columns] + 1e-300
+        near_failed, near_good = (cdist(X[:, columns] / widths, runs[:, columns] / widths) for runs in (failed, good))
+        return np.tanh(near_failed.min(axis=1) - 2 * near_good.min(axis=1))
+
+
+def _completed(given: InputDistribution, fit: Fit) -> InputDistribution:
+    """A mapping may name only the inputs whose distribution changes."""
+    if not isinstance(given, Mapping) or not 0 < len(given) < len(fit.inputs):
+        return given
+    own, changed = distribution_for(None, fit)[0], Inputs(given)
+    marginals = dict(zip(own.names, own.marginals, strict=True))
+    marginals |= {
+        own.names[own.position(name)]: each for name, each in zip(changed.names, changed.marginals, strict=True)
+    }
+    return Inputs(marginals, correlation=own.correlation, units=own.units)
+
+
+def _within_the_runs(assumed: Inputs, question: Question, fit: Fit) -> tuple[Inputs, Question]:
+    """With no distributions given, designs keep to the ranges, counts and sums of the runs."""
+    chosen = DesignSpace(fit.inputs, question.design).is_design
+    pairs = zip(assumed.marginals, fit.inputs.marginals, chosen, strict=True)
+    marginals = [own if is_chosen and not isinstance(found, Discrete) else found for found, own, is_chosen in pairs]
+    sums = [
+        " + ".join(as_name(assumed.names[j]) for j in each.columns)
+        + f" {'<=' if each.remainder else '=='} {each.total:.12g}"
+        for each in assumed.sums
+        if chosen[each.columns].all()
+    ]
+    return assumed.with_marginals(marginals), replace(question, constraints=(*question.constraints, *sums))

@@ -1,0 +1,273 @@
+"""The global search: screening, sequential quadratic programming from the best points, and moves of whole inputs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from polyfid.arrays import Array
+from polyfid.errors import ignoring
+from polyfid.inputs.inputs import unit_sample
+from polyfid.optimization.landscape import Heights, Landscape
+
+TOLERANCE = 1e-6
+"""Of a constraint's scale."""
+_INSIDE = 1e-8  # aiming this far inside a constraint leaves the last iterate on its right side
+_SCREENED = 2048
+_SCREENED_WITH_STATISTICS = 256
+_MOST_RUNS_SCREENED = 256
+_MOST_ITERATIONS = 80
+_PENALTY = 10.0
+_TIE_BREAK = 1e-4
+_MOST_MOVES = 40
+_NEIGHBOURS_SOLVED = 12
+_MOST_PAIRS = 500
+
+
+class Point(NamedTuple):
+    """A design in the unit cube, with its ``Heights.values``."""
+
+    u: Array
+    values: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """One number from the objectives f: the least t at which f <= reference + t * direction."""
+
+    reference: Array
+    direction: Array
+
+    @classmethod
+    def at(cls, objective: int, count: int) -> "Aim":
+        return cls(np.zeros(count), np.where(np.arange(count) == objective, 1.0, np.inf))
+
+    @property
+    def counted(self) -> Array:
+        return np.isfinite(self.direction)
+
+    @property
+    def tie_break(self) -> Array:
+        """Weights that keep a design which another beats in one objective, and equals in the rest, from being best."""
+        return np.full(len(self.direction), _TIE_BREAK * (len(self.direction) > 1))
+
+    def shortfalls(self, values: Array) -> Array:
+        return ((values[..., : len(self.reference)] - self.reference) / self.direction)[..., self.counted]
+
+    def __call__(self, values: Array) -> Array:
+        return self.shortfalls(values).max(axis=-1) + values[..., : len(self.reference)] @ self.tie_break
+
+
+def screening_points(landscape: Landscape) -> Array:
+    """Points all over the unit cube, and the runs. Where all inputs are listed and few, every design."""
+    space, qoi = landscape.space, landscape.response.qoi
+    count = _SCREENED_WITH_STATISTICS if landscape.statistics else _SCREENED
+    count = int(max(qoi.affordable_at(qoi.cost * 200, 128, count), count * min(qoi.effort, 1) / 4))
+    sizes = [len(space.choices[j]) if j in space.choices else math.inf for j in space.design.tolist()]
+    if math.prod(sizes) <= 4 * count:
+        return np.array(list(product(*((np.arange(size) + 0.5) / size for size in sizes))))
+    runs = qoi.fit.runs.X
+    U = np.vstack(
+        [unit_sample(count, len(sizes), seed=qoi.seed), space.to_unit(runs[-min(_MOST_RUNS_SCREENED, count // 4) :])]
+    )
+    return space.to_unit(space.from_unit(U))
+
+
+class Search:
+    def __init__(self, landscape: Landscape, aim: Aim) -> None:
+        self.landscape, self.aim, space = landscape, aim, landscape.space
+        is_listed = np.isin(space.design, list(space.choices))
+        self._free = np.flatnonzero(~is_listed & (space.high > space.low)[space.design])
+        self._listed = {int(place): len(space.choices[space.design[place]]) for place in np.flatnonzero(is_listed)}
+
+    def _shortfalls(self, values: Array) -> Array:
+        margins = values[..., self.landscape.objectives :]
+        return np.where(self.landscape.is_equality, margins, np.minimum(margins, 0))
+
+    def violation(self, values: Array) -> Array:
+        return np.linalg.norm(self._shortfalls(values), axis=-1)
+
+    def rank(self, point: Point) -> tuple[float, float]:
+        """Less is better: any feasible design beats any that is not."""
+        violation = float(self.violation(point.values))
+        return (violation if violation > TOLERANCE else 0.0), float(self.aim(point.values))
+
+    def merit(self, values: Array) -> Array:
+        """A rough order of points that no local search has yet made feasible."""
+        return self.aim(values) + _PENALTY * self.violation(values)
+
+    def point(self, u: Array) -> Point:
+        return Point(u, self.landscape(u[None]).values[0])
+
+    def starts(self, U: Array, values: Array, count: int) -> Iterator[Array]:
+        """The best screened points that have no better one nearby, and so may lie in basins of their own."""
+        order = np.argsort(self.merit(values))[: max(len(U) // 4, 2 * count)]
+        best = U[order]
+        distances = np.linalg.norm(best[:, None] - best, axis=-1) + np.triu(np.full((len(best),) * 2, np.inf))
+        isolation = distances.min(axis=1)
+        # Both a good value and a wide berth make a start worth trying.
+        worth = np.argsort(-isolation / (1 + np.arange(len(best))) ** (0.5 / U.shape[1]), kind="stable")
+        yield from best[np.sort(worth[:count])]
+
+    def best_of(self, U: Array, values: Array, count: int) -> list[Point]:
+        """Distinct local optima from screened points, the best first."""
+        found = sorted((self.descend(u) for u in self.starts(U, values, count)), key=self.rank)
+        distinct: list[Point] = []
+        for point in found:
+            if all(np.abs(point.u - other.u).max() > 0.02 for other in distinct):
+                distinct.append(point)
+        if self._listed:
+            distinct[:2] = map(self.walk, distinct[:2])
+        return sorted(distinct, key=self.rank)
+
+    def improve(self, u: Array) -> Point:
+        return self.walk(self.descend(u)) if self._listed else self.descend(u)
+
+    def descend(self, u: Array) -> Point:
+        """The local optimum over the continuous inputs or, if none is feasible, the nearest miss."""
+        if not len(self._free):
+            return self.point(u)
+        trials = _Trials(self.landscape, u, self._free)
+        found = self._sqp(trials, u[self._free])
+        if self.rank(found)[0]:
+            nearest = self._least_violation(trials, min(trials.seen, key=self.rank).u[self._free])
+            found = nearest if self.rank(nearest)[0] else self._sqp(trials, nearest.u[self._free])
+        best = min(trials.seen, key=self.rank)
+        # An iterate may gain a little by using up the tolerance. The last one does not.
+        (miss, height), (least_miss, least_height) = self.rank(found), self.rank(best)
+        return found if miss <= least_miss and height <= least_height + 100 * TOLERANCE else best
+
+    def _sqp(self, trials: "_Trials", x: Array) -> Point:
+        """With one more variable t for several objectives, which bounds each one's shortfall."""
+        aim, count, size = self.aim, self.landscape.objectives, len(x)
+        is_minimax = aim.counted.sum() > 1
+        weights = aim.tie_break + (0 if is_minimax else 1 / aim.direction)
+        # A constraint that no continuous input moves would only make the subproblems singular.
+        equal, moves = self.landscape.is_equality, trials.slopes(x)[count:].any(axis=1)
+        rows = {
+            "eq": count + np.flatnonzero(equal & moves),
+            "ineq": count + np.flatnonzero(~equal & (moves | (trials.values(x)[count:] > _INSIDE))),
+        }
+
+        def padded(slopes: Array, last: float) -> Array:
+            return np.concatenate([slopes, np.full((*slopes.shape[:-1], int(is_minimax)), last)], axis=-1)
+
+        constraints = [
+            {
+                "type": kind,
+                "fun": lambda z, own=own, inside=_INSIDE * (kind == "ineq"): trials.values(z[:size])[own] - inside,
+                "jac": lambda z, own=own: padded(trials.slopes(z[:size])[own], 0.0),
+            }
+            for kind, own in rows.items()
+            if len(own)
+        ]
+        if is_minimax:
+            constraints.append(
+                {
+                    "type": "ineq",
+                    "fun": lambda z: z[-1] - aim.shortfalls(trials.values(z[:size])),
+                    "jac": lambda z: padded(
+                        (-trials.slopes(z[:size])[:count] / aim.direction[:, None])[aim.counted], 1.0
+                    ),
+                }
+            )
+        # The first step is the gradient itself, and should not leap to another basin.
+        gain = 1.0 if is_minimax else min(1.0, 0.3 / (np.linalg.norm(weights @ trials.slopes(x)[:count]) + 1e-300))
+        with ignoring("Values in x were outside bounds"):
+            result = minimize(
+                lambda z: gain * (weights @ trials.values(z[:size])[:count] + z[size:].sum()),
+                np.append(x, [aim.shortfalls(trials.values(x)).max()] * int(is_minimax)),
+                jac=lambda z: gain * padded(weights @ trials.slopes(z[:size])[:count], 1.0),
+                bounds=[(0, 1)] * size + [(None, None)] * int(is_minimax),
+                constraints=constraints,
+                method="SLSQP",
+                options={"maxiter": _MOST_ITERATIONS + 2 * size, "ftol": 1e-7 if self.landscape.statistics else 1e-10},
+            )
+        return trials.point(result.x[:size])
+
+    def _least_violation(self, trials: "_Trials", x: Array) -> Point:
+        def squares(z: Array) -> tuple[float, Array]:
+            shortfalls = self._shortfalls(trials.values(z))
+            return shortfalls @ shortfalls / 2, shortfalls @ trials.slopes(z)[self.landscape.objectives :]
+
+        options = {"maxiter": _MOST_ITERATIONS, "ftol": 1e-15, "gtol": 1e-9}
+        return trials.point(minimize(squares, x, jac=True, bounds=[(0, 1)] * len(x), options=options).x)
+
+    def _neighbours(self, u: Array) -> tuple[Array, int]:
+        """Designs that differ in one or two listed inputs. The count is of the first, which differ the least."""
+        inputs, design = self.landscape.space.inputs, self.landscape.space.design
+        near: list[dict[int, float]] = []
+        far: list[dict[int, float]] = []
+        for place, size in self._listed.items():
+            own, is_ordered = int(u[place] * size), inputs.numeric[design[place]]
+            strides = [side * 2**power for power in range(size.bit_length()) for side in (-1, 1)]
+            for other in [own + stride for stride in strides] if is_ordered else range(size):
+                if other != own and 0 <= other < size:
+                    (far if is_ordered and abs(other - own) > 1 else near).append({place: (other + 0.5) / size})
+        pairs = [first | second for first, second in combinations(near, 2) if first.keys() != second.keys()]
+        moves = [*near, *far, *pairs[:: 1 + len(pairs) // _MOST_PAIRS]]
+        U = np.tile(u, (len(moves), 1))
+        for row, move in zip(U, moves, strict=True):
+            row[list(move)] = list(move.values())
+        return U, len(near)
+
+    def walk(self, point: Point) -> Point:
+        """Changes the whole and categorical inputs, with the continuous ones adjusted each time, while that helps."""
+        tried = {point.u[list(self._listed)].tobytes()}
+        for _ in range(_MOST_MOVES * (1 if len(self._free) else 10)):
+            U, near = self._neighbours(point.u)
+            if not len(U):
+                break
+            values = self.landscape(U).values
+            found = list(map(Point, U, values))
+            if len(self._free):
+                # A move may pay only once the continuous inputs have followed, so the nearest are all tried.
+                order = np.argsort(self.merit(values))
+                for row in dict.fromkeys([*order[:4], *order[order < near][:_NEIGHBOURS_SOLVED], *order[4:8]]):
+                    if (key := U[row, list(self._listed)].tobytes()) not in tried:
+                        tried.add(key)
+                        found.append(self.descend(U[row]))
+                        if self._beats(found[-1], point):
+                            break
+            if not self._beats(best := min(found, key=self.rank), point):
+                break
+            point = self.descend(best.u)
+        return point
+
+    def _beats(self, new: Point, old: Point) -> bool:
+        (miss, height), (old_miss, old_height) = self.rank(new), self.rank(old)
+        return miss < old_miss - TOLERANCE / 2 or (miss <= old_miss and height < old_height - 1e-9)
+
+
+class _Trials:
+    """The landscape over the free inputs. SciPy asks for each function apart, so the last answer is kept."""
+
+    def __init__(self, landscape: Landscape, u: Array, free: Array) -> None:
+        self._landscape, self._u, self._free = landscape, u, free
+        self._key, self._heights = b"", Heights(np.empty(0), None)
+        self.seen: list[Point] = []
+
+    def _at(self, x: Array, slopes: bool) -> Heights:
+        if x.tobytes() != self._key or (slopes and self._heights.slopes is None):
+            u = self._u.copy()
+            u[self._free] = np.nan_to_num(x, nan=0.5).clip(0, 1)
+            # Without statistics, a gradient costs less than the call that would fetch it later.
+            self._key, self._heights = x.tobytes(), self._landscape(u[None], slopes or not self._landscape.statistics)
+            self.seen.append(Point(u, self._heights.values[0]))
+        return self._heights
+
+    def values(self, x: Array) -> Array:
+        return self._at(x, False).values[0]
+
+    def slopes(self, x: Array) -> Array:
+        slopes = self._at(x, True).slopes
+        assert slopes is not None
+        return slopes[0][:, self._free]
+
+    def point(self, x: Array) -> Point:
+        self._at(x, False)
+        return self.seen[-1]

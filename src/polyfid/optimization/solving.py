@@ -1,0 +1,196 @@
+"""From a design problem on a model to its best design, or to the designs of its Pareto front."""
+
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.optimization.assessment import Assessment, Census, safe_side, score_of
+from polyfid.optimization.landscape import Landscape
+from polyfid.optimization.population import Population
+from polyfid.optimization.response import Response
+from polyfid.optimization.search import TOLERANCE, Aim, Point, Search, screening_points
+
+_STARTS = 12
+_STARTS_WITH_STATISTICS = 6
+_RIVALS = 3
+_RIVALRY = 0.15  # of the objective's spread: what the screening sample may be wrong by
+_MOST_FOCUSINGS = 4
+_SETTLED = 0.03  # in the unit cube
+_MOST_CORRECTIONS = 6
+_FRONT_POINTS = {False: 60, True: 20}
+_FRONT_STARTS = 2
+
+
+class Solution(NamedTuple):
+    point: Point
+    search: Search
+    assessment: Assessment
+
+    @property
+    def is_feasible(self) -> bool:
+        return not self.search.rank(self.point)[0]
+
+
+class Solver:
+    """``confidence`` is the probability with which each constraint must hold, given the surrogate's error."""
+
+    def __init__(self, response: Response, confidence: float | None) -> None:
+        self.response, self.confidence, self.landscape = response, confidence, Landscape(response)
+        self._U = screening_points(self.landscape)
+        self._values = self.landscape.screen(self._U)
+        self.is_speculative = False
+        """Whether the constraints can only be met where the model is ignorant."""
+
+    def _optima(self, aim: Aim) -> list[Point]:
+        starts = _STARTS_WITH_STATISTICS if self.landscape.statistics else _STARTS
+        count = max(round(starts * self.response.qoi.effort), 2)
+        search = Search(self.landscape, aim)
+        found = search.best_of(self._U, self._values, count)
+        if (
+            search.rank(found[0])[0]
+            and not self.is_speculative
+            and self.response.ignorance(self.landscape.space.from_unit(found[0].u[None])).any()
+        ):
+            bold = self.landscape.copy()
+            bold.caution[bold.objectives :] = 0
+            search, values = Search(bold, aim), bold.screen(self._U)
+            found = search.best_of(self._U, values, count)
+            self.landscape, self._values, self.is_speculative = bold, values, True
+        return found
+
+    def best(self) -> Solution:
+        aim = Aim.at(0, 1)
+        found = self._optima(aim)
+        search = Search(self.landscape, aim)
+        close = [each for each in found if search.merit(each.values) <= search.merit(found[0].values) + _RIVALRY]
+        rivals = [self._focused(search, each) for each in close[: _RIVALS if self.landscape.statistics else 1]]
+        search, point = min(rivals, key=lambda rival: rival[0].rank(rival[1]))
+        return self._corrected(search, point, thorough=True)
+
+    def _focused(self, search: Search, point: Point, most: int = _MOST_FOCUSINGS) -> tuple[Search, Point]:
+        """Moves the importance samples after the design until it stays."""
+        for _ in range(most if search.landscape.statistics else 0):
+            search, last = Search(search.landscape.focused(point.u), search.aim), point
+            point = search.improve(point.u) if most > 1 else search.descend(point.u)
+            has_tails = any(each.kind in ("P", "quantile") for each in search.landscape.statistics)
+            if not has_tails or np.abs(point.u - last.u).max() < _SETTLED:
+                break
+        return search, point
+
+    def _census(self, landscape: Landscape, u: Array, thorough: bool) -> Census | None:
+        if not landscape.statistics:
+            return None
+        qoi, problem = self.response.qoi, self.response.problem
+        population = Population(self.response, landscape.space.from_unit(u[None])[0])
+        mixtures = [landscape.mixture(j) for j in range(len(landscape.statistics))]
+        bounded = [each for each in problem.constraints if each.safe is not None]
+        estimates = landscape.estimates(u)
+        for j, each in enumerate(bounded, start=len(problem.statistics)):
+            # An active bound shares its sample with its probability, so the two agree.
+            own = each.node.all("statistic")[0].value
+            if abs(estimates[j]) > 0.01:
+                event = landscape.statistics[own].body
+                share = np.mean(population.values(event, population.points(self.response.normals(64, 8))) >= 0)
+                mixtures[own] = population.defended(population.proposal(safe_side(event, share)), mixtures[j])
+            else:
+                mixtures[own] = mixtures[j]
+        samples = len({id(each) for each in mixtures})
+        size = qoi.affordable(8 * samples, 1 << 12, 1 << 16) if thorough else 1 << 12
+        return Census(population, landscape.statistics, mixtures, size)
+
+    def _corrected(self, search: Search, point: Point, *, thorough: bool) -> Solution:
+        """Shifts each function by what a large sample, and the confidence asked for, show it to be off by."""
+        landscape = search.landscape.copy()
+        search, census = Search(landscape, search.aim), self._census(landscape, point.u, thorough)
+        count = landscape.objectives
+        bounds = count + np.flatnonzero(~landscape.is_equality[: len(landscape.nodes) - count])
+        is_probability = np.array([each.kind == "P" for each in landscape.statistics])
+        for step in range(_MOST_CORRECTIONS + 1):
+            nominal = landscape.space.from_unit(point.u[None])[0]
+            assessment = Assessment(self.response, nominal, census, thorough=thorough)
+            if census is None and self.confidence is None:
+                break
+            if assessment.estimate is not None:
+                found = assessment.estimate.value
+                found = np.where(is_probability, score_of(found.clip(0, 1)), found)
+                landscape.corrections += np.nan_to_num(found - landscape.estimates(point.u))
+            landscape.backoff[:] = 0
+            if self.confidence is not None and len(bounds):
+                nodes = [landscape.nodes[j] for j in bounds]
+                surest = np.quantile(assessment.draws(nodes), 1 - self.confidence, axis=1, method="lower")
+                landscape.backoff[bounds] = np.nan_to_num(assessment.values(nodes) - surest)
+            before, point = point, search.point(point.u)
+            is_settled = np.abs(point.values - before.values)[count:].max(initial=0) < 1e-4 * (1 if thorough else 30)
+            if step == _MOST_CORRECTIONS or (
+                is_settled and search.rank(point)[0] <= search.rank(before)[0] + 1e-3 * bool(search.rank(before)[0])
+            ):
+                break
+            # A little room, growing with each try, lets the next estimate land on the safe side.
+            backoff = landscape.backoff.copy()
+            is_exact = np.array([each.on_inputs for each in self.response.problem.constraints])[bounds - count]
+            landscape.backoff[bounds] += 1e-5 * 4**step * landscape.scales[bounds] * ~is_exact
+            moved = search.improve(point.u) if step == 0 and thorough else search.descend(point.u)
+            landscape.backoff = backoff
+            point = search.point(moved.u)
+        return Solution(point, search, assessment)
+
+    def front(self) -> list[Solution]:
+        """Designs that no other beats in every objective, by the first objective; or the nearest miss alone."""
+        count = self.landscape.objectives
+        ends = [self._optima(Aim.at(j, count))[0] for j in range(count)]
+        search = Search(self.landscape, Aim.at(0, count))
+        if all(search.rank(each)[0] for each in ends):
+            return [self._corrected(*self._focused(search, min(ends, key=search.rank)), thorough=True)]
+        U, values = (
+            np.vstack([self._U, *(each.u for each in ends)]),
+            np.vstack([self._values, *(each.values for each in ends)]),
+        )
+        corners = np.array([each.values[:count] for each in ends if not search.rank(each)[0]])
+        ideal, extent = corners.min(axis=0), np.maximum(np.ptp(corners, axis=0), 1e-3)
+        found = [(Aim.at(j, count), each) for j, each in enumerate(ends)]
+        wanted = _FRONT_POINTS[bool(self.landscape.statistics)] * self.response.qoi.effort * min(count - 1, 2)
+        for weights in _simplex_lattice(count, wanted):
+            # Parallel lines space a curve evenly. Only rays from the ideal point reach all of a surface.
+            aim = (
+                Aim(ideal + weights * extent, extent) if count == 2 else Aim(ideal, np.maximum(weights, 0.01) * extent)
+            )
+            search = Search(self.landscape, aim)
+            starts = [
+                int(np.argmin(search.merit(values[: len(self._U)]))),
+                len(self._U) + int(np.argmin(search.merit(values[len(self._U) :]))),
+            ]
+            point = min((search.descend(U[row]) for row in starts[-_FRONT_STARTS:]), key=search.rank)
+            point = search.walk(point) if self.landscape.space.choices else point
+            U, values = np.vstack([U, point.u]), np.vstack([values, point.values])
+            found.append((aim, point))
+        found = [each for each in found if not search.rank(each[1])[0]]
+        found = [found[row] for row in _unbeaten(np.array([point.values[:count] for _, point in found]) / extent)]
+        solutions, landscape = [], self.landscape
+        for aim, point in found:
+            search, point = self._focused(Search(landscape, aim), point, most=1)
+            solutions.append(self._corrected(search, point, thorough=False))
+            landscape = search.landscape
+        solutions = [each for each in solutions if each.is_feasible] or solutions[:1]
+        signs, nodes = np.sign(landscape.scales[:count]), landscape.nodes[:count]
+        heights = np.array([each.assessment.values(nodes) * signs for each in solutions])
+        return [solutions[row] for row in _unbeaten(heights / (np.ptp(heights, axis=0) + 1e-300))]
+
+
+def _simplex_lattice(count: int, wanted: float) -> Array:
+    """Evenly spread weights that sum to one, without the corners, and about as many as wanted."""
+    divisions = 2
+    while len(list(combinations_with_replacement(range(count), divisions + 1))) <= wanted:
+        divisions += 1
+    lattice = [np.bincount(picks, minlength=count) for picks in combinations_with_replacement(range(count), divisions)]
+    return np.array([each for each in lattice if each.max() < divisions]) / divisions
+
+
+def _unbeaten(heights: Array) -> list[int]:
+    """The rows that no other matches or beats in every column, to within rounding, in rising order of the first."""
+    kept: list[int] = []
+    for row in np.argsort(heights.sum(axis=1), kind="stable").tolist():
+        if not (heights[kept] <= heights[row] + 100 * TOLERANCE).all(axis=1).any():
+            kept.append(row)
+    return sorted(kept, key=lambda row: heights[row, 0])
