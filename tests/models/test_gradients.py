@@ -168,6 +168,12 @@ def test_a_cubic_is_recovered_from_fewer_runs_than_it_has_terms(model):
     assert error(model.fit(X[:14], cubic(X[:14]), gradients=gradients), cubic) < 1e-8
 
 
+def test_one_run_and_its_gradient_do_not_vouch_for_a_plane():
+    model = pf.PolynomialChaos(INPUTS, index_set=pf.total_degree(3, 1)).fit(X[:1], Y.CD[:1], gradients=G[:1, 0])
+    np.testing.assert_allclose(model.gradient(NEW[:1]), G[:1, 0])
+    assert model.error_ > 0.5
+
+
 def test_too_few_values_and_derivatives_are_counted():
     with pytest.raises(PolyfidError, match="4 values and 12 derivatives cannot determine 20 terms"):
         pf.PolynomialChaos(INPUTS, index_set=CUBIC).fit(X[:4], Y.CD[:4], gradients=G[:4, 0])

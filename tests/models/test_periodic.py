@@ -58,6 +58,18 @@ def test_a_degree_stands_for_a_harmonic_also_with_gradients():
     np.testing.assert_allclose(model.predict(NEW), load(NEW), atol=1e-8)
 
 
+def test_adaptive_sampling_ends_on_the_circle():
+    model = pf.adaptive_chaos(load, INPUTS, budget=80)
+    np.testing.assert_allclose(model.predict(NEW + np.array([720, 0])), load(NEW), atol=1e-6)
+
+
+def test_a_mesh_limit_keeps_its_finest_mesh():
+    low = [(X, load(X, h * h)) for h in (0.8, 0.4)]
+    model = pf.AutoSurrogate(INPUTS, low=low, mesh_sizes=[0.8, 0.4, 0.2]).fit(X, load(X, 0.04))
+    np.testing.assert_allclose(model.predict(NEW), load(NEW), atol=5e-3)
+    np.testing.assert_allclose(model.finest_mesh_.predict(NEW), load(NEW, 0.04), atol=5e-3)
+
+
 def test_both_ends_of_a_sweep_are_one_point():
     inputs, angles = pf.Inputs({"crank": periodic(-180, 180)}), np.linspace(-180, 180, 25)
     model = pf.AutoSurrogate(inputs).fit(angles, np.sin(np.radians(5 * angles)))

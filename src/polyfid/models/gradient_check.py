@@ -5,10 +5,12 @@ that rule shows a derivative that is out by a factor or an offset, with no model
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
+from scipy.spatial.distance import cdist
 from scipy.special import stdtrit
 
 from polyfid.arrays import Array
@@ -19,6 +21,7 @@ from polyfid.models.summary import counted
 from polyfid.names import quoted
 
 _MOST_RUNS, _MOST_OUTPUTS, _NEIGHBOURS = 300, 16, 4
+_MOST_SUSPECTS, _MOST_FAULTS = 20, 8
 _FALSE_ALARMS = 1e-3
 # The rule itself errs by less than this factor wherever the runs resolve the function.
 _FACTOR = 1.5
@@ -115,13 +118,15 @@ class _Pairs:
     known: Array
     independent: int
     """The pairs share their runs, and are worth this many."""
+    _bases: dict[bytes, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, variables: Array, y: Array, slopes: Array, inputs: Inputs) -> "_Pairs":
-        steps = variables[:, None] - variables
-        steps[:, :, inputs.periodic] -= np.rint(steps[:, :, inputs.periodic])
-        distances = np.square(steps / (variables.std(axis=0) + 1e-300)).sum(axis=2)
-        distances[(distances < 1e-16) | steps[:, :, ~inputs.numeric].any(axis=2)] = np.inf
+        periodic, numeric = inputs.periodic, inputs.numeric
+        angles, plain = 2 * np.pi * variables[:, periodic], variables[:, numeric & ~periodic]
+        points = np.hstack([plain / (plain.std(axis=0) + 1e-300), np.cos(angles), np.sin(angles)])
+        distances, labels = cdist(points, points, "sqeuclidean"), variables[:, ~numeric]
+        distances[(distances < 1e-16) | (cdist(labels, labels, "sqeuclidean") > 0)] = np.inf
         nearest = np.argsort(distances, axis=1)[:, :_NEIGHBOURS]
         pairs = np.unique(np.sort(np.column_stack([np.indices(nearest.shape)[0].ravel(), nearest.ravel()])), axis=0)
         first, second = pairs[np.isfinite(distances[tuple(pairs.T)])].T
@@ -129,21 +134,27 @@ class _Pairs:
         weights = 1 / (lengths + (np.median(lengths) if len(lengths) else 0))
         ends = slopes[first], slopes[second]
         means = (np.fmin(*ends) + np.fmax(*ends)) / 2
-        steps = steps[first, second] * weights[:, None]
+        steps = variables[first] - variables[second]
+        steps = (steps - periodic * np.rint(steps)) * weights[:, None]
         independent = min(len(first), len(np.unique(variables, axis=0)) - 1)
         return cls((y[first] - y[second]) * weights, steps, np.nan_to_num(means) * steps, ~np.isnan(means), independent)
 
     def _unknowns(self, free: Array) -> Array:
         """An orthonormal basis of the changes that missing and ``free`` derivatives could make."""
-        others = np.column_stack([self.steps * (~self.known | free), self.parts[:, free]])
-        others = others[:, others.any(axis=0)]
-        basis, sizes, _ = np.linalg.svd(others / np.linalg.norm(others, axis=0), full_matrices=False)
-        return basis[:, sizes > 1e-8]
+        if (key := free.tobytes()) not in self._bases:
+            others = np.column_stack([self.steps * (~self.known | free), self.parts[:, free]])
+            others = others[:, others.any(axis=0)]
+            if others.shape[1] < self.independent:
+                others = linalg.orth(others / np.linalg.norm(others, axis=0), 1e-8)
+            self._bases[key] = others  # with no pair to spare, only their number matters
+        return self._bases[key]
 
     def unexplained(self, free: Array) -> float:
         basis, left = self._unknowns(free), self.changes - self.parts @ ~free
+        if (spare := self.independent - basis.shape[1]) < 1:
+            return np.inf
         left -= basis @ (left @ basis)
-        return left @ left / (self.changes @ self.changes + 1e-300) / max(self.independent - basis.shape[1], 0.1)
+        return left @ left / (self.changes @ self.changes + 1e-300) / spare
 
     def regress(self, on: Array, trusted: Array, free: Array) -> tuple[float, float, float, float] | None:
         """The coefficient of ``on``, its margin of error, the share that it explains, and the squares that are left.
@@ -151,9 +162,10 @@ class _Pairs:
         The ``trusted`` inputs' derivatives count as given, the ``free`` ones' up to a factor and an offset.
         """
         basis = self._unknowns(free)
+        if (spare := self.independent - basis.shape[1] - 1) < 2:
+            return None
         x, y = (each - basis @ (each @ basis) for each in (on, self.changes - self.parts @ trusted))
-        spare = self.independent - basis.shape[1] - 1
-        if spare < 2 or not x @ x > 1e-12 * (on @ on):
+        if not x @ x > 1e-12 * (on @ on):
             return None
         coefficient = x @ y / (x @ x)
         left = y - coefficient * x
@@ -207,12 +219,11 @@ def _on_one_scale(pairs: _Pairs) -> tuple[list[Verdict], float]:
     """Take the fault that explains most, set its derivatives free, and look again. Also the share left unexplained."""
     given = (pairs.known & (pairs.steps != 0)).any(axis=0)
     free, verdicts, singles = np.zeros(len(given), dtype=bool), [], np.eye(len(given), dtype=bool)
-    while (rest := given & ~free).any():
+    while (rest := given & ~free).any() and len(verdicts) < _MOST_FAULTS:
         # Of very many inputs, only those that account for much can be judged.
-        weight = np.linalg.norm(pairs.parts, axis=0) + np.abs(pairs.changes @ pairs.steps) / (
-            np.linalg.norm(pairs.steps, axis=0) + 1e-300
-        )
-        suspects = singles[np.argsort(-np.where(rest, weight, -1))[: min(rest.sum(), 20)]]
+        shown = np.abs(pairs.changes @ pairs.steps) / (np.linalg.norm(pairs.steps, axis=0) + 1e-300)
+        weight = np.linalg.norm(pairs.parts, axis=0) + shown
+        suspects = singles[np.argsort(-np.where(rest, weight, -1))[: min(rest.sum(), _MOST_SUSPECTS)]]
         tests = [(rest, pairs.factor(rest, free))]
         tests += [(column, test(column, free)) for column in suspects for test in (pairs.factor, pairs.offset)]
         faults = [(fault[1], columns, fault[0]) for columns, fault in tests if fault]

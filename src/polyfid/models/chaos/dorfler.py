@@ -246,13 +246,17 @@ def adaptive_chaos(
     outputs = np.where(
         np.isfinite(sampler.outputs.T).reshape(-1, len(sampler.outputs)).all(0), sampler.outputs.T, np.nan
     )
-    validated = validate_data(inputs.decode(sampler.sample.points), outputs.T, None, inputs, (), inner_product)
+    options = {"tolerance": tolerance, "max_terms": max_terms, "look_ahead": look_ahead, "inner_product": inner_product}
+    model, X = DorflerChaos(inputs, theta=theta, **options), inputs.decode(sampler.sample.points)
+    if inputs.periodic.any():
+        # The runs were chosen for polynomials in the angles, which have a seam.
+        return model.fit(X, outputs.T, sampler.sample.weights if sampling == "optimal" else None, failure_codes=())
+    validated = validate_data(X, outputs.T, None, inputs, (), inner_product)
     solution = Fitted.of(inputs, basis, runs)
     outcome = _outcome(solution, runs, Deferred(value=solution.held_out()), history, optimism)
-    options = {"tolerance": tolerance, "max_terms": max_terms, "look_ahead": look_ahead, "inner_product": inner_product}
     fields = (validated.output_names, validated.named, validated.flat, runs, (), validated.failed, outcome)
     fit = Fit(inputs, *fields, validated.task.inner_product, notes_on_runs(validated))
-    return DorflerChaos(inputs, theta=theta, **options).adopt(fit)
+    return model.adopt(fit)
 
 
 def _pursue_and_sample(

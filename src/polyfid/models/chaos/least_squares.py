@@ -119,7 +119,9 @@ def uncertainty_of(
 def _generalised_uncertainty(inputs: Inputs, fit: Generalised, validated: Array | None = None) -> Uncertainty:
     equations, rank, weight = fit.equations, fit.solution.rank, fit.typical_weight
     runs, root = equations.values, fit.solution.root * np.sqrt(weight)
-    variance = np.where(np.isnan(fit.residual_variance), runs.spread**2, fit.residual_variance)
+    # A single run has no spread, but its gradient shows one.
+    spread = np.maximum(runs.spread**2, np.square(fit.expansion.coef[fit.basis.index_set.degrees > 0]).sum(axis=0))
+    variance = np.where(np.isnan(fit.residual_variance), spread, fit.residual_variance)
     spare = max(min(len(equations) - rank, len(runs) - 1), 1)
     if validated is not None:
         leverage = np.mean(np.square(fit.basis(runs.X) @ root).sum(axis=1))

@@ -89,10 +89,13 @@ def fit_ridge(training: TrainingData, limits: Array) -> Outcome:
         new_weight /= weights.mean()
     basis, repeats = fit.expansion.basis, data.degrees_of_freedom
     variance = (fit.noise * unit**2 * len(data) / new_weight + data.scatter / data.run_weight) / (len(data) + repeats)
+    held_out = Deferred(partial(_held_out, fit, runs, unit))
+    if given.gradients is not None:
+        # The rows of one run err together, so their residuals flatter the fit.
+        variance = np.fmax(variance, given.average(held_out.value**2))
     unseen = unseen_errors(inputs, basis, fit.root, runs, variance / unit**2 * new_weight / data.run_weight)
     known = Uncertainty(fit.root * np.sqrt(new_weight), variance, 3 * MOST_DEGREES_OF_FREEDOM, unseen, unit**2)
     predictor = LeastSquaresPolynomial(Expansion(basis, fit.expansion.coef * unit), Deferred(value=known))
-    held_out = Deferred(partial(_held_out, fit, runs, unit))
     return Outcome(predictor, (Finding("by ridge regression"),), held_out, Deferred(value=np.sqrt(variance)))
 
 

@@ -23,6 +23,8 @@ from polyfid.models.runs import Task
 from polyfid.polynomials.basis import Expansion
 from polyfid.regression.inner_product import squared_norms
 
+_MOST_SEARCHED_DERIVATIVES = 200
+
 
 def _fit_discrepancy(step: Correction, rho: float) -> Outcome:
     task = step.on(less(step.task.runs, step.lower_runs, rho))
@@ -48,6 +50,10 @@ def _choose_rho(step: Correction, scale: str, guess: Projection) -> tuple[float,
     )
     if scale == "likelihood":
         return _likely_rho(step), "maximum likelihood", ()
+    gradients = step.task.runs.gradients
+    if step.given_set is None and gradients is not None and np.isfinite(gradients).sum() > _MOST_SEARCHED_DERIVATIVES:
+        # A search fits the discrepancy some dozens of times.
+        step = step.without_gradients()
     if scale == "bumpiness":
         measure = Bumpiness(np.vstack([step.task.runs.X, step.space.runs]), step.task.inputs.numeric)
 

@@ -87,6 +87,9 @@ class Correction:
         """For a discrepancy or a factor, which the output's bounds do not hold for."""
         return replace(self.task, runs=runs, bounds=None)
 
+    def without_gradients(self) -> "Correction":
+        return replace(self, task=replace(self.task, runs=replace(self.task.runs, gradients=None)))
+
     def floor(self, spare: int, rho: float) -> tuple[Array, tuple[str, ...]]:
         """With no run to check it, the correction may be wrong by as much as the lower level departs from them."""
         runs = self.task.runs
