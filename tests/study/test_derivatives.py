@@ -129,3 +129,12 @@ def test_a_derivative_can_be_an_output_of_its_own(tmp_path):
 def test_mistakes_are_found_before_any_run(tmp_path, text, message):
     with pytest.raises(PolyfidError, match=message):
         study_in(tmp_path, text)
+
+
+@pytest.mark.parametrize(("top", "runs"), [("", "runs = 12"), ("budget = 14", "")])
+def test_a_study_may_have_a_periodic_input(tmp_path, top, runs):
+    (tmp_path / "model.py").write_text(MODEL)
+    head = HEAD.replace('"uniform", low = 0, high = 2', '"periodic", low = 0, high = 6.283185307179586')
+    (tmp_path / "study.toml").write_text(f"{top}{head}{runs}\n[outputs.y]")
+    model = pf.Study(tmp_path / "study.toml").run()
+    assert model.predict([[0.5, -20.0]])[0] == pytest.approx(0.25 + np.sin(-20), abs=1e-2)

@@ -218,7 +218,7 @@ def _verdicts(variables: Array, y: Array, slopes: Array, inputs: Inputs) -> list
 def _on_one_scale(pairs: _Pairs) -> tuple[list[Verdict], float]:
     """Take the fault that explains most, set its derivatives free, and look again. Also the share left unexplained."""
     given = (pairs.known & (pairs.steps != 0)).any(axis=0)
-    free, verdicts, singles = np.zeros(len(given), dtype=bool), [], np.eye(len(given), dtype=bool)
+    free, verdicts, singles = np.zeros(len(given), dtype=bool), list[Verdict](), np.eye(len(given), dtype=bool)
     while (rest := given & ~free).any() and len(verdicts) < _MOST_FAULTS:
         # Of very many inputs, only those that account for much can be judged.
         shown = np.abs(pairs.changes @ pairs.steps) / (np.linalg.norm(pairs.steps, axis=0) + 1e-300)
