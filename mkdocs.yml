@@ -12,11 +12,15 @@ nav:
   - Guides:
       - tables.md
       - python.md
+      - gradients.md
+      - meshes.md
+      - bounds.md
       - simulator.md
       - cluster.md
       - designs.md
       - budget.md
       - answers.md
+      - optimization.md
       - export.md
       - troubleshooting.md
   - Methods:
@@ -25,6 +29,7 @@ nav:
       - methods/kriging.md
       - methods/multi-fidelity.md
       - methods/statistics.md
+      - methods/optimization.md
       - methods/budget.md
       - figures.md
       - benchmarks.md

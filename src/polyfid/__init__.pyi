@@ -71,6 +71,7 @@ from .report import (
     plot_convergence as plot_convergence,
     plot_curve as plot_curve,
     plot_distribution as plot_distribution,
+    plot_front as plot_front,
     plot_levels as plot_levels,
     plot_parity as plot_parity,
     plot_runs_by_level as plot_runs_by_level,

@@ -19,6 +19,8 @@ COMMANDS = (
     "predict",
     "validate",
     "report",
+    "optimize",
+    "reliability",
     "export",
     "design",
     "suggest",

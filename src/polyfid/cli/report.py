@@ -11,19 +11,20 @@ from polyfid.errors import PolyfidError
 
 SavedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+Page = Annotated[Path | None, typer.Option("-o", "--save", metavar="HTML", help="Write the full report here.")]
+InputsFile = Annotated[
+    Path | None, typer.Option(metavar="TOML", help="The inputs' distributions, if not those of the fit.")
+]
+LikeRuns = Annotated[
+    bool, typer.Option("--like-runs", help="Take the inputs to be distributed and correlated as the runs are.")
+]
 
 
 def report(
     model: SavedModel,
-    save: Annotated[
-        Path | None, typer.Option("-o", "--save", metavar="HTML", help="Write the full report here.")
-    ] = None,
-    inputs: Annotated[
-        Path | None, typer.Option(metavar="TOML", help="The inputs' distributions, if not those of the fit.")
-    ] = None,
-    like_runs: Annotated[
-        bool, typer.Option("--like-runs", help="Take the inputs to be distributed and correlated as the runs are.")
-    ] = False,
+    save: Page = None,
+    inputs: InputsFile = None,
+    like_runs: LikeRuns = False,
     output: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="An output or curve to cover. Repeat it for more.")
     ] = None,
@@ -44,13 +45,7 @@ def report(
         raise PolyfidError("--below needs a limit. Add --limit VALUE.")
     if save:
         check_page_destination(save, [model])
-    if inputs and like_runs:
-        raise PolyfidError("--inputs and --like-runs both give the inputs' distributions. Leave out one of the two.")
-    distributions: Any = "runs" if like_runs else None
-    if inputs:
-        from polyfid.files.inputs_file import read_inputs
-
-        distributions = read_inputs(inputs)
+    distributions = distributions_from(inputs, like_runs)
     found = make_report(
         load(model), inputs=distributions, output=output, limit=limits, below=below, effort=effort, title=model.stem
     )
@@ -58,6 +53,16 @@ def report(
         found.save(save)
     print(json.dumps(found.to_dict(), indent=2) if as_json else found)
     print(f"Saved {save}" if save else f"For plots and sliders, add -o {model.stem}.html", file=sys.stderr)
+
+
+def distributions_from(inputs: Path | None, like_runs: bool) -> Any:
+    if inputs and like_runs:
+        raise PolyfidError("--inputs and --like-runs both give the inputs' distributions. Leave out one of the two.")
+    if not inputs:
+        return "runs" if like_runs else None
+    from polyfid.files.inputs_file import read_inputs
+
+    return read_inputs(inputs)
 
 
 def check_page_destination(save: Path, sources: list[Path]) -> None:

@@ -1,7 +1,8 @@
 """Which inputs are chosen and within what ranges, and how the parts that are made scatter about a chosen point."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -149,3 +150,9 @@ class DesignSpace:
             is_whole = j in self.choices and (self.choices[j] % 1 == 0).all()
             point[self.inputs.names[j]] = (int if is_whole else float)(values[j]) if is_number else values[j]
         return point
+
+
+def coded(inputs: Inputs, point: Mapping[str, Any]) -> dict[int, float]:
+    """Some inputs' values as users write them, by position and in their codes."""
+    places = {inputs.position(name): np.array([value], dtype=object) for name, value in point.items()}
+    return {j: float(inputs.encode_column(j, value)[0]) for j, value in places.items()}

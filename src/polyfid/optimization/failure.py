@@ -1,7 +1,7 @@
 """``reliability``: the probability that a part misses any of its specifications."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from polyfid.models.question import DesignInput, Question
 from polyfid.names import quoted
 from polyfid.optimization.assessment import Census, interval_of
 from polyfid.optimization.binding import negated
+from polyfid.optimization.design_space import coded
 from polyfid.optimization.evaluation import values_of
 from polyfid.optimization.optimum import Values, plain_number
 from polyfid.optimization.population import Population, Sample, draw
@@ -57,6 +58,10 @@ class Reliability:
     """Each random input's share in the distance to the design point: the squared direction cosines, which sum to 1."""
     level: float
     notes: tuple[str, ...]
+    at: Values
+    """The nominal values of the inputs that were held."""
+    named_outputs: tuple[int, ...]
+    """The positions of the outputs that the specifications name."""
 
     @property
     def index(self) -> float:
@@ -82,6 +87,10 @@ class Reliability:
         digits = int(np.clip(1 - np.floor(np.log10(100 * self.probability)), 1, 10)) if self.probability else 0
         value, lower, upper = (f"{share:.{digits}%}" for share in (self.yield_, *self.yield_interval))
         return value if lower == upper else f"{value} ({lower} to {upper})"
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = ("probability", "interval", "index", "design_point", "importance", "at", "level", "notes")
+        return {key: getattr(self, key) for key in keys} | {"yield": self.yield_, "modes": [*map(asdict, self.modes)]}
 
     def __float__(self) -> float:
         return self.probability
@@ -142,8 +151,7 @@ def _held(at: Mapping[str, Any] | None, fit: Fit) -> dict[int, float]:
     if not isinstance(at, Mapping | None):
         raise PolyfidError(f"at={at!r:.60} must map inputs to values, as the point of an optimum does.")
     try:
-        places = {fit.inputs.position(name): np.array([value], dtype=object) for name, value in (at or {}).items()}
-        return {j: float(fit.inputs.encode_column(j, value)[0]) for j, value in places.items()}
+        return coded(fit.inputs, at or {})
     except PolyfidError as error:
         raise PolyfidError(f"at: {error}") from None
 
@@ -180,7 +188,8 @@ def _assessed(population: Population) -> Reliability:
         FailureMode(each.text, *own) for each, own in zip(specifications, found[-len(specifications) :], strict=True)
     )
     point, importance = _design_point(population, safe, sample)
-    return Reliability(*found[0], modes, point, importance, qoi.level, (*_diagnostics(population, modes), *qoi.notes))
+    notes, at = (*_diagnostics(population, modes), *qoi.notes), response.space.named(population.nominal)
+    return Reliability(*found[0], modes, point, importance, qoi.level, notes, at, response.named_outputs)
 
 
 def _with_assumption(

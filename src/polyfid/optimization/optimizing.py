@@ -12,7 +12,7 @@ from polyfid.analysis.quantity_of_interest import fit_of
 from polyfid.arrays import Array
 from polyfid.compiled import blas_threads_for
 from polyfid.errors import PolyfidError, warn
-from polyfid.models.campaign import question_of
+from polyfid.models.campaign import question_of, units_of
 from polyfid.models.question import Question
 from polyfid.models.selection.output_groups import output_groups
 from polyfid.names import quoted
@@ -252,4 +252,8 @@ class _Reading:
             self._front(outputs) if count > 1 else None,
             self._level,
             self._notes(row, constraints),
+            self._response.question,
+            space.is_random,
+            self._response.named_outputs,
+            space.inputs.units | self._response.fit.inputs.units | units_of(self._response.fit),
         )

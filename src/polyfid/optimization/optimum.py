@@ -1,9 +1,11 @@
 """The result of ``optimize``."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from polyfid.analysis.wording import MOST_PRINTED, printed, table, with_interval
+from polyfid.models.question import Question
+from polyfid.models.summary import counted
 
 Values = dict[str, float | int | str]
 
@@ -59,6 +61,12 @@ class Optimum:
     """
     level: float
     notes: tuple[str, ...]
+    question: Question
+    is_random: bool
+    """Whether some input is random, or has scatter."""
+    named_outputs: tuple[int, ...]
+    """The positions of the outputs that the question names."""
+    units: dict[str, str] = field(default_factory=dict)
 
     @property
     def active(self) -> tuple[str, ...]:
@@ -73,15 +81,52 @@ class Optimum:
 
     @property
     def headline(self) -> str:
-        values = ", ".join(f"{text} = {shown(value, interval)}" for _, text, value, interval in self.results)
+        values = ", ".join(f"{text} = {self._with_unit(text, *found)}" for _, text, *found in self.results)
         if not self.feasible:
             return f"Infeasible: no design was found that meets every constraint. The nearest miss has {values}"
         if self.front is None:
-            return f"The {self.goals[0]} of {self.objectives[0]} is {shown(self.value, self.interval)}"
-        return f"The front holds {len(self.front):,} design{'s' * (len(self.front) != 1)}. The compromise has {values}"
+            ((goal, text, *found),) = self.results
+            return f"The {goal} of {text} is {self._with_unit(text, *found)}"
+        return f"The front holds {counted(len(self.front), 'design')}. The compromise has {values}"
+
+    def _with_unit(self, text: str, value: Any, interval: Any) -> str:
+        return f"{shown(value, interval)} {self.units.get(text, '')}".strip()
+
+    def to_frame(self) -> Any:
+        """The ``front``, or one row for the one design."""
+        import pandas as pd
+
+        if self.front is not None:
+            return self.front
+        (text,), (lower, upper) = self.objectives, self.interval
+        return pd.DataFrame(
+            [self.point | self.outputs | {text: self.value, f"{text}_lower": lower, f"{text}_upper": upper}]
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = (
+            "point",
+            "value",
+            "interval",
+            "feasible",
+            "objectives",
+            "goals",
+            "outputs",
+            "at_bounds",
+            "level",
+            "notes",
+        )
+        front = None if self.front is None else self.front.to_dict("records")
+        return {key: getattr(self, key) for key in keys} | {
+            "constraints": [*map(asdict, self.constraints)],
+            "front": front,
+        }
 
     def __repr__(self) -> str:
-        inputs = [(name, plain_number(x), "at a bound" * (name in self.at_bounds)) for name, x in self.point.items()]
+        inputs = [
+            (name, f"{plain_number(x)} {self.units.get(name, '')}".strip(), "at a bound" * (name in self.at_bounds))
+            for name, x in self.point.items()
+        ]
         lines = [self.headline, *(f"  {line}" for line in table(inputs))]
         if self.constraints:
             # Those that matter come first, where there are too many to show.

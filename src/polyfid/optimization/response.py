@@ -38,6 +38,7 @@ class Response:
         if assumption is not None and question.objectives:
             distribution, question = _within_the_runs(distribution, question, self.fit)
         problem = DesignProblem(question, distribution, self.fit.output_names)
+        self.named_outputs: tuple[int, ...] = tuple(problem.outputs.tolist())
         outputs = problem.outputs if len(problem.outputs) else np.zeros(1, dtype=int)
         self.qoi = QuantityOfInterest(model, inputs, outputs, None, level, effort, seed)
         self.space = space = problem.space

@@ -1,6 +1,7 @@
 """Plots and the report. Matplotlib loads only when something is drawn."""
 
 from polyfid.report.answer_plots import plot_curve, plot_distribution, plot_sensitivity
+from polyfid.report.design_plots import plot_front
 from polyfid.report.fit_plots import plot_coefficients, plot_convergence, plot_levels, plot_parity, plot_slice
 from polyfid.report.making import Report, make_report
 from polyfid.report.spending import plot_runs_by_level, plot_spending
@@ -12,6 +13,7 @@ __all__ = [
     "plot_convergence",
     "plot_curve",
     "plot_distribution",
+    "plot_front",
     "plot_levels",
     "plot_parity",
     "plot_runs_by_level",

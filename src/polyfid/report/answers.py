@@ -14,6 +14,7 @@ from polyfid.analysis.quantity_of_interest import QuantityOfInterest
 from polyfid.analysis.sensitivity import Shapley, Sobol, sensitivity_of
 from polyfid.analysis.statistical_moments import Moments, moments_of
 from polyfid.arrays import Array
+from polyfid.models.campaign import units_of
 from polyfid.models.outcome import Finding, Fit
 from polyfid.report.answer_plots import indices_in
 from polyfid.report.subjects import Subject
@@ -53,6 +54,11 @@ class Answers:
     @property
     def name(self) -> str:
         return self.subject.name
+
+    @property
+    def unit(self) -> str:
+        """After a space, or empty."""
+        return f" {unit}" if (unit := units_of(self.fit).get(self.name)) else ""
 
     @property
     def is_curve(self) -> bool:
@@ -111,6 +117,7 @@ class Answers:
         found, moments, exceeding = self.finding, self.moments, self.exceedance
         data: dict[str, Any] = {"name": self.name, "method": found.method, "error": self.error, "rmse": self.rmse}
         data |= {"noise": self.noise, "helped": found.helped, "gain": found.gain, "grid": self.subject.shown.grid}
+        data["unit"] = self.unit.strip() or None
         data |= {"mean": moments.mean, "mean_interval": moments.mean_interval}
         data |= {"std": moments.std, "std_interval": moments.std_interval}
         data["quantiles"] = {"probabilities": PROBABILITIES, "values": self.quantiles.values}

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from polyfid.analysis.statistical_moments import moments_of
 from polyfid.analysis.validation import Validation, validate
 from polyfid.errors import PolyfidError, quietly
 from polyfid.inputs.inputs import Inputs
+from polyfid.models.campaign import units_of
 from polyfid.models.outcome import Fit
 from polyfid.models.runs import named_levels
 from polyfid.models.selection.blind_spots import blind_spot
@@ -21,8 +22,9 @@ from polyfid.models.selection.folds import folds
 from polyfid.models.summary import counted, sources
 from polyfid.names import quoted
 from polyfid.report.answers import Answers, plain_data
+from polyfid.report.question import Asked, campaign_data
 from polyfid.report.subjects import Subject
-from polyfid.report.verdict import verdict_on
+from polyfid.report.verdict import Sentence, verdict_on
 
 _MOST_LISTED_OUTPUTS = 500
 _MOST_REFITTED_VALUES, _FOLDS = 300, 4
@@ -35,6 +37,7 @@ class Contents:
     answers: tuple[Answers, ...]
     others: tuple[Subject, ...]
     """Outputs that the report only lists."""
+    asked: Asked
     _options: Mapping[str, Any]
 
     @property
@@ -55,6 +58,31 @@ class Contents:
         return (
             f"A surrogate of {counted(len(fit.inputs), 'input')}, from {', '.join(first)}{' and ' * bool(first)}{last}"
         )
+
+    def label(self, name: str) -> str:
+        """An input's or output's name, with its unit."""
+        unit = (self.inputs.units | self.fit.inputs.units | units_of(self.fit)).get(name)
+        return f"{name} ({unit})" if unit else name
+
+    @cached_property
+    def _aimed_limit(self) -> Answers | None:
+        """The output whose limit the budget was aimed at."""
+        campaign = self.fit.extras.get("campaign")
+        if campaign is None or campaign.goal != "limit":
+            return None
+        aimed = [each for each in self.answers if each.exceedance and each.exceedance.limit == campaign.limit]
+        return aimed[0] if aimed else None
+
+    @property
+    def lead(self) -> list[Sentence]:
+        """The answer to the question that was asked; empty if there was none."""
+        limit = verdict_on(self._aimed_limit, self.blind_spot) if self._aimed_limit else []
+        return [*(each for each in limit if each.topic == "Limit"), *self.asked.sentences]
+
+    def verdict(self, answers: Answers) -> list[Sentence]:
+        """Without what the lead has said, or advice on an accuracy that the budget was not aimed at."""
+        said = {"Limit"} if answers is self._aimed_limit else {"Next"} if self.asked.campaign else set()
+        return [each for each in verdict_on(answers, self.blind_spot) if each.topic not in said]
 
     @cached_property
     def blind_spot(self) -> str | None:
@@ -81,6 +109,7 @@ class Contents:
     def notes(self) -> list[str]:
         notes = [
             *filter(None, [self.blind_spot]),
+            *self.asked.notes,
             *self.fit.notes,
             *(note for answers in self.answers for note in answers.notes),
         ]
@@ -135,7 +164,9 @@ class Contents:
                 answers.to_dict() | {"verdict": dict(verdict_on(answers, self.blind_spot))} for answers in self.answers
             ],
             "other_outputs": self.listed_others,
-            "campaign": asdict(fit.extras["campaign"]) if "campaign" in fit.extras else None,
+            "campaign": campaign_data(fit.extras["campaign"]) if "campaign" in fit.extras else None,
+            "optimum": self.asked.optimum and self.asked.optimum.to_dict(),
+            "reliability": self.asked.reliability and self.asked.reliability.to_dict(),
             "notes": self.notes,
         }
         return plain_data(data)
@@ -144,7 +175,7 @@ class Contents:
         def wrapped(label: str, text: str) -> str:
             return textwrap.fill(text, 100, initial_indent=f"  {label:<14}", subsequent_indent=" " * 16)
 
-        lines = [self.origin]
+        lines = [self.origin, *[""] * bool(self.lead), *(wrapped(*sentence) for sentence in self.lead)]
         for answers in self.answers:
-            lines += ["", answers.name, *(wrapped(*sentence) for sentence in verdict_on(answers, self.blind_spot))]
+            lines += ["", self.label(answers.name), *(wrapped(*sentence) for sentence in self.verdict(answers))]
         return "\n".join([*lines, *[""] * bool(self.notes), *(wrapped("Note", note) for note in self.notes)])

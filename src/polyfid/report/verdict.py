@@ -44,7 +44,7 @@ def _accuracy(answers: Answers) -> str:
     share = percent(answers.error) if answers.error >= 1e-5 else "under 0.001%"
     return (
         f"The surrogate is {grade_of(answers)}. At new points, expect it to miss {answers.name} by about "
-        f"{rounded(answers.rmse)}, which is {share} of its standard deviation."
+        f"{rounded(answers.rmse)}{answers.unit}, which is {share} of its standard deviation."
         + " No run is spare to check that against."
         * (not answers.is_validated)
     )
@@ -92,7 +92,8 @@ def _spread(answers: Answers) -> str:
     low, _, high = answers.quantiles.values
     low, high = (rounded(end, (high - low) / 30) for end in (low, high))
     return (
-        f"{answers.name} has {_mean_and_std(found.mean, found.std)}. Nine outcomes in ten lie between {low} and {high}."
+        f"{answers.name} has {_mean_and_std(found.mean, found.std)}. "
+        f"Nine outcomes in ten lie between {low} and {high}{answers.unit}."
     )
 
 
@@ -107,7 +108,9 @@ def _event(answers: Answers) -> str:
     exceeding = answers.exceedance
     assert exceeding is not None
     where = " anywhere" if answers.is_curve else ""
-    return f"{answers.name} {'falls below' if exceeding.below else 'exceeds'} {exceeding.limit:.12g}{where}"
+    return (
+        f"{answers.name} {'falls below' if exceeding.below else 'exceeds'} {exceeding.limit:.12g}{answers.unit}{where}"
+    )
 
 
 def _limit(answers: Answers) -> str:

@@ -6,10 +6,15 @@ bound is in the units of the output, and is refused where its theorem does not a
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec
 
 from polyfid.errors import PolyfidError
 
 _MOST_SAMPLES = 2**62
+
+P = ParamSpec("P")
 
 
 def _check_between(low: float, high: float, **values: float) -> None:
@@ -65,6 +70,22 @@ def supported_constant(samples: int, *, delta: float = 0.5, gamma: float = 1.0) 
     return chernoff_rates(delta)[1] * samples / ((1 + gamma) * math.log(samples)) if samples >= 3 else 0.0
 
 
+def _of_no_model(bound: Callable[P, float]) -> Callable[P, float]:
+    """The name also suggests a part's failure, so a model is sent on, whatever arguments come with it."""
+
+    @wraps(bound)
+    def checked(*arguments: P.args, **options: P.kwargs) -> float:
+        if any(hasattr(each, "predict") for each in (*arguments, *options.values())):
+            raise PolyfidError(
+                f"{bound.__name__} bounds the chance that a least-squares design is unstable, and takes no model. "
+                'For the probability that a part fails, call pf.reliability(model, ["margin >= 0"]).'
+            )
+        return bound(*arguments, **options)
+
+    return checked
+
+
+@_of_no_model
 def failure_probability(K: float, terms: int, samples: int, *, delta: float = 0.5) -> float:
     """An upper bound on the probability that ‖G − I‖ exceeds ``delta``."""
     _check_constant(min(K, 1))  # an infinite K has an answer: 1

@@ -76,9 +76,9 @@ function update() {
     const text = (value) => value.toPrecision(display.digits);
     output.dataset.values = JSON.stringify(values);
     if (!known) output.textContent = "no prediction";
-    else if (!display.grid) output.textContent = text(values[0]);
+    else if (!display.grid) output.textContent = text(values[0]) + display.unit;
     else {
-      output.textContent = `${text(Math.min(...values))} to ${text(Math.max(...values))}`;
+      output.textContent = `${text(Math.min(...values))} to ${text(Math.max(...values))}${display.unit}`;
       drawCurve(element.querySelector("svg"), display, values);
     }
   });
@@ -89,7 +89,38 @@ function update() {
   document.getElementById("outside").textContent = names.length ? `Far outside the runs: ${names.join(", ")}.` : "";
 }
 
+const markers = [...document.querySelectorAll("figure [id^=design-]")];
+const rowOf = (marker) => Number(marker.id.split("-")[1]);
+
+function choose(row) {
+  for (const [position, value] of Object.entries(designs[row])) {
+    const field = fields[position];
+    field.value = Number.isInteger(value) ? value : Number(value.toPrecision(8));
+    field.dispatchEvent(new Event("input"));
+  }
+  markers.forEach((marker) => marker.classList.toggle("chosen", rowOf(marker) === row));
+}
+
+function offer(marker) {
+  marker.setAttribute("tabindex", 0);
+  marker.setAttribute("role", "button");
+  marker.setAttribute("aria-label", `Design ${rowOf(marker) + 1} of the front`);
+  marker.addEventListener("keydown", (event) => event.key === "Enter" && choose(rowOf(marker)));
+}
+
+// A click anywhere in a plot takes the nearest design, as the dots are small and may overlap.
+function pick(event) {
+  const distance = (marker) => {
+    const { x, y, width, height } = marker.querySelector("use").getBoundingClientRect();
+    return Math.hypot(x + width / 2 - event.clientX, y + height / 2 - event.clientY);
+  };
+  const own = markers.filter((marker) => event.currentTarget.contains(marker));
+  choose(rowOf(own.reduce((best, marker) => (distance(marker) < distance(best) ? marker : best))));
+}
+
 document.querySelectorAll(".control").forEach(connect);
+markers.forEach(offer);
+new Set(markers.map((marker) => marker.closest("svg"))).forEach((plot) => plot.addEventListener("click", pick));
 document.getElementById("predictions").addEventListener("change", update);
 document.querySelector("details")?.addEventListener("toggle", update);
 update();
