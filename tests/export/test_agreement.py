@@ -18,6 +18,7 @@ from polyfid.inputs import periodic
 from polyfid.inputs.marginals import ARCSINH, LOGARITHMIC
 from polyfid.models.given_levels import Called
 from polyfid.models.predictors.base import Predictor
+from polyfid.models.predictors.bounded import Bounded, Link
 from polyfid.models.predictors.levels import Observed
 from polyfid.models.predictors.sums import Mixture
 from polyfid.models.predictors.transform import OutputScale, Rescaled
@@ -140,6 +141,19 @@ def telescoped():
     return pf.MultilevelSurrogate(SQUARE, low=low).fit(X[:10], smooth(X[:10]))
 
 
+def on_meshes():
+    X = SQUARE.sample(20)
+    low = [(X, smooth(X, 0.16)), (X[:14], smooth(X[:14], 0.04))]
+    return pf.CoKriging(SQUARE, low=low, mesh_sizes=[4, 2, 1]).fit(X[:10], smooth(X[:10], 0.01))
+
+
+def with_onsets():
+    """A power at the lower bound, and a jump at the upper one."""
+    tables = [[0.0], [4.0]], [[1.5], [1.0]], [[0.0], [0.7]], [4.0], [7.0]
+    link = Link(*map(np.array, tables))
+    return with_predictor(fitted("kriging"), Bounded(fitted("kriging").fit_.predictor, link))
+
+
 def across_fields(kind, cheap=None, **options):
     return kind(SQUARE, low=[cheap or runs(SQUARE, field, 30, 0.1)], **options).fit(*runs(SQUARE, field, 10))
 
@@ -175,6 +189,10 @@ MODELS = {
     "along a direction": along_a_direction,
     "on circles": on_circles,
     "on a grid": on_a_grid,
+    "on meshes": on_meshes,
+    "bounded": lambda: pf.Kriging(SQUARE).fit(*runs(SQUARE, lambda X, _: np.maximum(smooth(X) - 1.3, 0), 24)),
+    "bounded field": lambda: pf.PolynomialChaos(SQUARE, index_set=CUBICS).fit(*runs(SQUARE, field, 20), bounds=(1, 5)),
+    "with onsets": with_onsets,
     "cheap model on other inputs": on_other_inputs,
     "corrected field": lambda: across_fields(pf.MultiFidelity),
     "multiplied field": lambda: across_fields(pf.MultiFidelity, correction="multiplicative"),

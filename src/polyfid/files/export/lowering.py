@@ -14,12 +14,14 @@ from polyfid.models.gp.amplitude import REACH, Amplitude, ModulatedFunction
 from polyfid.models.gp.features import Features
 from polyfid.models.gp.stationary_kernel import KernelSum
 from polyfid.models.outcome import Fit
+from polyfid.models.predictors.bounded import SIDES, Bounded
 from polyfid.models.predictors.circles import OffCircles, OnCircles
 from polyfid.models.predictors.columns import Columns, Rewired, SideBySide
 from polyfid.models.predictors.extrapolation import Extrapolated
 from polyfid.models.predictors.functions import ClippedFunction
 from polyfid.models.predictors.gaussian_process import GaussianProcess
 from polyfid.models.predictors.levels import Corrected, Multiplied, Observed
+from polyfid.models.predictors.mesh_limit import MeshLimit
 from polyfid.models.predictors.pod import PodField, PodScores
 from polyfid.models.predictors.polynomial import Polynomial, Truncated
 from polyfid.models.predictors.shifted import Shifted
@@ -230,6 +232,24 @@ def _rescaled(at: At, rescaled: Rescaled, outputs: Outputs) -> Node:
         source = clip(source, np.repeat([[rescaled.least], [rescaled.most]], source.size, axis=1))
     numbers = np.nan_to_num([way.origin, way.width, way.low, way.high]).tolist()
     return Node("unscale", (source.size,), (source, int(way.kind == LOGARITHMIC), *numbers))
+
+
+@_lowers(MeshLimit)
+def _mesh_limit(at: At, limit: MeshLimit, outputs: Outputs) -> Node:
+    return at.mean(limit.source, outputs)
+
+
+@_lowers(Bounded)
+def _bounded(at: At, bounded: Bounded, outputs: Outputs) -> Node:
+    values, link = at.mean(bounded.source, outputs), bounded.link[outputs]
+    if link.shift.any():
+        values = affine(values, np.eye(values.size), -link.shift)
+    for side, sign in enumerate(SIDES):
+        if not link.is_plain[side]:
+            values = clip(values, link.bounds)
+            onsets = np.column_stack([np.nan_to_num(link.bounds[side]), link.powers[side], link.jumps[side]])
+            values = Node("onset", (values.size,), (values, np.column_stack([onsets, sign * link.width])))
+    return clip(values, link.bounds)
 
 
 @_lowers(Truncated)
