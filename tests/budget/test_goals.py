@@ -28,7 +28,7 @@ def test_runs_gather_at_a_limit():
 
 def test_a_goal_is_about_one_output(pair):
     levels = [pf.Level(lambda X: np.column_stack([X[:, 0], ((X - 0.3) ** 2).sum(axis=1)]), cost=1)]
-    with pytest.raises(pf.PolyfidError, match="about one output"):
+    with pytest.raises(pf.PolyfidError, match="minimum of what"):
         pf.build(levels, pair.inputs, budget=14, goal="minimum")
     campaign = pf.build(levels, pair.inputs, budget=14, goal="minimum", output=1).campaign_
     assert list(campaign.best_point.values()) == pytest.approx([0.3, 0.3], abs=0.03)

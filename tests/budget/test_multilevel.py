@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import polyfid as pf
-from polyfid.campaign.sequential import _Covariance
+from polyfid.campaign.planning_model import RemainingError
+from polyfid.campaign.sequential import _WeightedVariance
 from polyfid.campaign.telescoping import summed, telescope
 from polyfid.models.multifidelity.estimators import MultilevelSurrogate
 from polyfid.models.runs import Runs
@@ -47,13 +48,11 @@ def test_a_curved_link_goes_to_the_automatic_model(pair):
 def test_assumed_runs_update_the_covariance_as_conditioning_does(pair):
     X, candidates, weights = pair.inputs.sample(8), pair.X[:40], np.full(40, 1 / 40)
     predictor = pf.Kriging(pair.inputs).fit(X, pair.fine(X)).fit_.predictor
-    covariance, K, taken = (
-        _Covariance(predictor, 1.0, candidates, weights),
-        predictor.covariance(candidates, candidates, 0),
-        [3, 17],
-    )
+    K, taken = predictor.covariance(candidates, candidates, 0), [3, 17]
+    error = RemainingError(K.copy(), predictor.variance(candidates)[:, 0])
+    loss = _WeightedVariance(error, weights)
     for point in taken:
-        covariance.assume(point)
-    K = K - K[:, taken] @ np.linalg.solve(K[np.ix_(taken, taken)] + np.diag(covariance._noise[taken]), K[taken])
-    assert covariance.variance == pytest.approx(K.diagonal(), rel=1e-6)
-    assert covariance._squares == pytest.approx(weights @ K**2, rel=1e-5, abs=1e-9 * covariance._squares.max())
+        loss.assume(point)
+    K = K - K[:, taken] @ np.linalg.solve(K[np.ix_(taken, taken)] + np.diag(error.noise[taken]), K[taken])
+    assert error.variance == pytest.approx(K.diagonal(), rel=1e-6)
+    assert loss._squares == pytest.approx(weights @ K**2, rel=1e-5, abs=1e-9 * loss._squares.max())

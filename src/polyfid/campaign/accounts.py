@@ -25,6 +25,8 @@ class Accounts:
     """Of each run that is charged, by level."""
     elapsed: float
     workers: int
+    reserved: int = 0
+    """Top-level runs that are kept for the end, and are not ``left``."""
 
     @cached_property
     def durations(self) -> Array:
@@ -63,7 +65,7 @@ class Accounts:
             time = self.budget.seconds - self.elapsed
             workers = self.workers if time > self.durations.max() else 1
             left = min(left, time * workers * float((self.costs / self.durations).min()))
-        return left
+        return left - self.reserved * self.costs[-1] if self.reserved else left
 
     @property
     def for_a_trial(self) -> float:

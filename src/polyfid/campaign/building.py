@@ -10,13 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from polyfid.campaign.fitting import FitSettings
 from polyfid.campaign.function_bench import FunctionBench
+from polyfid.campaign.goal import Goal
 from polyfid.campaign.loop import CampaignLoop
-from polyfid.campaign.terms import Budget, Goal
+from polyfid.campaign.terms import Budget
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.failure_codes import listed_codes
+from polyfid.models.meshes.sizes import checked_sizes
 from polyfid.models.multifidelity.estimators import MultilevelSurrogate
+from polyfid.optimization.statement import Conditions, DesignInputs, Objectives
 from polyfid.regression.inner_product import InnerProduct
 from polyfid.runner.cluster import workers_on
 from polyfid.runner.executors import InPlace
@@ -32,22 +36,36 @@ def build(
     seed: int = 0,
     executor: Executor | None = None,
     store: str | os.PathLike[str] | None = None,
-    goal: str = "accuracy",
+    goal: str | Sequence[str] | None = None,
+    output: Objectives = None,
+    constraints: Conditions = None,
+    design: DesignInputs = None,
     limit: float | None = None,
-    output: str | int | None = None,
+    specifications: Conditions = None,
     target_error: float | None = None,
     method: str = "auto",
     inner_product: Any = None,
+    mesh_sizes: Sequence[float | None] | None = None,
+    bounds: Any = None,
+    noise: Any = None,
     failure_codes: Sequence[float] | None = None,
 ) -> MultilevelSurrogate:
     """Choose and make the runs of ``levels``, cheapest first, and fit the last one. See the model's ``campaign_``.
 
     ``budget`` is in the unit of the levels' costs (top-level runs if none has one), or a wall time such as "2 h".
-    ``target_error``, a share of the standard deviation, may end the campaign sooner. ``goal`` is "accuracy",
-    "minimum", "maximum", or "limit" for the probability that ``output`` exceeds ``limit``. ``method`` is "sequential"
-    or "multilevel" to insist on a planner. ``failure_codes`` is as for ``fit``.
+    ``target_error``, a share of the standard deviation, may end the campaign sooner. ``method`` is "sequential" or
+    "multilevel" to insist on a planner. ``mesh_sizes`` is as for ``AutoSurrogate``; ``bounds``, ``noise`` and
+    ``failure_codes`` are as for ``fit``.
 
-    A function is called with one row at a time, in this process or on ``executor``. A run that raises, returns NaN or
+    ``goal`` is "accuracy"; "minimum" or "maximum", with ``output``, ``constraints`` and ``design`` as for ``optimize``;
+    "limit", for the probability that ``output`` exceeds ``limit``; or "reliability", for the probability that all
+    ``specifications`` hold. Left out, it follows from those arguments. No run breaks a constraint on the inputs::
+
+        model = build(levels, inputs, budget=15, goal="minimum", output="CD", constraints=["CL >= 0.8"])
+        model.campaign_.best_point, model.campaign_.best_value
+
+    A function is called with one row at a time, in this process or on ``executor``. A data frame names its outputs,
+    and may hold derivatives in columns such as "dCD/dalpha". A run that raises, returns NaN or
     kills its worker has failed; it is charged all the same. ``store`` names a folder that keeps each run as it ends, so
     that the same call resumes. It cannot see a change in a function: give the level another name then.
     """
@@ -59,17 +77,18 @@ def build(
         raise PolyfidError(f"seed={seed!r} must be a whole number from 0 up.")
     is_time = isinstance(budget, str | timedelta)
     terms = Budget.of(None if is_time else budget, budget if is_time else None, target_error)
-    aim = Goal(goal, limit, output)
+    aim = Goal.of(goal, limit, output, constraints, design, specifications)
     aim.require_fit_with(terms, method)
     norm = inner_product if isinstance(inner_product, InnerProduct | None) else InnerProduct(inner_product)
-    codes = listed_codes(failure_codes)
+    sizes = None
+    if mesh_sizes is not None:
+        sizes = [None if np.isnan(size) else size for size in checked_sizes(mesh_sizes, len(levels)).tolist()]
+    settings = FitSettings(norm, listed_codes(failure_codes), sizes, bounds, noise)
     home = None if store is None else _checked_folder(store)
     workers = workers_on(InPlace() if executor is None else executor)
     with closing(workers), RunStore(home, write=True) as kept:
-        bench = FunctionBench(levels, inputs, norm, kept, workers, [terms, aim, method, seed])
-        campaign = CampaignLoop(
-            bench, inputs, terms, aim, seed=seed, method=method, inner_product=norm, failure_codes=codes
-        )
+        bench = FunctionBench(levels, inputs, norm, kept, workers, [terms, method, seed], aim.identity())
+        campaign = CampaignLoop(bench, inputs, terms, aim, seed=seed, method=method, settings=settings)
         campaign.spend()
         return campaign.model()
 

@@ -12,6 +12,7 @@ from polyfid.campaign.stored import StoredBench
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.runs import Runs
+from polyfid.notation import find_derivatives
 from polyfid.regression.inner_product import InnerProduct
 from polyfid.runner.dispatch import Dispatcher
 from polyfid.runner.fingerprints import fingerprint
@@ -34,6 +35,7 @@ class FunctionBench(StoredBench[FunctionLedger]):
         store: RunStore,
         workers: Workers,
         terms: list[Any],
+        goal: list[Any],
     ) -> None:
         self._inputs, self._norm = inputs, norm
         correlation = None if inputs.correlation is None else inputs.correlation.tolist()
@@ -53,7 +55,7 @@ class FunctionBench(StoredBench[FunctionLedger]):
             for place, level in enumerate(levels)
         ]
         costs, home = [level.cost for level in levels], store.home if store.on_disk else None
-        journal = Journal.read(home, [ledger.recipe for ledger in ledgers], [terms, costs])
+        journal = Journal.read(home, [ledger.recipe for ledger in ledgers], [terms, goal, costs], goal)
         super().__init__(ledgers, costs, Dispatcher(store, workers), journal, home)
         for ledger in ledgers[::-1]:
             ledger.load()
@@ -64,8 +66,16 @@ class FunctionBench(StoredBench[FunctionLedger]):
         return next((ledger for ledger in self._ledgers[::-1] if ledger.outputs), self._ledgers[-1])
 
     @property
+    def _derivatives(self) -> dict[str, tuple[str, str]]:
+        """The columns with a name such as "dCD/dalpha", each with its output and its input."""
+        numbers = [name for name, numeric in zip(self._inputs.names, self._inputs.numeric, strict=True) if numeric]
+        found = find_derivatives(self._naming.outputs, self._naming.outputs, numbers)
+        return {name: pair for name, pair in found.items() if pair[0] not in found}
+
+    @property
     def output_names(self) -> list[str]:
-        return self._naming.outputs
+        derivatives = self._derivatives
+        return [name for name in self._naming.outputs if name not in derivatives]
 
     @property
     def flat(self) -> bool:
@@ -74,10 +84,10 @@ class FunctionBench(StoredBench[FunctionLedger]):
     def _confirm_width(self, name: str, width: int) -> None:
         if self._norm is not None and self._norm.matrix.shape[0] != width:
             raise PolyfidError(f"inner_product has shape {self._norm.matrix.shape}, but a run has {width} outputs.")
-        if self.output_names and width != len(self.output_names):
+        if self._naming.outputs and width != len(self._naming.outputs):
             raise PolyfidError(
                 f"Level {name} returned {width} values for one run, and an earlier run of level {self._naming.name} "
-                f"gave {len(self.output_names)}. Every level must give the same outputs, as (n,) or (n, q)."
+                f"gave {len(self._naming.outputs)}. Every level must give the same outputs, as (n,) or (n, q)."
             )
 
     def resume(self) -> None:
@@ -97,10 +107,17 @@ class FunctionBench(StoredBench[FunctionLedger]):
         return [self._table(ledger) for ledger in self._ledgers]
 
     def _table(self, ledger: FunctionLedger) -> Runs:
-        records = ledger.in_order()
-        Y = np.full((len(records), max(len(self.output_names), 1)), np.nan)
+        records, columns = ledger.in_order(), self._naming.outputs
+        Y = np.full((len(records), max(len(columns), 1)), np.nan)
         for row, record in zip(Y, records, strict=True):
             if record.done:
                 row[:] = record.outputs["row"]
         X = to_coded(self._inputs, [record.inputs for record in records])
-        return Runs(X, Y[:, positions(self.output_names, ledger.outputs)])
+        Y = Y[:, positions(columns, ledger.outputs)]
+        if not (derivatives := self._derivatives):
+            return Runs(X, Y)
+        outputs = self.output_names
+        gradients = np.full((len(X), len(outputs), len(self._inputs)), np.nan)
+        for name, (output, input_) in derivatives.items():
+            gradients[:, outputs.index(output), self._inputs.position(input_)] = Y[:, columns.index(name)]
+        return Runs(X, Y[:, [name not in derivatives for name in columns]], None, gradients)

@@ -6,18 +6,23 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-import pandas as pd
 
 from polyfid.arrays import Array
 from polyfid.campaign.accounts import Accounts
+from polyfid.campaign.answer import judged, with_answer
+from polyfid.campaign.closing import Design, closing_runs, confirmed, final_designs
+from polyfid.campaign.fitting import FitSettings
+from polyfid.campaign.goal import Goal
 from polyfid.campaign.journal import Journal
 from polyfid.campaign.pilot import checking_points, pilot_points, pilot_sizes, require_room
 from polyfid.campaign.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch, untried
+from polyfid.campaign.region import Region
 from polyfid.campaign.state import Allowance, Plan, PlanningState
-from polyfid.campaign.terms import Budget, Goal
+from polyfid.campaign.subject import Subject
+from polyfid.campaign.terms import Budget
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.campaign import Campaign, Round
@@ -25,7 +30,6 @@ from polyfid.models.multifidelity.estimators import MultilevelSurrogate
 from polyfid.models.runs import Runs
 from polyfid.models.selection.output_groups import groups_of
 from polyfid.models.summary import percent
-from polyfid.regression.inner_product import InnerProduct
 
 # A batch's cost, as a share of all that was spent before it.
 _GROWTH, _AIMED_GROWTH = 0.35, 0.08
@@ -46,11 +50,13 @@ class Progress:
     elapsed: float = 0.0
     planner: str = "pilot"
     """What chose the latest batch."""
+    designs: list[Design] = field(default_factory=list)
+    """Those of the closing runs."""
 
     @classmethod
     def of(cls, journal: Journal) -> "Progress":
-        rounds = [Round(tuple(step["runs"]), step["cost"], step["error"], step["planner"]) for step in journal.rounds]
-        return cls(rounds, list(journal.dropped), journal.elapsed, journal.planner)
+        rounds = [replace(Round(**step), runs=tuple(step["runs"])) for step in journal.rounds]
+        return cls(rounds, list(journal.dropped), journal.elapsed, journal.planner, journal.designs)
 
 
 class Bench(Protocol):
@@ -67,6 +73,9 @@ class Bench(Protocol):
     def flat(self) -> bool: ...
 
     def workers(self) -> int: ...
+
+    def as_run(self, X: Array) -> Array:
+        """Coded points as the top level's simulator would get them."""
 
     def resume(self) -> None:
         """Make what is left of an interrupted batch."""
@@ -99,13 +108,12 @@ class CampaignLoop:
         *,
         seed: int,
         method: str = "auto",
-        inner_product: InnerProduct | None = None,
-        failure_codes: list[float] | None = None,
+        settings: FitSettings,
     ) -> None:
-        self._failure_codes = failure_codes
         self._bench, self._inputs, self._budget, self._goal = bench, inputs, budget, goal
-        self._seed, self._method, self._inner_product = seed, method, inner_product
+        self._seed, self._method, self._settings = seed, method, settings
         self._progress, self._clock = bench.progress, time.monotonic()
+        self._region = Region(inputs, goal, bench.as_run)
         self._top = len(bench.names) - 1
         self._costs = bench.costs if any(bench.costs) else [*bench.costs[:-1], 1.0]
         self._model: MultilevelSurrogate | None = None
@@ -115,15 +123,36 @@ class CampaignLoop:
         self._carry_out(self._bench.resume)
         if not self._progress.rounds:
             require_room(self._accounts)
+        if self._progress.planner == "closing":
+            self._stopped = "the budget is used"
         while not self._stopped:
             plan = self._pilot() or self._plan()
             self._count_time()
-            self._note_round(plan.error)
+            self._note_round(plan)
             self._stopped = self._reason_to_stop(plan)
             if not self._stopped:
                 self._progress.planner, self._model = plan.planner, None
                 self._make(plan)
+        if self._accounts.reserved and self._good[-1] >= FEWEST_RUNS:
+            self._close()
         self._bench.remember()
+
+    def _close(self) -> None:
+        progress, accounts, subject = self._progress, self._accounts, self._subject
+        if progress.planner != "closing":
+            count = accounts.reserved
+            if not accounts.needs_timing:
+                count = min(count, math.floor(replace(accounts, reserved=0).left / accounts.costs[-1]))
+            if count < 1:
+                return
+            model, top = self._fitted().finest_mesh_, self._tables[-1].X
+            progress.designs = final_designs(model, self._goal, subject, self._region, count, self._seed)
+            progress.planner, self._model = "closing", None
+            X = untried(np.reshape([each["point"] for each in progress.designs], (-1, top.shape[1])), top)
+            self._carry_out(partial(self._bench.run, [X[:0]] * self._top + [X]))
+        found, sign = confirmed(progress.designs, subject, self._tables[-1]), 1 if self._goal.kind == "minimum" else -1
+        is_found = self._goal.kind != "front" and found.violations.tolist() == [0]
+        self._note_round(Plan([], None, "closing", best=sign * found.objectives.item() if is_found else None))
 
     def _make(self, plan: Plan) -> None:
         before = sum(map(len, self._tables))
@@ -145,16 +174,24 @@ class CampaignLoop:
 
     def _take_stock(self) -> None:
         bench = self._bench
-        codes = self._failure_codes or []
-        self._tables = [Runs(runs.X, np.where(np.isin(runs.Y, codes), np.nan, runs.Y)) for runs in bench.tables()]
-        self._accounts = Accounts(self._budget, self._costs, bench.seconds(), self._progress.elapsed, bench.workers())
-        self._columns = np.array(self._goal.columns(bench.output_names) if bench.output_names else [0])
-        self._good = np.array([len(table.outputs(self._columns)) for table in self._tables])
+        codes = self._settings.failure_codes or []
+        self._tables = [replace(runs, Y=np.where(np.isin(runs.Y, codes), np.nan, runs.Y)) for runs in bench.tables()]
+        accounts = Accounts(self._budget, self._costs, bench.seconds(), self._progress.elapsed, bench.workers())
+        is_priced = not accounts.needs_timing or all(map(len, accounts.seconds))
+        whole = (accounts.spent + accounts.left) / accounts.costs[-1] if is_priced else 0
+        self._accounts = replace(accounts, reserved=closing_runs(self._goal, self._region, whole + 1e-9))
+        self._planned = self._tables
+        if bench.output_names:
+            self._subject = Subject(self._goal, self._inputs, bench.output_names)
+            self._planned = list(map(self._subject.table, self._tables))
+        self._good = np.array([len(table.complete()) for table in self._planned])
 
-    def _note_round(self, error: float | None) -> None:
+    def _note_round(self, plan: Plan) -> None:
         rounds, runs = self._progress.rounds, tuple(map(len, self._tables))
         if any(runs) and (not rounds or rounds[-1].runs != runs):
-            rounds.append(Round(runs, self._accounts.spent, error, self._progress.planner))
+            rounds.append(Round(runs, self._accounts.spent, plan.error, self._progress.planner, plan.best))
+        elif rounds and rounds[-1].best is None:
+            rounds[-1] = replace(rounds[-1], best=plan.best)
 
     @property
     def _active(self) -> list[int]:
@@ -167,10 +204,14 @@ class CampaignLoop:
             return None
         if accounts.needs_timing and not all(map(len, accounts.seconds)):
             untimed = np.array([not len(times) for times in accounts.seconds])
-            return Plan(pilot_points(self._inputs, self._tables, untimed.astype(int), self._seed), None, "pilot")
-        sizes = pilot_sizes(accounts, len(self._inputs), self._active, made, self._good)
+            return Plan(pilot_points(self._region, self._tables, untimed.astype(int), self._seed), None, "pilot")
+        sizes = pilot_sizes(accounts, len(self._inputs), self._active, made, self._good, self._goal.seeks_design)
+        is_unbound = self._goal.question is not None and not self._bench.output_names and not made.any()
+        if is_unbound and accounts.workers == 1 and accounts.left > (sizes[-1] + 1) * accounts.costs[-1]:
+            # One run gives the outputs' names, so that a misspelt one costs no more.
+            sizes = np.eye(len(sizes), dtype=int)[-1]
         if sizes.any():
-            points = pilot_points(self._inputs, self._tables, sizes, self._seed)
+            points = pilot_points(self._region, self._tables, sizes, self._seed)
             if any(map(len, points)):
                 return Plan(points, None, "pilot")
         if not self._good[-1]:
@@ -190,19 +231,23 @@ class CampaignLoop:
 
     def _plan(self) -> Plan:
         accounts, active, goal = self._accounts, self._active, self._goal
-        tables = [Runs(self._tables[level].X, self._tables[level].Y[:, self._columns]) for level in active]
+        tables = [self._planned[level] for level in active]
         generator = np.random.default_rng([self._seed, *map(len, self._tables)])
-        norm = self._inner_product if goal.output is None else None
-        state = PlanningState(self._inputs, tables, accounts.costs[active], goal, generator, norm)
+        norm = self._settings.inner_product if goal.kind == "accuracy" and goal.output is None else None
+        state = PlanningState(
+            self._region, tables, accounts.costs[active], goal, self._subject.problem, generator, norm
+        )
         growth = _GROWTH if goal.kind == "accuracy" else _AIMED_GROWTH
         # With fewer runs than that, workers would stand idle while one top-level run is made.
         busy = min((accounts.workers - 0.5) * accounts.costs[-1], (accounts.spent + accounts.left) / 3)
-        wanted = max(growth * accounts.spent, busy)
+        wanted = max(growth * accounts.spent - goal.seeks_design * accounts.costs[-1] / 2, busy)
         if goal.kind == "accuracy" and accounts.left < 1.3 * wanted:
             wanted = accounts.left
         checks = self._checks(state, self._checks_due(wanted))
         taken = state.costs @ list(map(len, checks))
-        plan = plan_batch(state, Allowance(wanted - taken, accounts.next_batch - taken), self._method)
+        plan = plan_batch(
+            state, Allowance(wanted - taken, accounts.next_batch - taken, left=accounts.left), self._method
+        )
         if useless := [level for place, level in enumerate(active[:-1]) if self._is_useless(place, plan)]:
             self._progress.dropped += useless
             return self._plan()
@@ -226,7 +271,7 @@ class CampaignLoop:
         accounts, (level, above) = self._accounts, self._active[place : place + 2]
         # Runs far beyond those of the next level were earned, so one batch's verdict does not discard them.
         has_earned = self._good[level] > 3 * self._good[above] + 20 * len(self._inputs) * (place in plan.unused)
-        if self._good[-1] < RUNS_TO_TRUST or has_earned:
+        if self._good[-1] < RUNS_TO_TRUST or has_earned or self._settings.needs(level):
             return False
         if place in plan.unused:
             trial = (len(self._tables[level]) + len(plan.points[place])) * accounts.costs[level]
@@ -237,7 +282,7 @@ class CampaignLoop:
 
     def _reason_to_stop(self, plan: Plan) -> str:
         target, rounds, accounts = self._budget.error, self._progress.rounds, self._accounts
-        is_flat = self._good[-1] and not np.ptp(self._tables[-1].outputs(self._columns).Y, axis=0).any()
+        is_flat = self._good[-1] and not np.ptp(self._planned[-1].complete().Y, axis=0).any()
         enough = _RUNS_TO_TRUST_A_CONSTANT if is_flat else RUNS_TO_TRUST
         if plan.error is not None and self._goal.kind == "accuracy" and self._good[-1] >= enough:
             if plan.error <= _PESSIMISM * target and self._is_within(target, plan.error):
@@ -263,36 +308,41 @@ class CampaignLoop:
 
     def _error_of(self, model: MultilevelSurrogate) -> float:
         fit = model.fit_
-        if self._goal.output is None:
+        if self._goal.output is None and self._subject.problem is None:
             return float(np.max([group.error(fit) for group in groups_of(fit)]))
-        return float(fit.errors[self._columns].max())
+        return float(fit.errors[self._subject.columns].max())
 
     def _fitted(self) -> MultilevelSurrogate:
         if self._model is None:
-            low = {self._bench.names[level]: self._as_data(self._tables[level]) for level in self._active}
-            name, top = low.popitem()
-            model = MultilevelSurrogate(self._inputs, low=low, inner_product=self._inner_product)
-            self._model = model.fit(*top, failure_codes=self._failure_codes, level_name=name)
+            bench, tables = self._bench, {level: self._tables[level] for level in self._active}
+            self._model = self._settings.fitted(
+                self._region.inputs, tables, bench.names, bench.output_names, bench.flat
+            )
         return self._model
-
-    def _as_data(self, runs: Runs) -> tuple[Array, Any]:
-        outputs = pd.DataFrame(runs.Y, columns=self._bench.output_names)
-        return self._inputs.decode(runs.X), outputs.squeeze("columns") if self._bench.flat else outputs
 
     def model(self) -> MultilevelSurrogate:
         """Of all the runs, with the record of the campaign."""
         model = self._fitted()
-        campaign = self._campaign(error := self._error_of(model))
+        campaign, fit = self._campaign(error := self._error_of(model)), model.fit_
+        if self._goal.seeks_design:
+            subject, region, runs = self._subject, self._region, self._tables[-1]
+            if region.space.is_random:
+                designs = confirmed(self._progress.designs, subject, runs)
+            else:
+                designs = judged(fit, subject, region, runs)
+            campaign = with_answer(campaign, fit, subject, region, designs)
         if error > self._budget.error > 0:
             missed = (
                 f"The error is {percent(error)}, above the target of {percent(self._budget.error)}: {self._stopped}."
             )
             warnings.warn(missed, PolyfidWarning, stacklevel=3)
-        return model.adopt(replace(model.fit_, notes=model.fit_.notes + campaign.notes, extras={"campaign": campaign}))
+        if campaign.feasible is False:
+            warnings.warn(campaign.answer, PolyfidWarning, stacklevel=3)
+        return model.adopt(replace(fit, notes=fit.notes + campaign.notes, extras=fit.extras | {"campaign": campaign}))
 
     def _campaign(self, error: float) -> Campaign:
-        bench, goal, top = self._bench, self._goal, self._tables[-1].outputs(self._columns)
-        campaign = Campaign(
+        bench, goal = self._bench, self._goal
+        return Campaign(
             tuple(bench.names),
             tuple(map(float, self._accounts.costs)),
             "cost units" if any(bench.costs) else "top-level runs' worth",
@@ -303,10 +353,6 @@ class CampaignLoop:
             error if math.isfinite(error) else None,
             goal.kind,
             goal.limit,
-            bench.output_names[self._columns[0]] if len(self._columns) == 1 else None,
+            self._subject.name,
+            question=goal.question,
         )
-        if not goal.sign:
-            return campaign
-        best = top[np.argmin(goal.sign * top.Y, axis=0)]
-        point = dict(zip(self._inputs.names, self._inputs.decode(best.X)[0].tolist(), strict=True))
-        return replace(campaign, best_point=point, best_value=best.Y.item())

@@ -6,6 +6,7 @@ import numpy as np
 
 from polyfid.arrays import Array
 from polyfid.campaign.multilevel import plan_multilevel
+from polyfid.campaign.seeking import plan_design
 from polyfid.campaign.sequential import MOST_OUTPUTS, plan_sequentially
 from polyfid.campaign.state import Allowance, Plan, PlanningState
 from polyfid.compiled import blas_threads_for
@@ -23,8 +24,10 @@ def plan_batch(state: PlanningState, allowance: Allowance, method: str = "auto")
         is_small = outputs <= MOST_OUTPUTS and runs * outputs <= _MOST_SEQUENTIAL_RUNS
         method = "sequential" if is_small or state.goal.kind != "accuracy" else "multilevel"
     with blas_threads_for(0):  # the same rounding, and so the same runs, however many cores there are
-        plan = (plan_sequentially if method == "sequential" else plan_multilevel)(state, allowance)
-    return replace(plan, points=[untried(X, table.X) for X, table in zip(plan.points, state.tables, strict=True)])
+        planner = plan_sequentially if method == "sequential" else plan_multilevel
+        plan = (plan_design if state.goal.seeks_design else planner)(state, allowance)
+    pairs = zip(plan.points, state.tables, strict=True)
+    return replace(plan, points=[untried(X[state.region.allows(X)], table.X) for X, table in pairs])
 
 
 def untried(X: Array, tried: Array) -> Array:

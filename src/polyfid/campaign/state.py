@@ -9,9 +9,11 @@ from scipy.special import ndtr
 from sklearn.ensemble import ExtraTreesRegressor
 
 from polyfid.arrays import Array
-from polyfid.campaign.terms import Goal
+from polyfid.campaign.goal import Goal
+from polyfid.campaign.region import Region
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.runs import Runs, Task
+from polyfid.optimization.problem import DesignProblem
 from polyfid.regression.inner_product import InnerProduct
 
 # No input is run beyond this many standard normal deviations.
@@ -27,6 +29,8 @@ class Allowance:
     wanted: float
     most: float
     runs: float = math.inf
+    left: float = math.inf
+    """Of the whole budget."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,8 @@ class Plan:
     planner: str
     unused: tuple[int, ...] = ()
     """The cheap levels that, as far as the runs tell, say nothing of the top one."""
+    best: float | None = None
+    """The objective of the best feasible design so far."""
 
     def by_level(self, active: list[int], levels: int) -> list[Array]:
         """``points`` for all levels, if the plan was made for the ``active`` ones."""
@@ -49,21 +55,29 @@ class Plan:
 class PlanningState:
     """The levels in use, cheapest first. ``tables`` hold the goal's outputs, with NaN for failed runs."""
 
-    inputs: Inputs
+    region: Region
     tables: list[Runs]
     costs: Array
     goal: Goal
+    problem: DesignProblem | None
     generator: np.random.Generator
     inner_product: InnerProduct | None = None
 
+    @property
+    def inputs(self) -> Inputs:
+        return self.region.inputs
+
+    @cached_property
+    def good(self) -> list[Runs]:
+        return [replace(table.complete(), weights=None) for table in self.tables]
+
     @cached_property
     def task(self) -> Task:
-        *cheap, top = (replace(table.complete(), weights=None) for table in self.tables)
-        return Task(self.inputs, top, tuple(cheap), self.inner_product)
+        return Task(self.inputs, self.good[-1], tuple(self.good[:-1]), self.inner_product)
 
     def within_range(self, X: Array) -> Array:
-        """(n,): whether no input lies far out in a tail."""
-        return np.abs(self.inputs.to_scores(X)).max(axis=1) <= FARTHEST_SCORE
+        """(n,): whether a point is allowed, and no input lies far out in a tail."""
+        return (np.abs(self.inputs.to_scores(X)).max(axis=1) <= FARTHEST_SCORE) & self.region.allows(X)
 
     def risk(self, X: Array, level: int) -> Array:
         """(n,): the chance that a run fails. The levels share what they know, until their failures differ."""

@@ -38,6 +38,9 @@ class StoredBench(ABC, Generic[AnyLedger]):
     def _points(self, name: str, X: Array) -> list[Point]:
         """Coded rows as the level's simulator gets them."""
 
+    def as_run(self, X: Array) -> Array:
+        return X
+
     def workers(self) -> int:
         return self._dispatcher.capacity()
 

@@ -3,23 +3,27 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from polyfid.arrays import Array
+from polyfid.campaign.goal import Goal
 from polyfid.campaign.pilot import pilot_points
 from polyfid.campaign.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch, untried
+from polyfid.campaign.region import Region
 from polyfid.campaign.run_space import RunSpace
 from polyfid.campaign.state import Allowance, PlanningState
-from polyfid.campaign.terms import Goal
+from polyfid.campaign.subject import Subject
 from polyfid.errors import PolyfidError, PolyfidWarning
-from polyfid.inputs.inputs import Inputs
 from polyfid.models.base import Surrogate
+from polyfid.models.campaign import question_of, specifications_of
 from polyfid.models.outcome import Fit
 from polyfid.models.runs import Runs
 from polyfid.names import name_key
+from polyfid.optimization.statement import Conditions, DesignInputs, Objectives
 
 _MOST_RUNS, _MOST_AIMED_RUNS = 5_000, 200
 _USUAL_COST_RATIO = 10.0
@@ -30,35 +34,36 @@ def suggest(
     n: int = 10,
     *,
     costs: Sequence[float] | None = None,
-    goal: str | None = None,
+    goal: str | Sequence[str] | None = None,
+    output: Objectives = None,
+    constraints: Conditions = None,
+    design: DesignInputs = None,
     limit: float | None = None,
-    output: str | int | None = None,
+    specifications: Conditions = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """The ``n`` runs that would do most for their cost: a column ``level``, then the inputs.
 
     ``costs`` lists that of one run at each level that has runs, cheapest first. A model from ``build`` or from a
-    budgeted study knows its own costs and goal. The other options are those of ``build``.
+    budgeted study knows its own costs and goal: without ``goal``, only what is given here replaces parts of it. The
+    other options are those of ``build``.
     """
     if not isinstance(model, Surrogate) or not model.__sklearn_is_fitted__():
         raise PolyfidError("suggest needs a fitted polyfid model. Fit one, or open one with pf.load.")
     fit = model.fit_
-    aim = _goal(fit, goal, limit, output)
+    given = {"output": output, "constraints": constraints, "design": design}
+    aim = _goal(fit, goal, limit, specifications, given)
     most = _MOST_RUNS if aim.kind == "accuracy" else _MOST_AIMED_RUNS
     if not isinstance(n, int | np.integer) or not 0 < n <= most:
         raise PolyfidError(f"n={n!r} must be a whole number from 1 to {most:,}. Refit between batches of runs.")
-    columns = aim.columns(fit.output_names)
-    tables = [
-        Runs(
-            np.vstack([runs.X, failed]), np.pad(runs.Y[:, columns], ((0, len(failed)), (0, 0)), constant_values=np.nan)
-        )
-        for runs, failed in zip((*fit.cheap, fit.runs), fit.failed, strict=True)
-        if runs is not None
-    ]
-    names, prices = _levels(fit, len(tables), costs)
     space = RunSpace(fit)
-    planned = _points(fit, space.inputs, tables, prices, aim, n, seed)
-    points = [untried(space.snapped(X), table.X) for X, table in zip(planned, tables, strict=True)]
+    subject, region = Subject(aim, space.inputs, fit.output_names), Region(space.inputs, aim, space.snapped)
+    levels = zip((*fit.cheap, fit.runs), fit.failed, strict=True)
+    tables = [subject.table(_with_failures(runs, failed)) for runs, failed in levels if runs is not None]
+    names, prices = _levels(fit, len(tables), costs)
+    norm = fit.inner_product if aim.kind == "accuracy" and aim.output is None else None
+    state = PlanningState(region, tables, prices, aim, subject.problem, np.random.default_rng(seed), norm)
+    points = [untried(space.snapped(X), table.X) for X, table in zip(_points(state, n, seed), tables, strict=True)]
     frame = fit.inputs.to_frame(np.vstack(points)).astype({fit.inputs.names[j]: int for j in space.whole})
     heading = "polyfid_level" if "level" in map(name_key, fit.inputs.names) else "level"
     frame.insert(0, heading, np.repeat(names, list(map(len, points))))
@@ -72,11 +77,32 @@ def suggest(
     return frame
 
 
-def _goal(fit: Fit, kind: str | None, limit: float | None, output: str | int | None) -> Goal:
-    campaign = fit.extras.get("campaign")
-    if kind is None and limit is None and campaign is not None:
-        return Goal(campaign.goal, campaign.limit, campaign.output if output is None else output)
-    return Goal(kind or ("accuracy" if limit is None else "limit"), limit, output)
+def _goal(fit: Fit, kind: Any, limit: float | None, specifications: Conditions, given: dict[str, Any]) -> Goal:
+    campaign, question = fit.extras.get("campaign"), question_of(fit)
+    if kind == "reliability" and specifications is None:
+        specifications = specifications_of(fit)
+    if kind is not None or limit is not None or specifications is not None or campaign is None:
+        return Goal.of(kind, limit, specifications=specifications, **given)
+    given = {name: value for name, value in given.items() if value is not None}
+    own = {"output": campaign.output, "constraints": campaign.question and campaign.question.constraints}
+    if question is None or not question.objectives:
+        if campaign.goal == "accuracy" and (asked := Goal.of(**given)).seeks_design:
+            return asked
+        return Goal.of(
+            campaign.goal, campaign.limit, specifications=question and question.specifications, **own | given
+        )
+    kinds = question.goals if "output" not in given else question.goals[0] if len({*question.goals}) == 1 else None
+    own["output"] = question.objectives if question.objectives != (None,) else None
+    asked = Goal.of(kinds, **own | given)
+    assert asked.question is not None
+    return asked if "design" in given else replace(asked, question=replace(asked.question, design=question.design))
+
+
+def _with_failures(runs: Runs, failed: Array) -> Runs:
+    def padded(values: Any) -> Any:
+        return None if values is None else np.concatenate([values, np.full((len(failed), *values.shape[1:]), np.nan)])
+
+    return Runs(np.vstack([runs.X, failed]), padded(runs.Y), None, padded(runs.gradients), padded(runs.noise))
 
 
 def _levels(fit: Fit, count: int, costs: Sequence[float] | None) -> tuple[list[str], Array]:
@@ -100,19 +126,21 @@ def _levels(fit: Fit, count: int, costs: Sequence[float] | None) -> tuple[list[s
     return names, np.array(costs, dtype=float)
 
 
-def _points(fit: Fit, inputs: Inputs, tables: list[Runs], costs: Array, goal: Goal, n: int, seed: int) -> list[Array]:
-    good = np.array([len(table.complete()) for table in tables])
+def _points(state: PlanningState, n: int, seed: int) -> list[Array]:
+    tables, good = state.tables, np.array(list(map(len, state.good)))
     if good.min() < FEWEST_RUNS:
         # Nothing can be planned yet: the levels that lack runs share the batch.
         sizes = np.bincount(np.resize(np.flatnonzero(good < FEWEST_RUNS)[::-1], n), minlength=len(tables))
-        return pilot_points(inputs, tables, sizes, seed)
-    active, norm = list(range(len(tables))), fit.inner_product if goal.output is None else None
+        return pilot_points(state.region, tables, sizes, seed)
+    active = list(range(len(tables)))
     while True:
         generator = np.random.default_rng([seed, *map(len, tables)])
-        state = PlanningState(inputs, [tables[level] for level in active], costs[active], goal, generator, norm)
-        plan = plan_batch(state, Allowance(math.inf, math.inf, n), "auto" if n <= _MOST_AIMED_RUNS else "multilevel")
+        kept = replace(
+            state, tables=[tables[level] for level in active], costs=state.costs[active], generator=generator
+        )
+        plan = plan_batch(kept, Allowance(math.inf, math.inf, n), "auto" if n <= _MOST_AIMED_RUNS else "multilevel")
         if not any(map(len, plan.points)):
-            return pilot_points(inputs, tables, np.r_[np.zeros(len(tables) - 1, dtype=int), n], seed)
+            return pilot_points(state.region, tables, np.r_[np.zeros(len(tables) - 1, dtype=int), n], seed)
         if not plan.unused or good[-1] < RUNS_TO_TRUST:
             return plan.by_level(active, len(tables))
         active = [level for place, level in enumerate(active) if place not in plan.unused]

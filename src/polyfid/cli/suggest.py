@@ -7,10 +7,13 @@ from typing import Annotated
 
 import typer
 
+from polyfid.cli.optimize import Scatter, _design
+
 
 class Aim(StrEnum):
     ACCURACY = "accuracy"
     LIMIT = "limit"
+    RELIABILITY = "reliability"
     MINIMUM = "minimum"
     MAXIMUM = "maximum"
 
@@ -22,10 +25,24 @@ def suggest(
         list[float] | None, typer.Option(help="The cost of one run. Repeat it for each level, cheapest first.")
     ] = None,
     goal: Annotated[
-        Aim | None, typer.Option(help="By default accuracy, or the goal that the model was built for.")
+        list[Aim] | None,
+        typer.Option(help="By default accuracy, or what the model was built for. Once, or once for each objective."),
     ] = None,
     limit: Annotated[float | None, typer.Option(help="Aim at the probability of exceeding this value.")] = None,
-    output: Annotated[str | None, typer.Option(metavar="NAME", help="The output that the goal is about.")] = None,
+    output: Annotated[
+        list[str] | None,
+        typer.Option(metavar="EXPRESSION", help="The output or objective. Repeat it for a front."),
+    ] = None,
+    constraint: Annotated[
+        list[str] | None, typer.Option(metavar="CONDITION", help='Such as "CL >= 0.8". May be repeated.')
+    ] = None,
+    design: Annotated[
+        list[str] | None, typer.Option(metavar="NAME[=LOW:HIGH]", help="An input to choose; the others stay random.")
+    ] = None,
+    scatter: Scatter = None,
+    spec: Annotated[
+        list[str] | None, typer.Option(metavar="CONDITION", help="Aim at the probability that all of these hold.")
+    ] = None,
     save: Annotated[
         Path | None, typer.Option("-o", "--save", metavar="CSV", help="Write here, not to standard output.")
     ] = None,
@@ -37,11 +54,20 @@ def suggest(
     from polyfid.files.writing import check_results_destination, write_table
     from polyfid.models import load
 
-    surrogate = load(model)
+    surrogate, goals = load(model), [each.value for each in goal or ()]
     if save:
         check_results_destination(save, [model], force=force)
     table = suggestions.suggest(
-        surrogate, runs, costs=cost, goal=goal and goal.value, limit=limit, output=output, seed=seed
+        surrogate,
+        runs,
+        costs=cost,
+        goal=goals[0] if len(goals) == 1 else goals or None,
+        output=output[0] if output and len(output) == 1 else output or None,
+        constraints=constraint or None,
+        design=_design(surrogate, design or (), scatter or ()),
+        limit=limit,
+        specifications=spec or None,
+        seed=seed,
     )
     write_table(table, save)
     counts = ", ".join(f"{count} at {level}" for level, count in table.iloc[:, 0].value_counts(sort=False).items())

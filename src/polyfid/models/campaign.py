@@ -95,14 +95,15 @@ class Campaign:
         made = ", ".join(f"{count:,} at {name}" for name, count in zip(self.levels, self.runs, strict=True))
         notes = [f"Spent {self.spent:.4g} {self.unit} on {counted(sum(self.runs), 'run')} ({made}): {self.stopped}."]
         notes += [f"Level {self.levels[level]} was dropped: it did not help enough to pay." for level in self.dropped]
-        notes += [self._answer] * (self.feasible is not None)
+        notes += [self.answer] * (self.feasible is not None)
         if self.goal != "accuracy":
             aim = "limits" if self.goal == "reliability" else self.goal
             notes.append(f"The runs gather near the {aim}, so the error may be larger elsewhere.")
         return tuple(notes)
 
     @property
-    def _answer(self) -> str:
+    def answer(self) -> str:
+        """For an optimum or a front, in a sentence."""
         runs = "feasible top-level runs" if self.question and self.question.constraints else "top-level runs"
         if self.front_columns is not None:
             return f"The front holds {len(next(iter(self.front_columns.values()))):,} of the {runs}."

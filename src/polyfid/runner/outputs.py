@@ -28,7 +28,7 @@ _SUMMARIES: dict[str, Callable[[list[float]], float]] = {
 # Solvers print positions to six or seven digits, so the end of a curve can fall just short of the grid.
 _END_TOLERANCE = 1e-5
 # They say what a value means, and not how it is read.
-_MEANINGS = {"range", "bounds", "noise", "gradient_of", "by", "noise_of"}
+_MEANINGS = {"range", "bounds", "noise", "gradient_of", "by", "noise_of", "unit", "spec"}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """How a study file describes a simulator, its outputs and a cluster."""
 
+import math
 import re
 from itertools import pairwise
 from typing import Annotated, Any, Literal
@@ -126,6 +127,18 @@ class OutputSettings(Settings):
     gradient_of: str | Literal[False] | None = None
     by: Annotated[list[str], BeforeValidator(_one_or_many), Field(min_length=1)] | None = None
     noise_of: str | None = None
+    unit: str | None = None
+    spec: str | tuple[float, float] | None = None
+
+    @field_validator("spec", mode="before")
+    @classmethod
+    def _is_a_condition_or_a_range(cls, spec: Any) -> Any:
+        if isinstance(spec, dict) and spec and spec.keys() <= {"min", "max"}:
+            spec = [spec.get("min", -math.inf), spec.get("max", math.inf)]
+        is_pair = isinstance(spec, list) and len(spec) == 2 and all(type(end) in (int, float) for end in spec)
+        if not (isinstance(spec, str) or (is_pair and spec[0] < spec[1] and any(map(math.isfinite, spec)))):
+            raise PolyfidError('write one side, as in "<= 250", or both, as in [8, 14] with the lower first.')
+        return spec
 
     @field_validator("grid", mode="before")
     @classmethod

@@ -1,11 +1,15 @@
 """A study's simulators as those of a campaign."""
 
 from polyfid.arrays import Array
+from polyfid.campaign.fitting import FitSettings
 from polyfid.campaign.loop import CampaignLoop
+from polyfid.campaign.region import Region
 from polyfid.campaign.stored import StoredBench
 from polyfid.models.runs import Runs
 from polyfid.runner.ledger import Ledger
+from polyfid.runner.points import to_coded
 from polyfid.runner.record import Point
+from polyfid.study.aim import goal_of
 from polyfid.study.file import BudgetSettings
 from polyfid.study.session import Session
 
@@ -13,19 +17,21 @@ from polyfid.study.session import Session
 def spend_through_store(session: Session, budget: BudgetSettings) -> CampaignLoop:
     """Finish any batch that was interrupted, and carry on."""
     bench, file = StudyBench(session), session.definition.file
+    sizes = [level.mesh_size for level in session.definition.levels.values()]
+    settings = FitSettings(None, file.failure_codes, sizes, file.bounds)
     campaign = CampaignLoop(
-        bench,
-        session.inputs,
-        budget.terms,
-        budget.aim,
-        seed=file.seed,
-        method=budget.method,
-        failure_codes=file.failure_codes,
+        bench, session.inputs, budget.terms, goal_of(file), seed=file.seed, method=budget.method, settings=settings
     )
     campaign.spend()
     bench.journal.finished = True
     bench.remember()
     return campaign
+
+
+def first_point(session: Session) -> Array:
+    """(1, d): where the campaign starts."""
+    file = session.definition.file
+    return Region(session.inputs, goal_of(file), StudyBench(session).as_run).sequence(1, file.seed)[:1]
 
 
 class StudyBench(StoredBench[Ledger]):
@@ -41,6 +47,9 @@ class StudyBench(StoredBench[Ledger]):
 
     def _points(self, name: str, X: Array) -> list[Point]:
         return self._session.as_written(name, X)
+
+    def as_run(self, X: Array) -> Array:
+        return to_coded(self._session.inputs, self._points(self.names[-1], X))
 
     def tables(self) -> list[Runs]:
         return [

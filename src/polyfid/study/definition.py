@@ -22,6 +22,7 @@ from polyfid.study.file import LevelSettings, StudyFile
 
 DEFAULT_NAME = "study.toml"
 _ONLY_LEVEL = "main"
+_QUESTION = {"constraints", "design", "specifications"}
 
 
 @dataclass(frozen=True)
@@ -64,15 +65,19 @@ class Definition:
             choose_recipe(simulator, self.home)
             with self.naming(name):
                 self.levels[name] = self._level(name, tables[name], simulator)
-        if self.file.budget is not None:
-            with self.naming(None):
-                self.file.budget.aim.columns(next(iter(self.levels.values())).reading.columns)
 
     def read_journal(self) -> Journal:
         """That of the campaign which spends the study's budget."""
         costs = [level.simulator.settings.cost for level in self.levels.values()]
         subject = [[name, level.design, level.reading.key] for name, level in self.levels.items()]
-        return Journal.read(self.home, subject, [self.file.budget and self.file.budget.model_dump(), costs])
+        budget = self.file.budget.model_dump() if self.file.budget else {}
+        # Keys that are not given stay out, so that a journal from before they existed still matches.
+        budget = {key: own for key, own in budget.items() if own is not None or key not in _QUESTION}
+        budget["goal"] = budget.get("goal") or "accuracy"
+        if self.file.specifications and (budget["goal"] != "accuracy" or budget.keys() & _QUESTION):
+            budget["spec"] = self.file.specifications
+        goal = {key: own for key, own in budget.items() if key not in ("cost", "time", "error", "method")}
+        return Journal.read(self.home, subject, [budget, costs], goal)
 
     @contextmanager
     def naming(self, level: str | None) -> Iterator[None]:

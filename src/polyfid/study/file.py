@@ -1,15 +1,35 @@
 """The tables of a study file."""
 
+import math
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from polyfid.campaign.terms import Budget, Goal
+from polyfid.campaign.terms import Budget
 from polyfid.errors import PolyfidError
 from polyfid.names import suggestion
+from polyfid.optimization.syntax import as_name
 from polyfid.runner.settings import ClusterSettings, Duration, OutputSettings, Settings, SimulatorSettings
 from polyfid.study.companions import companions_among
+
+
+def _text_or_texts(given: Any) -> Any:
+    if not all(isinstance(each, str) for each in (given if isinstance(given, list) else [given])):
+        raise PolyfidError("this must be a text in quotes, or a list of them.")
+    return given
+
+
+Texts = Annotated[str | list[str], BeforeValidator(_text_or_texts)]
+
+
+def _condition(name: str, spec: str | tuple[float, float]) -> str:
+    if isinstance(spec, str):
+        return f"{name} {spec.strip()}" if spec.strip().startswith(tuple("<>=!≤≥≠")) else spec
+    low, high = (repr(end).removesuffix(".0") for end in spec)
+    if math.isinf(spec[1]):
+        return f"{name} >= {low}"
+    return f"{name} <= {high}" if math.isinf(spec[0]) else f"{low} <= {name} <= {high}"
 
 
 class LevelSettings(SimulatorSettings):
@@ -27,14 +47,20 @@ class LevelSettings(SimulatorSettings):
 
 
 class BudgetSettings(Settings):
-    """The ``[budget]`` table. A number alone is its ``cost``, and text alone its ``time``."""
+    """The ``[budget]`` table. A number alone is its ``cost``, and text alone its ``time``.
+
+    The module ``aim`` checks the goal, as that needs SciPy.
+    """
 
     cost: float | None = Field(default=None, gt=0, allow_inf_nan=False, strict=True)
     time: Duration | None = None
     error: float | None = None
-    goal: Literal["accuracy", "limit", "minimum", "maximum"] = "accuracy"
+    goal: Texts | None = None
     limit: float | None = None
-    output: str | None = None
+    output: Texts | None = None
+    constraints: Texts | None = None
+    design: Any = None
+    specifications: Texts | None = None
     method: Literal["auto", "sequential", "multilevel"] = "auto"
 
     @model_validator(mode="before")
@@ -45,17 +71,13 @@ class BudgetSettings(Settings):
         return value if isinstance(value, dict) else {"time" if isinstance(value, str) else "cost": value}
 
     @model_validator(mode="after")
-    def _is_consistent(self) -> "BudgetSettings":
-        self.aim.require_fit_with(self.terms, self.method)
+    def _sets_an_end(self) -> "BudgetSettings":
+        Budget.of(self.cost, self.time, self.error)
         return self
 
     @property
     def terms(self) -> Budget:
         return Budget.of(self.cost, self.time, self.error)
-
-    @property
-    def aim(self) -> Goal:
-        return Goal(self.goal, self.limit, self.output)
 
 
 class StudyFile(Settings):
@@ -71,6 +93,15 @@ class StudyFile(Settings):
     outputs: dict[str, OutputSettings]
     levels: dict[str, LevelSettings] = Field(default={})
     cluster: ClusterSettings | None = None
+
+    @property
+    def bounds(self) -> dict[str, tuple[float, float]] | None:
+        return {name: output.bounds for name, output in self.outputs.items() if output.bounds} or None
+
+    @property
+    def specifications(self) -> dict[str, str]:
+        """Each output's ``spec``, as a whole condition."""
+        return {name: _condition(as_name(name), own.spec) for name, own in self.outputs.items() if own.spec is not None}
 
     @field_validator("outputs")
     @classmethod
@@ -94,7 +125,7 @@ class StudyFile(Settings):
                     raise PolyfidError(f'{level}.outputs: "{name}" is not in [outputs]. {suggestion(name, shared)}')
                 if output.grid != shared[name].grid:
                     raise PolyfidError(f"{level}.outputs.{name} needs the same grid as outputs.{name}.")
-                for key in ("bounds", "gradient_of", "by", "noise_of"):
+                for key in ("bounds", "gradient_of", "by", "noise_of", "unit", "spec"):
                     if getattr(output, key) not in (None, getattr(shared[name], key)):
                         raise PolyfidError(
                             f"{level}.outputs.{name}: {key} holds for all levels. Put it in outputs.{name}."

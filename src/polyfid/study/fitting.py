@@ -1,7 +1,6 @@
 """The model of a study's recorded runs."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,33 +13,12 @@ from polyfid.study.session import Runs, Session
 
 
 def fit_recorded(session: Session) -> Any:
-    """``AutoSurrogate`` on every level's runs."""
+    """``AutoSurrogate`` on every level's runs. Failed runs go in as NaN, so that it can tell where they lie."""
     from polyfid import models
 
-    return _fitted(models.AutoSurrogate, session, list(session.ledgers))
-
-
-def with_all_data(session: Session, model: Any) -> Any:
-    """A campaign's model, fitted again if the study gives more than the values that the campaign planned with."""
-    definition, campaign = session.definition, model.campaign_
-    levels = definition.levels.values()
-    outputs = [output.settings for level in levels for output in level.reading.outputs]
-    outputs += definition.file.outputs.values()
-    if not any(level.mesh_size or level.reading.companions for level in levels) and not any(
-        output.bounds or output.noise is not None for output in outputs
-    ):
-        return model
-    kept = [level.name for place, level in enumerate(levels) if level.mesh_size or place not in campaign.dropped]
-    again = _fitted(type(model), session, kept)
-    fit = again.fit_
-    return again.adopt(replace(fit, notes=fit.notes + campaign.notes, extras=fit.extras | {"campaign": campaign}))
-
-
-def _fitted(estimator: Any, session: Session, levels: list[str]) -> Any:
-    """Failed runs go in as NaN, so that the model can tell where they lie."""
     definition, tables = session.definition, dict[str, Any]()
-    for name in levels:
-        ledger, runs = session.ledgers[name], session.recorded(name)
+    for name, ledger in session.ledgers.items():
+        runs = session.recorded(name)
         if np.isfinite(runs.y).any():
             X, y = session.inputs.to_frame(runs.X), pd.DataFrame(runs.y, columns=session.columns).squeeze("columns")
             tables[name] = {"X": X, "y": y, "gradients": runs.gradients, "noise": runs.noise}
@@ -51,9 +29,8 @@ def _fitted(estimator: Any, session: Session, levels: list[str]) -> Any:
             raise PolyfidError(f"Level {name} has no runs to fit. Give it some runs, or import a table.")
     sizes = [definition.levels[name].mesh_size for name in tables]
     name, top = tables.popitem()
-    bounds = {name: output.bounds for name, output in definition.file.outputs.items() if output.bounds}
-    model = estimator(session.inputs, low=tables, mesh_sizes=sizes if any(sizes) else None)
-    return model.fit(**top, bounds=bounds or None, failure_codes=definition.file.failure_codes, level_name=name)
+    model = models.AutoSurrogate(session.inputs, low=tables, mesh_sizes=sizes if any(sizes) else None)
+    return model.fit(**top, bounds=definition.file.bounds, failure_codes=definition.file.failure_codes, level_name=name)
 
 
 def warn_of_unread(session: Session) -> None:

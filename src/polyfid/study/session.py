@@ -10,6 +10,7 @@ import numpy as np
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.inputs import Inputs
+from polyfid.inputs.marginals import Continuous
 from polyfid.runner.dispatch import Dispatcher, Progress
 from polyfid.runner.fingerprints import canonical, fingerprint
 from polyfid.runner.function_pool import release_hosts
@@ -94,7 +95,11 @@ class Session:
         others = [ledger.runs[key] for key in sorted(ledger.runs.keys() - planned.keys())]
         X = to_coded(self.inputs, [record.inputs for record in others])
         imported = np.array([not record.folder for record in others], dtype=bool) & np.isfinite(X).all(axis=1)
-        wanted = imported | in_range(self.inputs, X).all(axis=1)
+        budget, inside = self.definition.file.budget, in_range(self.inputs, X)
+        if budget is not None and budget.design is not None:
+            # The ranges, scatter and rare tails of a design all reach beyond the distributions.
+            inside |= np.isfinite(X) & [isinstance(each, Continuous) for each in self.inputs.marginals]
+        wanted = imported | inside.all(axis=1)
         records = [ledger.runs[key] for key in planned if key in ledger.runs]
         return self._arrays(ledger, records + [others[row] for row in np.flatnonzero(wanted)])
 

@@ -53,10 +53,13 @@ class BudgetStatus:
     error: float | None
     dropped: tuple[str, ...]
     finished: bool
+    best: float | None = None
+    """For an optimum: the best feasible value so far."""
 
     def __str__(self) -> str:
         spent = f"{self.spent:.4g}" + (f" of {self.cost:g}" if self.cost else "")
         error = "" if self.error is None else f", error about {100 * self.error:.2g}%"
+        error = error if self.best is None else f", best feasible value {self.best:.6g}"
         dropped = "".join(f" Level {name} is dropped." for name in self.dropped)
         ending = "Finished." if self.finished else "More runs will be chosen."
         return f"Budget: {spent} spent in {duration(self.seconds)}{error}.{dropped} {ending}"
@@ -132,4 +135,6 @@ def _budget_status(definition: Definition, journal: Journal) -> BudgetStatus:
     last, names = journal.rounds[-1] if journal.rounds else {}, list(definition.levels)
     cost = definition.file.budget.cost if definition.file.budget else None
     dropped = tuple(names[level] for level in journal.dropped)
-    return BudgetStatus(last.get("cost", 0.0), cost, journal.elapsed, last.get("error"), dropped, journal.finished)
+    return BudgetStatus(
+        last.get("cost", 0.0), cost, journal.elapsed, last.get("error"), dropped, journal.finished, last.get("best")
+    )

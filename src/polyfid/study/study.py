@@ -13,6 +13,7 @@ from polyfid.runner.batch_systems import job_script
 from polyfid.runner.cluster import BatchWorkers, DaskWorkers, workers_on
 from polyfid.runner.dispatch import Progress
 from polyfid.runner.points import to_points
+from polyfid.runner.record import Point
 from polyfid.runner.workers import Workers
 from polyfid.study.definition import DEFAULT_NAME, Definition
 from polyfid.study.session import Session, open_session
@@ -39,6 +40,10 @@ class Study:
         for name, level in definition.levels.items():
             with definition.naming(name):
                 level.simulator.rehearse(level.simulator.as_written(point))
+        if definition.file.budget is not None or definition.file.specifications:
+            from polyfid.study.aim import check_aim
+
+            check_aim(definition, self.inputs)
         definition.warn_of_slips()
 
     def __repr__(self) -> str:
@@ -79,7 +84,7 @@ class Study:
         """Make the first planned run of each level, and show what was read. A good one is recorded and reused."""
         levels = [level for level in self.definition.levels.values() if level.runs or self.definition.file.budget]
         with self.session(**options) as session:
-            batch = [(session.ledgers[level.name], session.plan(level.name, 1)[0]) for level in levels]
+            batch = [(session.ledgers[level.name], _first_run(session, level.name)) for level in levels]
             records = session.dispatcher.run(batch)
         trials = []
         for level, record in zip(levels, records, strict=True):
@@ -98,13 +103,15 @@ class Study:
 
     def run(self, **options: Any) -> Any:
         """Make the runs that are not yet recorded, or spend the rest of the budget. Fit, save and return the model."""
-        from polyfid.study.fitting import fit_recorded, warn_of_constants, warn_of_unread, with_all_data
+        from polyfid.study.aim import with_units_and_specifications
+        from polyfid.study.fitting import fit_recorded, warn_of_constants, warn_of_unread
 
         with self.session(**options) as session:
             campaign = self._make_runs(session)
             warn_of_constants(session)
             warn_of_unread(session)
-            model = fit_recorded(session) if campaign is None else with_all_data(session, campaign.model())
+            model = fit_recorded(session) if campaign is None else campaign.model()
+            model = with_units_and_specifications(model, self.definition)
             model.save(self.model_path)
         return model
 
@@ -143,3 +150,11 @@ class Study:
         if (cluster := self.definition.cluster) is None:
             raise PolyfidError(f"{self.definition.path} has no [cluster] table, so there is no job script.")
         return job_script(cluster)
+
+
+def _first_run(session: Session, level: str) -> Point:
+    if session.definition.file.budget is None:
+        return session.plan(level, 1)[0]
+    from polyfid.study.bench import first_point
+
+    return session.as_written(level, first_point(session))[0]

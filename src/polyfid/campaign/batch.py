@@ -1,0 +1,49 @@
+"""The greedy choice of a batch: take the run that gains most for its cost, assume it made, and repeat."""
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.campaign.state import MOST_RUNS_A_LEVEL, TOO_RISKY, Allowance, PlanningState
+from polyfid.models.runs import Lookup
+
+_MOST_PICKS = 200
+
+
+class Batch:
+    """A run at some level brings the runs at that point of all levels below. Arrays are (levels, candidates)."""
+
+    def __init__(self, state: PlanningState, X: Array) -> None:
+        self.X, self._costs, levels = X, state.costs, range(len(state.tables))
+        risks = np.array([state.risk(X, level) for level in levels])
+        self._chances = (1 - risks) ** 2
+        self.open = np.array([Lookup(table.X)(X) < 0 for table in state.tables]) & state.region.allows(X)
+        """Whether a run could still be made."""
+        self.open &= risks <= np.maximum(TOO_RISKY, np.quantile(risks, 0.1, axis=1, keepdims=True))
+        self.open &= np.array([[len(table) < MOST_RUNS_A_LEVEL] for table in state.tables])
+        self.chosen: list[list[int]] = [[] for _ in levels]
+        self.spent = 0.0
+
+    def points(self) -> list[Array]:
+        return [self.X[rows] for rows in self.chosen]
+
+    def has_room(self, allowance: Allowance) -> bool:
+        picks = max(map(len, self.chosen))
+        return self.spent < allowance.wanted and (picks < _MOST_PICKS or allowance.runs < np.inf)
+
+    def best(self, gains: Array, allowance: Allowance) -> tuple[int, int] | None:
+        """The level and the candidate, among those that gain anything and can be paid for."""
+        prices, runs = np.cumsum(self._costs[:, None] * self.open, axis=0), np.cumsum(self.open, axis=0)
+        possible = self.open & (self.spent + prices <= allowance.most)
+        possible &= runs + sum(map(len, self.chosen)) <= allowance.runs
+        worth = np.divide(gains * self._chances, prices, out=np.zeros(gains.shape), where=possible)
+        level, point = np.unravel_index(np.argmax(worth), worth.shape)
+        return (int(level), int(point)) if worth[level, point] > 0 else None
+
+    def take(self, level: int, point: int) -> list[int]:
+        """Returns the levels that get a run."""
+        levels = np.flatnonzero(self.open[: level + 1, point]).tolist()
+        self.spent += np.cumsum(self._costs[levels])[-1]
+        self.open[levels, point] = False
+        for each in levels:
+            self.chosen[each].append(point)
+        return levels
