@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from polyfid.cli.app import app
 from polyfid.errors import PolyfidError
@@ -45,6 +46,26 @@ def test_the_cantilever_goes_from_runs_to_a_report(example, monkeypatch):
     assert predicted["deflection[500]"] == pytest.approx(17 / 48 * predicted["tip"], rel=0.03)
     frequency = 1.8751**2 / (2 * np.pi * 1000**2) * width * np.sqrt(E / (12 * density))
     assert predicted["frequency"] == pytest.approx(frequency, rel=0.02)
+
+
+@calculix
+def test_the_bracket_is_sized_for_its_reliability(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[2] / "examples" / "bracket", tmp_path / "bracket")
+    edit(folder / "study.toml", "cost = 12", "cost = 10")
+    campaign = Study(folder).run(jobs=1).campaign_
+    assert campaign.spent <= 10 and campaign.best_value == pytest.approx(campaign.best_outputs["mass"])
+
+    # The deflection goes as load / E, which is lognormal. The last run has both at their medians.
+    deviation = np.sqrt(np.log(1 + 0.15**2) + np.log(1 + (10 / 210) ** 2))
+    factor = np.exp(stats.norm.isf(1e-3) * deviation)
+    assert 1.95 < factor * campaign.best_outputs["deflection"] < 2.005
+
+    # Beam theory, with shear, gives the least mass over all tapers.
+    x, load = (np.arange(400) + 0.5)[:, None, None], factor * 4000 / np.hypot(1, 0.15) * np.hypot(1, 10 / 210) / 210e3
+    root, tip = np.meshgrid(np.linspace(80, 120, 161), np.linspace(10, 50, 41))
+    depth = tip + (root - tip) * x / 400
+    deflection = load * (12 * x**2 / (10 * depth**3) + 3.12 / (10 * depth)).sum(axis=0)
+    assert campaign.best_value == pytest.approx((7.85e-6 * 2000 * (root + tip))[deflection <= 2].min(), rel=0.02)
 
 
 @calculix
