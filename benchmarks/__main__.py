@@ -28,6 +28,7 @@ STUDIES = {
     "designs": ("conditioning", "level_costs"),
     "answers": ("coverage", "ishigami", "picture"),
     "budget": ("savings", "useless", "optimum", "limit"),
+    "aimed": ("constrained", "misleading", "fronts", "uncertain", "branches"),
 }
 _HOMES = {study: module for module, studies in STUDIES.items() for study in studies}
 
@@ -41,7 +42,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--release", metavar="PYTHON", help="has the last release of polyfid, to compare with")
     parser.add_argument("--without-peers", action="store_true", help="time polyfid alone")
     parser.add_argument("--limit", type=int, default=10, metavar="SECONDS", help="for one call of a peer")
-    parser.add_argument("--cache", type=Path, metavar="FOLDER", help="keeps the runs that `savings` makes")
+    parser.add_argument("--cache", type=Path, metavar="FOLDER", help="keeps slow runs, and the peers' results")
     options = parser.parse_args()
     if unknown := set(options.groups) - {*TIMINGS, *SLOW_TIMINGS, *_HOMES}:
         parser.error(f"there is no group {unknown.pop()}. {groups}")
