@@ -41,7 +41,6 @@ def outputs_drawn(response: Response, X: Array, focus: Array, nodes: Sequence[No
         outputs = np.tile(Y[rows], (DRAWS, 1, 1))
         for (process, columns, scales), order in zip(sources, orders, strict=True):
             outputs[..., columns] += process(X[rows], Y[rows]).with_rest(generator).T[order, :, None] * scales
-        outputs = outputs.clip(*qoi.bounds)
         for place, node in enumerate(nodes):
             drawn[place, :, rows] = values_of(node, X[rows], outputs)
     return np.array([values_of(node, X, Y) for node in nodes]), drawn

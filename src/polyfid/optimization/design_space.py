@@ -9,6 +9,7 @@ import numpy as np
 from polyfid.analysis.input_distribution import quick_to_sample
 from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
+from polyfid.inputs.circular import Periodic
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import LOGARITHMIC, Discrete, Marginal, fixed
 from polyfid.models.question import DesignInput
@@ -38,6 +39,8 @@ class DesignSpace:
         self.low, self.high = self.centre.copy(), self.centre.copy()
         self.choices: dict[int, Array] = {}
         """The values that each whole or categorical design input may take."""
+        self.is_whole_turn = np.zeros(len(inputs), dtype=bool)
+        """(d,): whether a design input is periodic, and free to take any place on its circle."""
         for j, each in given.items():
             self._bound(j, each)
         self.relative = np.array([j in given and given[j].relative for j in range(len(inputs))])
@@ -68,6 +71,11 @@ class DesignSpace:
             if not len(values):
                 raise PolyfidError(f'design: "{name}" is {marginal}, and none lies in the range {given.range}.')
             self.low[j], self.high[j] = values[0], values[-1]
+            return
+        if isinstance(marginal, Periodic) and given.range is None:
+            low, high = marginal.support
+            self.is_whole_turn[j] = high - low >= (1 - 1e-9) * marginal.period
+            self.low[j], self.high[j] = (marginal.low, marginal.high) if self.is_whole_turn[j] else (low, high)
             return
         remote = marginal.from_normal(np.array([-_OPEN_END, _OPEN_END]))
         kind, origin, *_ = marginal.variable_map

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polyfid.arrays import Array
+from polyfid.models.predictors.bounded import Link
 from polyfid.optimization.syntax import COMPARISONS, Node
 
 _STRICT = 1e-200  # what a strict comparison lacks when its sides are equal
@@ -86,6 +87,8 @@ def _evaluate(node: Node, leaves: Leaves) -> Dual:
             for operator, part in zip(node.value, parts[1:], strict=True):
                 result = _combined(operator, result, part)
             return result
+        case "link":
+            return _linked(node.value, parts[0], node.parts[0].kind == "curve")
         case "reduce":
             return _along_curve(node.value, parts[0])
         case "call" if node.value in FUNCTIONS:
@@ -114,6 +117,17 @@ def _combined(operator: str, a: Dual, b: Dual) -> Dual:
     pairs = zip(partials(a.value, b.value), (a.slope, b.slope), strict=True)
     terms = [np.broadcast_to(by, np.shape(value))[..., None] * slope for by, slope in pairs if slope is not None]
     return Dual(value, reduce(np.add, terms))
+
+
+def _linked(link: Link, latent: Dual, is_curve: bool) -> Dual:
+    """A link takes its outputs on the last axis."""
+
+    def through(function: Callable[[Array], Array]) -> Array:
+        if is_curve:
+            return np.moveaxis(function(np.moveaxis(latent.value, 0, -1)), -1, 0)
+        return function(latent.value[..., None])[..., 0]
+
+    return Dual(through(link), None if latent.slope is None else through(link.slope)[..., None] * latent.slope)
 
 
 def _along_curve(name: str, curve: Dual) -> Dual:

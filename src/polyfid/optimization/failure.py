@@ -257,22 +257,22 @@ def _design_point(population: Population, safe: Node, sample: Sample) -> tuple[V
 
 def _diagnostics(population: Population, modes: tuple[FailureMode, ...]) -> list[str]:
     response, notes = population.response, []
-    X, Y = response.fit.runs.X, response.qoi.observed
+    X, Y = response.fit.runs.X, response.observed
     leading = max(range(len(modes)), key=lambda j: (modes[j].probability, modes[j].interval[1]))
     node = response.problem.specifications[leading].node
     margins = values_of(node, X, Y)
     margins = margins[np.isfinite(margins)]
     is_one_sided = len(margins) and (margins.min() > _NEAR * margins.std() or margins.max() < -_NEAR * margins.std())
-    if is_one_sided and node.all("output", "curve"):
+    if is_one_sided and node.all("output", "curve") and node.all("link") == []:
         notes.append(
             f'No run lies near the limit of "{modes[leading].text}". The probability is an extrapolation, which no '
             "interval can vouch for."
         )
     if not modes[leading].probability:
         notes.append("The search found no point at which the surrogate misses a specification.")
-    if response.has_failed_region:
-        share = np.mean(response.clearance(population.points(response.normals(1024, stream=8))) < 0)
+    if response.failed_region is not None:
+        share = np.mean(response.failed_region.clearance(population.points(response.normals(1024, stream=8))) < 0)
         notes.append(
-            f"About {share:.0%} of the parts lie near runs that failed, and are judged by the model's guess there."
+            f"About {share:.0%} of the parts lie where runs failed, and are judged by the model's guess there."
         )
     return notes

@@ -23,6 +23,7 @@ _CAUTION = 2.0  # deviations of the error that is beyond the usual
 _STEP = 1e-4  # for the derivatives of the caution, which no predictor gives
 _REACH = 0.3  # in normal scores
 _FARTHEST_SCORE = 7.5
+_CLEARANCE = 0.75  # of the way from the boundary of failed runs to the good runs beside it
 _HUGE = 1e8
 
 
@@ -70,7 +71,7 @@ class Landscape:
             self.nodes.append(Node("chain", ("-",), node.parts) if each.is_equality else node)
         self.statistics = tuple(statistics)
         self.objectives = len(problem.objectives)
-        extra = [False] * response.has_failed_region
+        extra = [False] * (response.failed_region is not None)
         self.is_equality = np.array([each.is_equality for each in problem.constraints] + extra, dtype=bool)
         self._used = sorted({leaf.value for node in self.nodes for leaf in node.all("statistic")})
         self._exposure = self._exposures()
@@ -218,7 +219,8 @@ class Landscape:
         """(n, functions): what is added for the model's ignorance, and last the clearance from failed runs."""
         X = self.space.from_unit(U)
         added = self.response.ignorance(X) @ self._exposure.T * self.caution
-        return np.column_stack([added, self.response.clearance(X)]) if self.response.has_failed_region else added
+        region = self.response.failed_region
+        return added if region is None else np.column_stack([added, region.clearance(X) - _CLEARANCE])
 
     def _finished(self, U: Array, raw: Heights) -> Heights:
         count, values = len(self.nodes), self._trust(U)

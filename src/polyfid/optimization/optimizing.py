@@ -93,13 +93,15 @@ def answer(
         return _Reading(solver, solver.front() if len(question.objectives) > 1 else [solver.best()]).optimum()
 
 
-def _quantity(constraint: Constraint) -> Node:
-    """What a constraint bounds."""
+def _quantity(constraint: Constraint, response: Response) -> Node:
+    """What a constraint bounds; NaN for a choice of conditions, or a category."""
     node = constraint.node
-    if node.kind not in COMPARISONS:
-        return node
+    if node.kind not in COMPARISONS or not all(response.space.inputs.numeric[leaf.value] for leaf in node.all("input")):
+        return Node("number", np.nan)
     sides = [side for side in node.parts if side.kind != "number"]
-    return sides[0] if len(sides) == 1 else Node("chain", ("-",), node.parts)
+    if len(sides) != 1:
+        return Node("chain", ("-",), node.parts)
+    return response.on_latent(sides[0]) if sides[0].kind == "output" else sides[0]
 
 
 class _Reading:
@@ -113,7 +115,9 @@ class _Reading:
             solver.response.qoi.level,
         )
         constraints = self._problem.constraints
-        nodes = [each.node for each in (*self._problem.objectives, *constraints)] + list(map(_quantity, constraints))
+        nodes = [each.node for each in (*self._problem.objectives, *constraints)] + [
+            _quantity(each, solver.response) for each in constraints
+        ]
         self._nominal = nominal = np.array([each.assessment.nominal for each in solutions])
         if self._problem.statistics:
             self._values = np.array([each.assessment.values(nodes) for each in solutions])
@@ -175,7 +179,7 @@ class _Reading:
         if not len(columns):
             return {}
         columns.sort()
-        predictor = narrowed(response.qoi.fit.predictor, columns, len(names))
+        predictor = narrowed(response.actual.fit.predictor, columns, len(names))
         departures = draw(response, None, 2048 if self._space.is_random else 1, stream=5).departures
         means = [
             predictor.mean(response.qoi.clipped(self._space.made(x, departures))).mean(axis=0) for x in self._nominal
@@ -208,14 +212,17 @@ class _Reading:
                 )
                 + " Run this design before you rely on it."
             )
-        if response.has_failed_region:
+        if response.failed_region is not None:
             notes.append("The search kept away from the region where runs failed.")
         if len(self._problem.question.constraints) > len(response.question.constraints):
             notes.append("The design keeps to the sum that the inputs have in every run.")
+        # A probability that is known to a fifth, or a margin to a hundredth of its spread, is no cause for doubt.
         doubtful = [
             each.text
-            for each in constraints
-            if each.holds and (each.probability or 1) < _DOUBTFUL and np.ptp(each.interval) > 1e-3 * abs(each.value)
+            for each, posed in zip(constraints, self._problem.constraints, strict=True)
+            if each.holds
+            and (each.probability or 1) < _DOUBTFUL
+            and np.ptp(each.interval) > (0.01 * (posed.node.value or 0) if posed.safe is None else 0.4 * posed.allowed)
         ]
         if doubtful and self._solver.confidence is None:
             notes.append(

@@ -1,5 +1,6 @@
 """The result of ``optimize``."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -17,7 +18,7 @@ class ConstraintResult:
     text: str
     value: float
     interval: tuple[float, float]
-    """Of the side that is no fixed number, or else of the left side less the right."""
+    """Of the side that is no fixed number, or else of the left side less the right. NaN for ``or`` and categories."""
     holds: bool
     """According to the surrogate."""
     active: bool
@@ -151,4 +152,6 @@ def plain_number(value: object) -> str:
 
 def shown(value: float, interval: tuple[float, float]) -> str:
     """With its interval, unless that is too narrow to show in six digits."""
+    if math.isnan(value):
+        return "-"
     return plain_number(value) if interval[1] - interval[0] <= 1e-6 * abs(value) else with_interval(value, *interval)

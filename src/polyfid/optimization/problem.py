@@ -16,7 +16,7 @@ With random inputs, a design is judged on a sample of the parts that are made to
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -193,8 +193,13 @@ class DesignProblem:
                 return replace(node, value=tuple(places) if node.kind == "curve" else places)
             return replace(node, parts=tuple(map(moved, node.parts)))
 
-        problem = copy.copy(self)
+        problem = self.rewritten(moved)
         problem.output_names = tuple(self.output_names[j] for j in outputs)
+        return problem
+
+    def rewritten(self, moved: Callable[[Node], Node]) -> Self:
+        """With a change made to each of its expressions."""
+        problem = copy.copy(self)
         problem.statistics = tuple(replace(each, body=moved(each.body)) for each in self.statistics)
         problem.objectives = tuple(replace(each, node=moved(each.node)) for each in self.objectives)
         problem.constraints, problem.specifications = (

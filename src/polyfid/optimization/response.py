@@ -6,33 +6,35 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from polyfid.analysis.input_distribution import InputDistribution, distribution_for
 from polyfid.analysis.quantity_of_interest import QuantityOfInterest, fit_of
 from polyfid.arrays import Array, row_blocks
 from polyfid.inputs.inputs import Inputs, unit_sample
 from polyfid.inputs.marginals import Discrete
-from polyfid.models.failure_codes import telling_inputs
 from polyfid.models.outcome import Fit
 from polyfid.models.question import Question
 from polyfid.optimization.design_space import DesignSpace
+from polyfid.optimization.failed_region import FailedRegion
+from polyfid.optimization.latent import on_latent
 from polyfid.optimization.problem import DesignProblem
-from polyfid.optimization.syntax import as_name
+from polyfid.optimization.syntax import Node, as_name
 
 _SCALING_POINTS = 256
 _USUAL_ERRORS = 2.0
 _NEGLIGIBLE_ERROR = 0.01  # of the output's standard deviation
-_MOST_NEIGHBOURS = 2000
 
 
 class Response:
-    """``problem`` is scaled, and reads only the columns that ``__call__`` gives."""
+    """``problem`` is scaled, and reads only the columns that ``__call__`` gives.
+
+    For an output with bounds, those and ``qoi`` are its latent values. ``actual`` holds the outputs themselves.
+    """
 
     def __init__(
         self, model: Any, question: Question, inputs: InputDistribution, level: float, effort: float, seed: int
     ) -> None:
-        self.model, self.fit, self.question = model, fit_of(model), question
+        self.fit, self.question = fit_of(model), question
         self.inputs = inputs = _completed(inputs, self.fit)
         distribution, assumption = distribution_for(inputs, self.fit)
         if assumption is not None and question.objectives:
@@ -40,12 +42,21 @@ class Response:
         problem = DesignProblem(question, distribution, self.fit.output_names)
         self.named_outputs: tuple[int, ...] = tuple(problem.outputs.tolist())
         outputs = problem.outputs if len(problem.outputs) else np.zeros(1, dtype=int)
-        self.qoi = QuantityOfInterest(model, inputs, outputs, None, level, effort, seed)
+        self.actual = QuantityOfInterest(model, inputs, outputs, None, level, effort, seed)
+        self.qoi, problem = self.actual.latent, problem.on_outputs(outputs)
         self.space = space = problem.space
         designs = space.from_unit(unit_sample(_SCALING_POINTS, max(len(space.design), 1))[:, : len(space.design)])
         departures = space.departures(self.normals(_SCALING_POINTS, stream=7))
         X = space.made(designs, departures[:, None])[:, 0]
-        self.problem = problem.on_outputs(outputs).scaled_to(X, self(X))
+        self.problem = problem.rewritten(self.on_latent).scaled_to(X, self(X))
+
+    def on_latent(self, node: Node) -> Node:
+        return node if self.actual.link is None else on_latent(node, self.actual.link)
+
+    @property
+    def observed(self) -> Array:
+        """(runs, q): the results of the expensive runs, as ``__call__`` would give them."""
+        return self.actual.observed if self.actual.link is None else self.actual.link.inverse(self.actual.observed)
 
     def normals(self, count: int, stream: int, extra: int = 0) -> Array:
         """Low-discrepancy normal points, with a column for each random input and ``extra`` more."""
@@ -63,10 +74,10 @@ class Response:
         """(n, q, d)."""
         return self.qoi.predictor.gradient(self._rows(X))
 
-    def deviation(self, X: Array) -> Array:
+    def deviation(self, X: Array, *, actual: bool = False) -> Array:
         """(n, q): that of the surrogate's error."""
-        rows = self._rows(X)
-        return np.sqrt(np.vstack([self.qoi.predictor.variance(rows[b]) for b in row_blocks(len(rows), self.qoi.width)]))
+        rows, predictor = self._rows(X), (self.actual if actual else self.qoi).predictor
+        return np.sqrt(np.vstack([predictor.variance(rows[b]) for b in row_blocks(len(rows), self.qoi.width)]))
 
     @cached_property
     def _usual_error(self) -> tuple[Array, Array]:
@@ -82,32 +93,12 @@ class Response:
         It is zero where the model is informed, and rises smoothly from there.
         """
         usual, spread = self._usual_error
-        excess = np.maximum(self.deviation(X) - usual, 0)
+        excess = np.maximum(self.deviation(X, actual=True) - usual, 0)
         return excess**2 / (excess + usual / 2) / spread
 
     @cached_property
-    def _failures(self) -> tuple[Array, Array, Array] | None:
-        """The inputs in which failed runs gather, if they do, and the failed and the good runs."""
-        fit = self.fit
-        for level, failed in zip((fit.runs, *fit.cheap[::-1]), fit.failed[::-1], strict=True):
-            if level is not None and len(columns := telling_inputs(failed, level.X)):
-                # A cheap level's failures count only where no expensive run has worked.
-                good = level.X if level is fit.runs else np.vstack([fit.runs.X, level.X])
-                return columns, failed[:_MOST_NEIGHBOURS], good[:: 1 + len(good) // _MOST_NEIGHBOURS]
-        return None
-
-    @property
-    def has_failed_region(self) -> bool:
-        return self._failures is not None
-
-    def clearance(self, X: Array) -> Array:
-        """(n,): positive where a good run is nearer than half the way to the nearest failed one."""
-        assert self._failures is not None
-        columns, failed, good = self._failures
-        inputs, ends = self.fit.inputs, np.vstack([failed, good])
-        widths = np.where(inputs.numeric, np.ptp(ends, axis=0), 1e-3)[columns] + 1e-300
-        near_failed, near_good = (cdist(X[:, columns] / widths, runs[:, columns] / widths) for runs in (failed, good))
-        return np.tanh(near_failed.min(axis=1) - 2 * near_good.min(axis=1))
+    def failed_region(self) -> FailedRegion | None:
+        return FailedRegion.of(self.fit)
 
 
 def _completed(given: InputDistribution, fit: Fit) -> InputDistribution:

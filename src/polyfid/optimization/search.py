@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import NamedTuple
@@ -21,11 +22,16 @@ _SCREENED = 2048
 _SCREENED_WITH_STATISTICS = 256
 _MOST_RUNS_SCREENED = 256
 _MOST_ITERATIONS = 80
+_PATIENCE = 12
 _PENALTY = 10.0
 _TIE_BREAK = 1e-4
 _MOST_MOVES = 40
 _NEIGHBOURS_SOLVED = 12
 _MOST_PAIRS = 500
+
+
+class _Stalled(Exception):
+    """Ends a local search that comes no nearer to the constraints."""
 
 
 class Point(NamedTuple):
@@ -82,6 +88,12 @@ class Search:
         self.landscape, self.aim, space = landscape, aim, landscape.space
         is_listed = np.isin(space.design, list(space.choices))
         self._free = np.flatnonzero(~is_listed & (space.high > space.low)[space.design])
+        # A search may go round a circle, unless an expression reads the place on it.
+        problem = landscape.response.problem
+        nodes = [*landscape.nodes, *(each.body for each in problem.statistics)]
+        read = [leaf.value for node in nodes for leaf in node.all("input")]
+        self._turns = (space.is_whole_turn & ~np.isin(range(len(space.inputs)), read))[space.design][self._free]
+        self._bounds: list[tuple[float | None, float | None]] = [(-1, 2) if turns else (0, 1) for turns in self._turns]
         self._listed = {int(place): len(space.choices[space.design[place]]) for place in np.flatnonzero(is_listed)}
 
     def _shortfalls(self, values: Array) -> Array:
@@ -131,7 +143,7 @@ class Search:
         """The local optimum over the continuous inputs or, if none is feasible, the nearest miss."""
         if not len(self._free):
             return self.point(u)
-        trials = _Trials(self.landscape, u, self._free)
+        trials = _Trials(self.landscape, u, self._free, self._turns)
         found = self._sqp(trials, u[self._free])
         if self.rank(found)[0]:
             nearest = self._least_violation(trials, min(trials.seen, key=self.rank).u[self._free])
@@ -175,27 +187,38 @@ class Search:
                     ),
                 }
             )
+
+        def height(z: Array) -> float:
+            values = trials.values(z[:size])
+            misses.append(self.violation(values))
+            # With no feasible design nearby, the method would wander until its iterations are spent.
+            if len(misses) > _PATIENCE and min(misses) > max(TOLERANCE, 0.9 * min(misses[:-_PATIENCE])):
+                raise _Stalled
+            return gain * (weights @ values[:count] + z[size:].sum())
+
+        misses: list[Array] = []
         # The first step is the gradient itself, and should not leap to another basin.
         gain = 1.0 if is_minimax else min(1.0, 0.3 / (np.linalg.norm(weights @ trials.slopes(x)[:count]) + 1e-300))
-        with ignoring("Values in x were outside bounds"):
+        with suppress(_Stalled), ignoring("Values in x were outside bounds"):
             result = minimize(
-                lambda z: gain * (weights @ trials.values(z[:size])[:count] + z[size:].sum()),
+                height,
                 np.append(x, [aim.shortfalls(trials.values(x)).max()] * int(is_minimax)),
                 jac=lambda z: gain * padded(weights @ trials.slopes(z[:size])[:count], 1.0),
-                bounds=[(0, 1)] * size + [(None, None)] * int(is_minimax),
+                bounds=self._bounds + [(None, None)] * int(is_minimax),
                 constraints=constraints,
                 method="SLSQP",
                 options={"maxiter": _MOST_ITERATIONS + 2 * size, "ftol": 1e-7 if self.landscape.statistics else 1e-10},
             )
-        return trials.point(result.x[:size])
+            return trials.point(result.x[:size])
+        return min(trials.seen, key=self.rank)
 
     def _least_violation(self, trials: "_Trials", x: Array) -> Point:
         def squares(z: Array) -> tuple[float, Array]:
             shortfalls = self._shortfalls(trials.values(z))
             return shortfalls @ shortfalls / 2, shortfalls @ trials.slopes(z)[self.landscape.objectives :]
 
-        options = {"maxiter": _MOST_ITERATIONS, "ftol": 1e-15, "gtol": 1e-9}
-        return trials.point(minimize(squares, x, jac=True, bounds=[(0, 1)] * len(x), options=options).x)
+        options = {"maxiter": _MOST_ITERATIONS, "ftol": 1e-14, "gtol": 1e-9, "maxls": 10}
+        return trials.point(minimize(squares, x, jac=True, bounds=self._bounds, options=options).x)
 
     def _neighbours(self, u: Array) -> tuple[Array, int]:
         """Designs that differ in one or two listed inputs. The count is of the first, which differ the least."""
@@ -246,15 +269,15 @@ class Search:
 class _Trials:
     """The landscape over the free inputs. SciPy asks for each function apart, so the last answer is kept."""
 
-    def __init__(self, landscape: Landscape, u: Array, free: Array) -> None:
-        self._landscape, self._u, self._free = landscape, u, free
+    def __init__(self, landscape: Landscape, u: Array, free: Array, turns: Array) -> None:
+        self._landscape, self._u, self._free, self._turns = landscape, u, free, turns
         self._key, self._heights = b"", Heights(np.empty(0), None)
         self.seen: list[Point] = []
 
     def _at(self, x: Array, slopes: bool) -> Heights:
         if x.tobytes() != self._key or (slopes and self._heights.slopes is None):
             u = self._u.copy()
-            u[self._free] = np.nan_to_num(x, nan=0.5).clip(0, 1)
+            u[self._free] = np.nan_to_num(np.where(self._turns, x % 1, x), nan=0.5).clip(0, 1).round(13)
             # Without statistics, a gradient costs less than the call that would fetch it later.
             self._key, self._heights = x.tobytes(), self._landscape(u[None], slopes or not self._landscape.statistics)
             self.seen.append(Point(u, self._heights.values[0]))
