@@ -223,13 +223,13 @@ class Landscape:
         return added if region is None else np.column_stack([added, region.clearance(X) - _CLEARANCE])
 
     def _finished(self, U: Array, raw: Heights) -> Heights:
-        count, values = len(self.nodes), self._trust(U)
-        slopes = None
-        if raw.slopes is not None:
-            slopes = np.zeros((*values.shape, U.shape[1]))
-            if values.any():
-                steps = np.where(U[0] + _STEP > 1, -_STEP, _STEP)
-                slopes[0] = (self._trust(U + np.diag(steps)) - values).T / steps
+        count, slopes = len(self.nodes), None
+        if raw.slopes is None:
+            values = self._trust(U)
+        else:
+            steps = np.where(U[0] + _STEP > 1, -_STEP, _STEP)
+            values, beside = np.split(self._trust(np.vstack([U, U + np.diag(steps)])), [1])
+            slopes = ((beside - values).T / steps)[None]
             slopes[:, :count] += np.nan_to_num(raw.slopes / self.scales[:, None], posinf=_HUGE, neginf=-_HUGE)
         # A strict comparison of equal whole numbers fails by more than any tolerance.
         own = np.where((raw.values < 0) & (raw.values > -1e-150), -1e-3 * np.abs(self.scales), raw.values)

@@ -31,7 +31,24 @@ _MOST_PAIRS = 500
 
 
 class _Stalled(Exception):
-    """Ends a local search that comes no nearer to the constraints."""
+    """Ends a local search."""
+
+
+class _Progress:
+    """SciPy's search would spend all its iterations where nothing is feasible, or on the predictor's rounding."""
+
+    def __init__(self, accuracy: float) -> None:
+        self._accuracy, self._merits, self._misses = accuracy, list[float](), list[float]()
+
+    def note(self, merit: float, miss: float) -> None:
+        self._merits.append(merit)
+        self._misses.append(miss)
+        if len(self._merits) <= _PATIENCE:
+            return
+        is_lost = min(self._misses) > max(1000 * TOLERANCE, 0.9 * min(self._misses[:-_PATIENCE]))
+        gain = min(self._merits[: -2 * _PATIENCE], default=math.inf) - min(self._merits)
+        if is_lost or (gain < 100 * self._accuracy and min(self._misses[-_PATIENCE:]) < 1000 * TOLERANCE):
+            raise _Stalled
 
 
 class Point(NamedTuple):
@@ -190,13 +207,11 @@ class Search:
 
         def height(z: Array) -> float:
             values = trials.values(z[:size])
-            misses.append(self.violation(values))
-            # With no feasible design nearby, the method would wander until its iterations are spent.
-            if len(misses) > _PATIENCE and min(misses) > max(TOLERANCE, 0.9 * min(misses[:-_PATIENCE])):
-                raise _Stalled
+            progress.note(float(self.merit(values)), float(self.violation(values)))
             return gain * (weights @ values[:count] + z[size:].sum())
 
-        misses: list[Array] = []
+        accuracy = 1e-7 if self.landscape.statistics or is_minimax else 1e-9
+        progress = _Progress(accuracy)
         # The first step is the gradient itself, and should not leap to another basin.
         gain = 1.0 if is_minimax else min(1.0, 0.3 / (np.linalg.norm(weights @ trials.slopes(x)[:count]) + 1e-300))
         with suppress(_Stalled), ignoring("Values in x were outside bounds"):
@@ -207,10 +222,10 @@ class Search:
                 bounds=self._bounds + [(None, None)] * int(is_minimax),
                 constraints=constraints,
                 method="SLSQP",
-                options={"maxiter": _MOST_ITERATIONS + 2 * size, "ftol": 1e-7 if self.landscape.statistics else 1e-10},
+                options={"maxiter": _MOST_ITERATIONS + 2 * size, "ftol": accuracy},
             )
             return trials.point(result.x[:size])
-        return min(trials.seen, key=self.rank)
+        return min(trials.seen, key=lambda each: self.aim(each.values) + self.violation(each.values) / TOLERANCE**0.5)
 
     def _least_violation(self, trials: "_Trials", x: Array) -> Point:
         def squares(z: Array) -> tuple[float, Array]:

@@ -20,7 +20,7 @@ _MOST_FOCUSINGS = 4
 _SETTLED = 0.03  # in the unit cube
 _MOST_CORRECTIONS = 6
 _FRONT_POINTS = {False: 60, True: 20}
-_FRONT_STARTS = 2
+_FRESH_START = 4
 
 
 class Solution(NamedTuple):
@@ -157,11 +157,11 @@ class Solver:
                 Aim(ideal + weights * extent, extent) if count == 2 else Aim(ideal, np.maximum(weights, 0.01) * extent)
             )
             search = Search(self.landscape, aim)
-            starts = [
-                int(np.argmin(search.merit(values[: len(self._U)]))),
-                len(self._U) + int(np.argmin(search.merit(values[len(self._U) :]))),
-            ]
-            point = min((search.descend(U[row]) for row in starts[-_FRONT_STARTS:]), key=search.rank)
+            merits = search.merit(values)
+            screened, solved = np.argmin(merits[: len(self._U)]), len(self._U) + np.argmin(merits[len(self._U) :])
+            # Most designs lie beside one that is known. A fresh start now and then finds other branches.
+            is_due = len(found) % _FRESH_START == 0 or merits[screened] < merits[solved] + _RIVALRY
+            point = min((search.descend(U[row]) for row in [solved, screened][: 1 + is_due]), key=search.rank)
             point = search.walk(point) if self.landscape.space.choices else point
             U, values = np.vstack([U, point.u]), np.vstack([values, point.values])
             found.append((aim, point))
