@@ -141,15 +141,19 @@ class Assessment:
     def values(self, nodes: Sequence[Node]) -> Array:
         """(nodes,)."""
         leaves = {"input": Dual(self.nominal), "output": Dual(self.response(self.nominal))}
-        leaves |= {} if self.estimate is None else {"statistic": Dual(self.estimate.value)}
+        leaves |= {} if self.estimate is None else _leaves(self.estimate.value)
         return np.array([evaluate(node, leaves).value for node in nodes], dtype=float)
 
     def draws(self, nodes: Sequence[Node]) -> Array:
         """(nodes, DRAWS)."""
         if self._census is None:
             return outputs_drawn(self.response, self.nominal[None], self.nominal[None], nodes)[1][..., 0]
-        leaves = {"input": Dual(self.nominal[None]), "statistic": Dual(self._drawn_statistics)}
+        leaves = {"input": Dual(self.nominal[None])} | _leaves(self._drawn_statistics)
         return np.array([np.broadcast_to(evaluate(node, leaves).value, DRAWS) for node in nodes])
+
+
+def _leaves(statistics: Array) -> dict[str, Dual]:
+    return {"statistic": Dual(statistics), "score": Dual(score_of(statistics))}
 
 
 def interval_of(value: float, draws: Array, level: float) -> tuple[float, float]:

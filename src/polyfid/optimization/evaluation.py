@@ -52,7 +52,7 @@ class Dual(NamedTuple):
 
 
 Leaves = Mapping[str, Dual]
-"""For "input", "output" and "statistic": values of shape (..., count), where all have equally many axes."""
+"""For "input", "output", "statistic" and a probability's normal "score": arrays (..., count) of equally many axes."""
 
 
 def evaluate(node: Node, leaves: Leaves) -> Dual:
@@ -72,7 +72,7 @@ def _evaluate(node: Node, leaves: Leaves) -> Dual:
     match node.kind:
         case "number":
             return Dual(np.float64(node.value))
-        case "input" | "output" | "statistic":
+        case "input" | "output" | "statistic" | "score":
             values, slopes = leaves[node.kind]
             return Dual(values[..., node.value], None if slopes is None else slopes[..., node.value, :])
         case "curve":

@@ -56,16 +56,25 @@ def lower_tail(body: Node, sign: int) -> Node:
 class Landscape:
     """A bound on a probability becomes one on a quantile, which does not go flat far from the limit.
 
+    With ``by_index`` it is one on the reliability index, which is the better measure of a miss.
+
     As built, it takes statistics from a small sample, which suits a global search. ``focused`` gives an accurate one.
     """
 
-    def __init__(self, response: Response) -> None:
+    def __init__(self, response: Response, *, by_index: bool = False) -> None:
         self.response, self.space, problem = response, response.space, response.problem
         statistics = list(problem.statistics)
-        self.nodes = [each.node for each in problem.objectives]
+        # An objective that is a bare probability is searched on its normal score, which does not go flat.
+        self.nodes = [
+            replace(node, kind="score") if node.kind == "statistic" and statistics[node.value].kind == "P" else node
+            for node in (each.node for each in problem.objectives)
+        ]
         for each in problem.constraints:
             node = each.node
-            if each.safe is not None:
+            if each.safe is not None and by_index:
+                statistics.append(Statistic("P", negated(each.safe)))
+                node = Node("<=", 1.0, (Node("score", len(statistics) - 1), Node("number", ndtri(each.allowed))))
+            elif each.safe is not None:
                 statistics.append(Statistic("quantile", each.safe, each.allowed))
                 node = Node(">=", 1.0, (Node("statistic", len(statistics) - 1), Node("number", 0.0)))
             self.nodes.append(Node("chain", ("-",), node.parts) if each.is_equality else node)
@@ -73,7 +82,7 @@ class Landscape:
         self.objectives = len(problem.objectives)
         extra = [False] * (response.failed_region is not None)
         self.is_equality = np.array([each.is_equality for each in problem.constraints] + extra, dtype=bool)
-        self._used = sorted({leaf.value for node in self.nodes for leaf in node.all("statistic")})
+        self._used = sorted({leaf.value for node in self.nodes for leaf in node.all("statistic", "score")})
         self._exposure = self._exposures()
         self._plain = plain = draw(response, None, _SCREENING_PARTS if self.space.is_random else 1, stream=3)
         self._tails = {
@@ -92,7 +101,7 @@ class Landscape:
         """(functions, q): how much the ignorance of each output counts. That of an equality falls on the objectives."""
         exposure = np.zeros((len(self.nodes), len(self.response.qoi)))
         for row, node in zip(exposure, self.nodes, strict=True):
-            outputs = outputs_in(node, *(self.statistics[leaf.value].body for leaf in node.all("statistic")))
+            outputs = outputs_in(node, *(self.statistics[leaf.value].body for leaf in node.all("statistic", "score")))
             row[outputs] = 1 / max(len(outputs), 1)
         equalities = self.objectives + np.flatnonzero(self.is_equality)
         exposure[: self.objectives] += exposure[equalities].sum(axis=0)
@@ -121,19 +130,12 @@ class Landscape:
             else {"input": self._inputs(nominal, stretch, None)}
         )
         if self.statistics:
-            leaves["statistic"] = self._statistics(nominal, stretch)
+            leaves |= self._statistics(nominal, stretch)
         values, gradients = np.empty((len(U), len(self.nodes))), np.zeros((len(U), len(self.nodes), U.shape[1]))
         for j, node in enumerate(self.nodes):
-            if self.is_probability(j):
-                node = replace(node, value=node.value + len(self.statistics))
             values[:, j], slope = evaluate(node, leaves)
             gradients[:, j] = 0 if slope is None else slope
         return Heights(values, gradients if slopes else None)
-
-    def is_probability(self, function: int) -> bool:
-        """An objective that is a bare probability is searched on its normal score, which does not go flat."""
-        node = self.nodes[function]
-        return node.kind == "statistic" and self.statistics[node.value].kind == "P"
 
     def _inputs(self, X: Array, stretch: Array | None, departures: Array | None) -> Dual:
         if stretch is None:
@@ -158,13 +160,10 @@ class Landscape:
             return Dual(value)
         return Dual(value, np.broadcast_to(0.0 if slope is None else slope, (*value.shape, inputs.slope.shape[-1])))
 
-    def _statistics(self, nominal: Array, stretch: Array | None) -> Dual:
-        """(n, 2 statistics): their values, and then the normal scores of those that are probabilities."""
-        count = len(self.statistics)
-        values, slopes = (
-            np.zeros((len(nominal), 2 * count)),
-            np.zeros((len(nominal), 2 * count, len(self.space.design))),
-        )
+    def _statistics(self, nominal: Array, stretch: Array | None) -> dict[str, Dual]:
+        """(n, statistics). Under "score", those that are probabilities are normal scores."""
+        values = np.zeros((len(nominal), len(self.statistics)))
+        slopes = np.zeros((*values.shape, len(self.space.design)))
         plain = {}
         if any(j not in self._tails or self._tails[j].sample is self._plain for j in self._used):
             plain = self._leaves(nominal, stretch, self._plain.departures)
@@ -175,13 +174,13 @@ class Landscape:
             else:
                 value, slope = statistic.over(self._body(statistic.body, plain), self._plain.weights)
             values[:, j], slopes[:, j] = value + self.corrections[j], 0 if slope is None else slope
-            if statistic.kind == "P":
-                values[:, count + j], slopes[:, count + j] = score, slope = values[:, j].copy(), slopes[:, j].copy()
-                values[:, j], slopes[:, j] = (
-                    ndtr(score),
-                    np.exp(-(score[:, None] ** 2) / 2) / np.sqrt(2 * np.pi) * slope,
-                )
-        return Dual(values, None if stretch is None else slopes)
+        is_probability = np.array([each.kind == "P" for each in self.statistics])
+        scores = np.where(is_probability, values, 0)
+        rates = np.where(is_probability, np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi), 1)
+        statistics = np.where(is_probability, ndtr(scores), values)
+        if stretch is None:
+            return {"statistic": Dual(statistics), "score": Dual(values)}
+        return {"statistic": Dual(statistics, rates[..., None] * slopes), "score": Dual(values, slopes)}
 
     def _from_tail(
         self, statistic: Statistic, tail: _Tail, nominal: Array, stretch: Array | None, plain: dict[str, Dual]
@@ -240,11 +239,8 @@ class Landscape:
 
     def estimates(self, u: Array) -> Array:
         """(statistics,) at one point, with probabilities as normal scores; NaN for those that the search ignores."""
-        count, found = len(self.statistics), self._statistics(self.space.from_unit(u[None]), None).value[0]
-        is_probability = np.array([each.kind == "P" for each in self.statistics])
-        return np.where(
-            np.isin(range(count), self._used), np.where(is_probability, found[count:], found[:count]), np.nan
-        )
+        found = self._statistics(self.space.from_unit(u[None]), None)["score"].value[0]
+        return np.where(np.isin(range(len(found)), self._used), found, np.nan)
 
     def mixture(self, statistic: int) -> Mixture | None:
         """The proposal that resolves a statistic's tail."""

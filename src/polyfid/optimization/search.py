@@ -23,6 +23,8 @@ _SCREENED_WITH_STATISTICS = 256
 _MOST_RUNS_SCREENED = 256
 _MOST_ITERATIONS = 80
 _PATIENCE = 12
+_DISTINCT = 0.02  # in the unit cube
+_MOST_HOPS = 20
 _PENALTY = 10.0
 _TIE_BREAK = 1e-4
 _MOST_MOVES = 40
@@ -147,11 +149,29 @@ class Search:
         found = sorted((self.descend(u) for u in self.starts(U, values, count)), key=self.rank)
         distinct: list[Point] = []
         for point in found:
-            if all(np.abs(point.u - other.u).max() > 0.02 for other in distinct):
+            if all(np.abs(point.u - other.u).max() > _DISTINCT for other in distinct):
                 distinct.append(point)
         if self._listed:
             distinct[:2] = map(self.walk, distinct[:2])
-        return sorted(distinct, key=self.rank)
+        best, *others = sorted(distinct, key=self.rank)
+        return [self.hop(best, len(U) // 4), *others]
+
+    def hop(self, point: Point, count: int) -> Point:
+        """Tries other values of one or two inputs at a time, which finds the next valley where there are many."""
+        generator, size = np.random.default_rng([self.landscape.response.qoi.seed, 5]), len(point.u)
+        for _ in range(_MOST_HOPS if len(self._free) else 0):
+            U, rows = np.tile(point.u, (count, 1)), np.arange(count)
+            U[rows, rows % size] = (generator.random() + rows / count) % 1
+            U[rows[::4], generator.integers(size, size=len(rows[::4]))] = generator.random(len(rows[::4]))
+            U = U[np.abs(U - point.u).max(axis=1) > _DISTINCT]
+            if not len(U):
+                break
+            U = self.landscape.space.to_unit(self.landscape.space.from_unit(U))
+            found = min(map(self.descend, self.starts(U, self.landscape(U).values, 2)), key=self.rank)
+            if not self._beats(found, point) or np.abs(found.u - point.u).max() < _DISTINCT:
+                break
+            point = self.walk(found) if self._listed else found
+        return point
 
     def improve(self, u: Array) -> Point:
         return self.walk(self.descend(u)) if self._listed else self.descend(u)

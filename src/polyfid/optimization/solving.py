@@ -65,8 +65,17 @@ class Solver:
         found = self._optima(aim)
         search = Search(self.landscape, aim)
         close = [each for each in found if search.merit(each.values) <= search.merit(found[0].values) + _RIVALRY]
-        rivals = [self._focused(search, each) for each in close[: _RIVALS if self.landscape.statistics else 1]]
-        search, point = min(rivals, key=lambda rival: rival[0].rank(rival[1]))
+        return self._settled(search, close[: _RIVALS if self.landscape.statistics else 1])
+
+    def _settled(self, search: Search, rivals: list[Point]) -> Solution:
+        """The best of some designs from the screening landscape, once each is worked out accurately."""
+        focused = [self._focused(search, each) for each in rivals]
+        search, point = min(focused, key=lambda rival: rival[0].rank(rival[1]))
+        if search.rank(point)[0] and any(each.safe is not None for each in self.response.problem.constraints):
+            # The miss that is nearest by its quantile may fail often, if only slightly.
+            search = Search(Landscape(self.response, by_index=True), search.aim)
+            found = search.best_of(self._U, search.landscape.screen(self._U), _RIVALS)
+            search, point = self._focused(search, found[0])
         return self._corrected(search, point, thorough=True)
 
     def _focused(self, search: Search, point: Point, most: int = _MOST_FOCUSINGS) -> tuple[Search, Point]:
@@ -114,7 +123,7 @@ class Solver:
                 break
             if assessment.estimate is not None:
                 found = assessment.estimate.value
-                found = np.where(is_probability, score_of(found.clip(0, 1)), found)
+                found = np.where(is_probability, score_of(found), found)
                 landscape.corrections += np.nan_to_num(found - landscape.estimates(point.u))
             landscape.backoff[:] = 0
             if self.confidence is not None and len(bounds):
@@ -139,17 +148,19 @@ class Solver:
     def front(self) -> list[Solution]:
         """Designs that no other beats in every objective, by the first objective; or the nearest miss alone."""
         count = self.landscape.objectives
-        ends = [self._optima(Aim.at(j, count))[0] for j in range(count)]
+        found = [(aim, self._optima(aim)[0]) for aim in (Aim.at(j, count) for j in range(count))]
         search = Search(self.landscape, Aim.at(0, count))
-        if all(search.rank(each)[0] for each in ends):
-            return [self._corrected(*self._focused(search, min(ends, key=search.rank)), thorough=True)]
-        U, values = (
-            np.vstack([self._U, *(each.u for each in ends)]),
-            np.vstack([self._values, *(each.values for each in ends)]),
-        )
-        corners = np.array([each.values[:count] for each in ends if not search.rank(each)[0]])
-        ideal, extent = corners.min(axis=0), np.maximum(np.ptp(corners, axis=0), 1e-3)
-        found = [(Aim.at(j, count), each) for j, each in enumerate(ends)]
+        if all(search.rank(point)[0] for _, point in found):
+            return [self._settled(search, [min((point for _, point in found), key=search.rank)])]
+        ideal = np.min([point.values[:count] for _, point in found if not search.rank(point)[0]], axis=0)
+        if count > 2:
+            # The least of one objective need not be a corner of the front. The least of all but one is.
+            aims = [Aim(ideal, np.where(np.arange(count) == j, np.inf, 1.0)) for j in range(count)]
+            found += [(aim, self._optima(aim)[0]) for aim in aims]
+        corners = np.array([point.values[:count] for _, point in found if not search.rank(point)[0]])
+        extent = np.maximum(corners.max(axis=0) - ideal, 1e-3)
+        U = np.vstack([self._U, *(point.u for _, point in found)])
+        values = np.vstack([self._values, *(point.values for _, point in found)])
         wanted = _FRONT_POINTS[bool(self.landscape.statistics)] * self.response.qoi.effort * min(count - 1, 2)
         for weights in _simplex_lattice(count, wanted):
             # Parallel lines space a curve evenly. Only rays from the ideal point reach all of a surface.
@@ -162,6 +173,7 @@ class Solver:
             # Most designs lie beside one that is known. A fresh start now and then finds other branches.
             is_due = len(found) % _FRESH_START == 0 or merits[screened] < merits[solved] + _RIVALRY
             point = min((search.descend(U[row]) for row in [solved, screened][: 1 + is_due]), key=search.rank)
+            point = search.hop(point, len(self._U) // 16) if len(found) % _FRESH_START == 0 else point
             point = search.walk(point) if self.landscape.space.choices else point
             U, values = np.vstack([U, point.u]), np.vstack([values, point.values])
             found.append((aim, point))

@@ -37,7 +37,7 @@ class Node:
     | one of ``COMPARISONS`` | the scale that its margin is divided by | the two sides |
     | and, or, not | | the conditions |
 
-    ``binding`` replaces names and labels, and adds the kinds input, output, curve, reduce, statistic and link.
+    ``binding`` replaces names and labels, and adds the kinds input, output, curve, reduce, statistic, score and link.
     """
 
     kind: str
