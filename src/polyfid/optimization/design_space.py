@@ -40,7 +40,7 @@ class DesignSpace:
         self.choices: dict[int, Array] = {}
         """The values that each whole or categorical design input may take."""
         self.is_whole_turn = np.zeros(len(inputs), dtype=bool)
-        """(d,): whether a design input is periodic, and free to take any place on its circle."""
+        """(d,): whether a design input is periodic, and a search may go all round its circle."""
         for j, each in given.items():
             self._bound(j, each)
         self.relative = np.array([j in given and given[j].relative for j in range(len(inputs))])

@@ -115,6 +115,8 @@ class DesignProblem:
             for source in (Source("specifications", text) for text in question.specifications)
             for part in conjuncts(self._words.condition(source))
         )
+        # An expression that reads the place on a circle jumps at its seam, so no search may cross that.
+        self.space.is_whole_turn[[leaf.value for node in self._nodes for leaf in node.all("input")]] = False
 
     def _objective(self, given: str | int | None, goal: str) -> Objective:
         if given is None and len(self.output_names) > 1:
@@ -181,8 +183,12 @@ class DesignProblem:
     @property
     def outputs(self) -> Array:
         """The positions of the outputs that the question names. Only these columns of any ``Y`` are read."""
+        return outputs_in(*self._nodes)
+
+    @property
+    def _nodes(self) -> list[Node]:
         nodes = [each.node for each in (*self.objectives, *self.constraints, *self.specifications)]
-        return outputs_in(*nodes, *(statistic.body for statistic in self.statistics))
+        return nodes + [each.body for each in self.statistics]
 
     def on_outputs(self, outputs: Array) -> Self:
         """The same problem for a ``Y`` that holds only these columns, which are in rising order."""

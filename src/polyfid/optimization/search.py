@@ -103,15 +103,13 @@ def screening_points(landscape: Landscape) -> Array:
 
 
 class Search:
+    """``descend`` serves the planner too. It uses a landscape's call, space, objectives, is_equality and statistics."""
+
     def __init__(self, landscape: Landscape, aim: Aim) -> None:
         self.landscape, self.aim, space = landscape, aim, landscape.space
         is_listed = np.isin(space.design, list(space.choices))
         self._free = np.flatnonzero(~is_listed & (space.high > space.low)[space.design])
-        # A search may go round a circle, unless an expression reads the place on it.
-        problem = landscape.response.problem
-        nodes = [*landscape.nodes, *(each.body for each in problem.statistics)]
-        read = [leaf.value for node in nodes for leaf in node.all("input")]
-        self._turns = (space.is_whole_turn & ~np.isin(range(len(space.inputs)), read))[space.design][self._free]
+        self._turns = space.is_whole_turn[space.design][self._free]
         self._bounds: list[tuple[float | None, float | None]] = [(-1, 2) if turns else (0, 1) for turns in self._turns]
         self._listed = {int(place): len(space.choices[space.design[place]]) for place in np.flatnonzero(is_listed)}
 
