@@ -111,11 +111,12 @@ def test_a_mistake_costs_one_run_at_most(words, message, runs):
 
 
 @pytest.mark.filterwarnings("ignore::polyfid.PolyfidWarning")
-def test_batches_fill_the_workers_and_shun_failures():
-    top = level(lambda a, b: wing(a, b) if a < 1.5 else 1 / 0)
+@pytest.mark.parametrize("failure", [np.nan, -9999])
+def test_batches_fill_the_workers_and_shun_failures(failure):
+    top = level(lambda a, b: wing(a, b) | ({} if a < 1.5 else {"drag": failure}))
     with ThreadPoolExecutor(3) as pool:
         campaign = pf.build(top, SQUARE, budget=13, executor=pool, **WING).campaign_
-    assert np.diff([step.runs[0] for step in campaign.rounds])[:-1].min() >= 1 and len(campaign.rounds) <= 6
+    assert np.median(np.diff([step.runs[0] for step in campaign.rounds])) == 3
     assert campaign.failed[0] <= 3 and campaign.best_value == pytest.approx(5.652, rel=0.01)
 
 

@@ -1,12 +1,14 @@
 """The final model of a campaign's runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
+from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
+from polyfid.models.failure_codes import without_failure_codes
 from polyfid.models.multifidelity.estimators import MultilevelSurrogate
 from polyfid.models.runs import Runs
 from polyfid.regression.inner_product import InnerProduct
@@ -26,6 +28,13 @@ class FitSettings:
     def needs(self, level: int) -> bool:
         """Whether the extrapolation to zero size rests on this level, however little it says of the top one."""
         return self.mesh_sizes is not None and self.mesh_sizes[level] is not None
+
+    def without_codes(self, runs: Runs, outputs: Sequence[str]) -> Runs:
+        """With NaN for failure codes. A value that is only doubtful is left for the final fit, which sees more runs."""
+        try:
+            return replace(runs, Y=without_failure_codes(runs.X, runs.Y, outputs, "", self.failure_codes)[0])
+        except PolyfidError:
+            return runs
 
     def fitted(
         self, inputs: Inputs, tables: dict[int, Runs], names: Sequence[str], outputs: Sequence[str], flat: bool

@@ -4,19 +4,18 @@ import math
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 
 from polyfid.arrays import Array
 from polyfid.campaign.accounts import Accounts
 from polyfid.campaign.answer import judged, with_answer
-from polyfid.campaign.closing import Design, closing_runs, confirmed, final_designs
+from polyfid.campaign.bench import Bench
+from polyfid.campaign.closing import closing_runs, confirmed, final_designs
 from polyfid.campaign.fitting import FitSettings
 from polyfid.campaign.goal import Goal
-from polyfid.campaign.journal import Journal
 from polyfid.campaign.pilot import checking_points, pilot_points, pilot_sizes, require_room
 from polyfid.campaign.planning import FEWEST_RUNS, RUNS_TO_TRUST, plan_batch, untried
 from polyfid.campaign.region import Region
@@ -27,7 +26,6 @@ from polyfid.errors import PolyfidError, PolyfidWarning
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.campaign import Campaign, Round
 from polyfid.models.multifidelity.estimators import MultilevelSurrogate
-from polyfid.models.runs import Runs
 from polyfid.models.selection.output_groups import groups_of
 from polyfid.models.summary import percent
 
@@ -39,61 +37,6 @@ _PESSIMISM = 10
 _RUNS_TO_GIVE_UP = 20
 _RUNS_TO_TRUST_A_CONSTANT = 200
 _HARDLY_CHEAPER = 0.25
-
-
-@dataclass
-class Progress:
-    """All that a campaign remembers beside its runs."""
-
-    rounds: list[Round] = field(default_factory=list)
-    dropped: list[int] = field(default_factory=list)
-    elapsed: float = 0.0
-    planner: str = "pilot"
-    """What chose the latest batch."""
-    designs: list[Design] = field(default_factory=list)
-    """Those of the closing runs."""
-
-    @classmethod
-    def of(cls, journal: Journal) -> "Progress":
-        rounds = [replace(Round(**step), runs=tuple(step["runs"])) for step in journal.rounds]
-        return cls(rounds, list(journal.dropped), journal.elapsed, journal.planner, journal.designs)
-
-
-class Bench(Protocol):
-    """Where the runs are made and kept. Levels are listed cheapest first."""
-
-    names: list[str]
-    costs: list[float | None]
-    progress: Progress
-
-    @property
-    def output_names(self) -> list[str]: ...
-
-    @property
-    def flat(self) -> bool: ...
-
-    def workers(self) -> int: ...
-
-    def as_run(self, X: Array) -> Array:
-        """Coded points as the top level's simulator would get them."""
-
-    def resume(self) -> None:
-        """Make what is left of an interrupted batch."""
-
-    def run(self, points: list[Array]) -> None:
-        """Note these runs, with ``progress``, and make them."""
-
-    def remember(self) -> None:
-        """Keep ``progress`` as it is now."""
-
-    def tables(self) -> list[Runs]:
-        """Every run so far, with NaN for those that failed."""
-
-    def seconds(self) -> list[Array]:
-        """How long each run took that counts against the budget."""
-
-    def failure(self, level: int) -> str:
-        """Why one of the level's runs failed."""
 
 
 class CampaignLoop:
@@ -174,8 +117,8 @@ class CampaignLoop:
 
     def _take_stock(self) -> None:
         bench = self._bench
-        codes = self._settings.failure_codes or []
-        self._tables = [replace(runs, Y=np.where(np.isin(runs.Y, codes), np.nan, runs.Y)) for runs in bench.tables()]
+        self._recorded = bench.tables()
+        self._tables = [self._settings.without_codes(runs, bench.output_names) for runs in self._recorded]
         accounts = Accounts(self._budget, self._costs, bench.seconds(), self._progress.elapsed, bench.workers())
         is_priced = not accounts.needs_timing or all(map(len, accounts.seconds))
         whole = (accounts.spent + accounts.left) / accounts.costs[-1] if is_priced else 0
@@ -314,7 +257,7 @@ class CampaignLoop:
 
     def _fitted(self) -> MultilevelSurrogate:
         if self._model is None:
-            bench, tables = self._bench, {level: self._tables[level] for level in self._active}
+            bench, tables = self._bench, {level: self._recorded[level] for level in self._active}
             self._model = self._settings.fitted(
                 self._region.inputs, tables, bench.names, bench.output_names, bench.flat
             )

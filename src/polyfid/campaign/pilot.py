@@ -51,6 +51,8 @@ def pilot_sizes(
         wanted = max(int(own) - made[level], shared - good[level], 0)
         if level == top and made[top] < FEWEST_RUNS and len(active) > 1 and whole < (shared + 0.5) * costs[top]:
             wanted = FEWEST_RUNS - made[top]
+        elif level == top and wanted and made[top] > good[top]:
+            wanted = max(wanted, min(accounts.workers, shared))  # replacing a failed run takes as long as a full batch
         count = int(min(wanted, max(left, 0) / costs[level] * (1 + 1e-15)))
         is_hopeless = not good[level] and made[level] >= _FAILURES_TO_GIVE_UP
         is_no_use = level != top and (good[level] + count < FEWEST_RUNS or (accounts.given[level] or 0) >= costs[top])

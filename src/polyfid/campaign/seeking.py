@@ -33,6 +33,8 @@ class _Effort(NamedTuple):
 _SURE, _RANDOM = _Effort(512, 192, 32, 96), _Effort(48, 24, 6, 14)
 _HOPE, _RUNS_FOR_FULL_HOPE = 0.7, 6
 _PARENTS = 12
+# Of each input's range. Two top-level runs that are nearer than this say little more than one, unless made in turn.
+_APART = 0.01
 
 
 def plan_design(state: PlanningState, allowance: Allowance) -> Plan:
@@ -50,7 +52,7 @@ def plan_design(state: PlanningState, allowance: Allowance) -> Plan:
     prospects, improvement, best = _search(state, problem, outlook or SureOutlook(smooth, models, runs), allowance)
     batch = Batch(state, prospects.points.reshape(-1, len(state.inputs)))
     if len(batch.X):
-        _fill(batch, _Stakes(prospects, models, improvement, batch), state.costs, allowance)
+        _fill(batch, _Stakes(prospects, models, improvement, batch, typical), state.costs, allowance)
     error = candidates.errors_of(models, sizes, typical, weights)[1]
     return Plan(batch.points(), error, "sequential", unused_levels(models), best)
 
@@ -123,9 +125,10 @@ class _Stakes:
     """The worth of the designs and the errors that it hangs on, as runs are assumed."""
 
     def __init__(
-        self, prospects: Prospects, models: list[PlanningModel], improvement: Improvement, batch: Batch
+        self, prospects: Prospects, models: list[PlanningModel], improvement: Improvement, batch: Batch, typical: Array
     ) -> None:
-        self._prospects, self._improvement, self._open = prospects, improvement, batch.open
+        self._prospects, self._improvement, self._open, self._X = prospects, improvement, batch.open, batch.X
+        self._apart = _APART * np.ptp(typical, axis=0)
         self._errors = [
             (level, slopes, error)
             for model, slopes in zip(models, prospects.slopes, strict=True)
@@ -160,6 +163,9 @@ class _Stakes:
         for level, _, error in self._errors:
             if level in levels:
                 error.assume(point)
-        if not self.is_random and len(self._open) - 1 in levels:
+        if len(self._open) - 1 not in levels:
+            return
+        self._open[-1] &= (np.abs(self._X - self._X[point]) > self._apart).any(axis=1)
+        if not self.is_random:
             values, count = self._prospects.values[[point]], self._improvement.count
             self._improvement.attain(values[_misses(values, count) == 0, :count])

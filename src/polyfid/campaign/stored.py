@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from polyfid.arrays import Array
+from polyfid.campaign.bench import Progress
 from polyfid.campaign.journal import Journal
-from polyfid.campaign.loop import Progress
 from polyfid.runner.dispatch import Dispatcher
 from polyfid.runner.ledger import BaseLedger
 from polyfid.runner.record import Point
