@@ -128,7 +128,8 @@ def _exponential(source: Node) -> Node:
 @_lowers(Amplitude)
 def _amplitude(at: At, amplitude: Amplitude, _: Outputs) -> Node:
     places = clip(_features(at.point, amplitude.features), np.outer(REACH, np.ones(len(amplitude.rates))))
-    return _exponential(affine(places, amplitude.rates[:, None], np.array([amplitude.offset])))
+    odds = _exponential(affine(places, -amplitude.rates[:, None], np.array([-amplitude.offset])))
+    return _exponential(_variables(odds, np.zeros(1, dtype=int), np.array([[LOGARITHMIC, -1.0, 1.0, -1.0]])))
 
 
 @_lowers(ModulatedFunction)
@@ -138,7 +139,7 @@ def _modulated(at: At, function: ModulatedFunction, outputs: Outputs) -> Node:
 
 @_lowers(Shifted)
 def _shifted(at: At, shifted: Shifted, outputs: Outputs) -> Node:
-    size = clip(at.mean(shifted.size), np.array([[0.0], [shifted.most]]))
+    size = at.mean(shifted.size)
     factors, steps = (affine(size, row[None], 0 * row) for row in (shifted.growths, shifted.steps))
     return At(add([multiply(at.point, _exponential(factors)), steps])).mean(shifted.source, outputs)
 

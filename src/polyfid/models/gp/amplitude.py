@@ -1,25 +1,27 @@
-"""A kernel whose size goes as a product of powers of the inputs, as physical effects do."""
+"""A kernel whose size goes as a product of powers of the inputs until it saturates, as physical effects do."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array
 from polyfid.models.gp.features import Features
-from polyfid.models.gp.stationary_prior import StationaryPrior, sparse
+from polyfid.models.gp.stationary_prior import StationaryPrior, gentle, sparse
 from polyfid.models.predictors.functions import Function, Kernel
 
 REACH = -0.1, 1.1
 """The features that an amplitude follows. Beyond them it stays as it is."""
-_SLOPE, _STEEPEST = 3.0, 8.0
+_SLOPE, _STEEPEST = 3.0, 16.0
+_USUAL_OFFSET, _OFFSET_SLOPE = -1.0, 1.0
 
 
 @storable("amplitude", features="d=d width=k", rates="k")
 @dataclass(frozen=True, eq=False)
 class Amplitude:
-    """``exp(features @ rates + offset)``."""
+    """The logistic function of ``features @ rates + offset``."""
 
     features: Features
     rates: Array
@@ -27,11 +29,11 @@ class Amplitude:
 
     def __call__(self, X: Array) -> Array:
         """(n, 1)."""
-        return np.exp(np.einsum("ij,j->i", self.features(X).clip(*REACH), self.rates) + self.offset)[:, None]
+        return expit(np.einsum("ij,j->i", self.features(X).clip(*REACH), self.rates) + self.offset)[:, None]
 
     def log_gradient(self, X: Array) -> Array:
         values = self.features(X)
-        return self.features.pull_back(X, self.rates * (values == values.clip(*REACH)))
+        return (1 - self(X)) * self.features.pull_back(X, self.rates * (values == values.clip(*REACH)))
 
 
 @storable("modulated_function", source="d=d q=q", amplitude="d=d")
@@ -68,45 +70,53 @@ class ModulatedKernel:
 
 
 class ModulatedPrior:
-    """Parameters: the rate at which the log amplitude grows along each of ``features``, then those of ``source``."""
+    """Parameters: an amplitude's logit in the middle of the runs, its rates along ``features``, then ``source``'s."""
 
     def __init__(self, source: StationaryPrior, features: Features, X: Array) -> None:
         self.source, self._features, self._middle = source, features, features(X).mean(axis=0)
-        self._count = len(features)
+        self._count = 1 + len(features)
         self.bounds = np.vstack([np.tile([-_STEEPEST, _STEEPEST], (self._count, 1)), source.bounds])
-        self.strides = np.r_[np.ones(self._count), source.strides]
+        self.strides = np.r_[np.full(self._count, 1.5), source.strides]
 
     def start(self, of_source: Array) -> Array:
-        return np.r_[np.zeros(self._count), of_source]
+        return np.r_[_USUAL_OFFSET, np.zeros(self._count - 1), of_source]
 
     def prepare(self, X: Array) -> None:
         self.source.prepare(X)
-        self._places = self._features(X) - self._middle
+        self._places = np.column_stack([np.ones(len(X)), self._features(X) - self._middle])
+
+    def _sizes(self, parameters: Array) -> tuple[Array, Array]:
+        """The amplitudes over that in the middle, and the derivatives of their logarithms."""
+        sizes, middle = expit(self._places @ parameters[: self._count]), expit(parameters[0])
+        slopes = self._places * (1 - sizes)[:, None]
+        slopes[:, 0] -= 1 - middle
+        return sizes / middle, slopes
 
     def gram(self, parameters: Array) -> tuple[Array, Callable[[Array], Array]]:
-        K, to_source = self.source.gram(parameters[self._count :])
-        sizes = np.exp(self._places @ parameters[: self._count])
+        (K, to_source), (sizes, slopes) = self.source.gram(parameters[self._count :]), self._sizes(parameters)
         products = np.outer(sizes, sizes)
 
         def pull_back(sensitivity: Array) -> Array:
             inner = sensitivity * products
             by_logs = np.einsum("ij,ij->i", inner, K) + np.einsum("ij,ij->j", inner, K)
-            return np.concatenate([by_logs @ self._places, to_source(inner)])
+            return np.concatenate([by_logs @ slopes, to_source(inner)])
 
         return K * products, pull_back
 
     def changes(self, parameters: Array, weights: Array) -> Array:
-        K, sizes = self.gram(parameters)[0], np.exp(self._places @ parameters[: self._count])
+        K, (sizes, slopes) = self.gram(parameters)[0], self._sizes(parameters)
         K += np.tril(K, -1).T
-        by_rates = self._places * (K @ weights)[:, None] + K @ (self._places * weights[:, None])
+        by_own = slopes * (K @ weights)[:, None] + K @ (slopes * weights[:, None])
         by_source = sizes[:, None] * self.source.changes(parameters[self._count :], sizes * weights)
-        return np.hstack([by_rates / _SLOPE, by_source])
+        return np.hstack([by_own / _SLOPE, by_source])
 
     def penalty(self, parameters: Array) -> tuple[float, Array]:
-        own, of_source = sparse(parameters[: self._count], _SLOPE), self.source.penalty(parameters[self._count :])
-        return own[0] + of_source[0], np.concatenate([own[1], of_source[1]])
+        offset, rates, others = np.split(parameters, [1, self._count])
+        parts = gentle(offset - _USUAL_OFFSET, _OFFSET_SLOPE), sparse(rates, _SLOPE), self.source.penalty(others)
+        return sum(cost for cost, _ in parts), np.concatenate([gradient for _, gradient in parts])
 
     def kernel(self, parameters: Array) -> ModulatedKernel:
-        rates = parameters[: self._count].copy()
-        amplitude = Amplitude(self._features, rates, -float(self._middle @ rates))
-        return ModulatedKernel(self.source.kernel(parameters[self._count :]), amplitude)
+        offset, rates, others = np.split(parameters.copy(), [1, self._count])
+        source = self.source.kernel(others)
+        amplitude = Amplitude(self._features, rates, float(offset[0] - self._middle @ rates))
+        return ModulatedKernel(replace(source, blend=source.blend / expit(offset[0]) ** 2), amplitude)

@@ -32,7 +32,7 @@ _MOST_HIDDEN = 0.8  # beyond that, the first order says little of a refit
 # Shares of the squared error: of terms too small to keep, and of components too small to evaluate.
 _NEGLIGIBLE = 0.003
 _MOST_RUNS_TO_MEND, _WORTH_MENDING = 500, 1e-4
-_NO_NOISE = 1e-8
+_NO_NOISE = _NEARLY_EXACT = 1e-8
 _RUNS_PER_INPUT_FOR_RIDGES = 4
 _FOR_THE_NOISE = Structure((STATIONARY,), warp=False, effort=0.5)
 
@@ -73,8 +73,10 @@ def fit_process(
 
 def _fit(data: TrainingData, structure: Structure, borrowed: Sequence[Term]) -> Posterior:
     has_room = data.lower is None and len(data.observations) > _RUNS_PER_INPUT_FOR_RIDGES * data.active.sum() + 2
-    names = [name for name in structure.learned if name != RIDGES or has_room]
-    learned, components = [learn(name, data, structure) for name in names], fixed_components(data, structure, borrowed)
+    learned = [learn(name, data, structure) for name in structure.learned if name != RIDGES]
+    if RIDGES in structure.learned and has_room and min(each.squared_error for each in learned) > _NEARLY_EXACT:
+        learned.append(learn(RIDGES, data, structure))
+    components = fixed_components(data, structure, borrowed)
     found = infer(data, structure, components, learned)
     present = [(each, factor) for each, factor in zip(learned, found.learned, strict=True) if factor > _NEGLIGIBLE]
     constant = Basis(trend_kernel(data, structure).families, IndexSet([[0] * len(data.active)]))

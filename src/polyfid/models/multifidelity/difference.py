@@ -7,14 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from polyfid.inputs.marginals import ARCSINH, LOGARITHMIC
+from polyfid.inputs.marginals import LOGARITHMIC
 from polyfid.models.predictors.base import Predictor
 from polyfid.models.predictors.transform import OutputScale
 from polyfid.models.runs import Runs
 from polyfid.models.selection.transforms import spanning
 
 _FEWEST_RUNS = 4
-_LINEAR_WITHIN = 0.1  # of the usual difference
 
 
 def difference(runs: Runs, lower: Predictor) -> Runs:
@@ -23,11 +22,9 @@ def difference(runs: Runs, lower: Predictor) -> Runs:
 
 
 def scale_of(differences: Runs, spread: float) -> OutputScale | None:
-    """The logarithm; or, if the sign changes, the arcsinh that is like it away from zero. None if neither can pay."""
+    """The logarithm, if the differences have one sign and are more than rounding."""
     values = differences.Y[:, 0]
-    usual = float(np.median(np.abs(values)))
-    if differences.repeats.max() + 1 < _FEWEST_RUNS or min(usual, np.ptp(values)) <= 1e-7 * spread:
+    usual = float(np.median(values))
+    if differences.repeats.max() + 1 < _FEWEST_RUNS or (values * usual <= 0).any() or np.ptp(values) <= 1e-7 * spread:
         return None
-    if (values * values[0] > 0).all():
-        return spanning(OutputScale(LOGARITHMIC, 0.0, usual * float(np.sign(values[0]))), values)
-    return spanning(OutputScale(ARCSINH, 0.0, _LINEAR_WITHIN * usual), values) if _LINEAR_WITHIN else None
+    return spanning(OutputScale(LOGARITHMIC, 0.0, usual), values)

@@ -19,9 +19,9 @@ from polyfid.models.predictors.transform import OutputScale
 from polyfid.models.runs import Runs
 from polyfid.models.space import Space
 
-# Prior deviations: of a shift, as a share of the range, and of the change in its logarithm over each range.
-_USUAL_SHIFT, _USUAL_RATE = 0.05, 1.5
-_LARGEST_SHIFT = 0.4
+# Prior deviations: of the greatest shift, as a share of the range, and of the change in its logit over each range.
+_USUAL_SHIFT, _USUAL_RATE = 0.4, 1.7
+_USUAL_LOGIT = -2.0  # in the middle of the ranges
 _ROUNDS, _STEPS = 3, 8
 _GATE = 0.0
 
@@ -42,8 +42,7 @@ def shifted_to_fit(source: Predictor, runs: Runs, space: Space, scale: OutputSca
 
     def shifted(parameters: Array) -> Shifted:
         direction, rates = parameters[:count], _USUAL_RATE * parameters[count:]
-        most = _LARGEST_SHIFT / _USUAL_SHIFT / max(float(np.abs(direction).max()), 1e-3)
-        return Shifted(source, Amplitude(features, rates, -float(rates.sum()) / 2), most, *(direction * units))
+        return Shifted(source, Amplitude(features, rates, _USUAL_LOGIT - float(rates.sum()) / 2), *(direction * units))
 
     @sharing()
     def left(parameters: Array, *, slopes: bool = False) -> Array:
@@ -53,8 +52,8 @@ def shifted_to_fit(source: Predictor, runs: Runs, space: Space, scale: OutputSca
         columns, inverse = y - z, np.linalg.pinv(trend)
         if slopes:
             sizes = own.size(X)
-            by_direction = lower.gradient(moved)[:, 0] * np.minimum(sizes, own.most) * (moved * units[0] + units[1])
-            by_rates = _USUAL_RATE * (by_direction @ parameters[:count])[:, None] * (sizes < own.most) * places
+            by_direction = lower.gradient(moved)[:, 0] * sizes * (moved * units[0] + units[1])
+            by_rates = _USUAL_RATE * (by_direction @ parameters[:count])[:, None] * (1 - sizes) * places
             columns = -(inverse[1] @ y) * np.hstack([by_direction, by_rates])
         return columns - trend @ (inverse @ columns)
 
@@ -75,6 +74,8 @@ def shifted_to_fit(source: Predictor, runs: Runs, space: Space, scale: OutputSca
         unused = max(spare - np.sum(1 - 1 / narrowing), 1)
         noise = max(np.sqrt(after @ after / unused), 1e-3 * noise)
     linear = min(_cost(before, (places - places.mean(axis=0)) * 10.0**power) for power in (-1, 0, 1, 2))
+    global LAST
+    LAST = linear - _cost(after - slopes @ parameters, slopes / noise), spare, unused
     if _cost(after - slopes @ parameters, slopes / noise) > linear - _GATE:
         return None
     return Mapping(shifted(parameters), float(parameters @ parameters + np.log(narrowing).sum()) / 2, spare / unused)

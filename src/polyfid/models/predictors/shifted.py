@@ -14,16 +14,15 @@ from polyfid.models.predictors.sharing import shared, sharing
 @storable("shifted", source="d=d q=1", size="d=d", growths="d", steps="d", sizes="q=1")
 @dataclass(frozen=True, eq=False)
 class Shifted(Predictor):
-    """``source`` at ``x * exp(s * growths) + s * steps``, where s is ``size`` up to ``most``."""
+    """``source`` at ``x * exp(s * growths) + s * steps``, where s is ``size``."""
 
     source: Predictor
     size: Amplitude
-    most: float
     growths: Array
     steps: Array
 
     def moved(self, X: Array) -> Array:
-        sizes = np.minimum(self.size(X), self.most)
+        sizes = self.size(X)
         return X * np.exp(sizes * self.growths) + sizes * self.steps
 
     def mean(self, X: Array) -> Array:
@@ -40,5 +39,5 @@ class Shifted(Predictor):
         moved, sizes = shared(self.moved, X), self.size(X)
         slopes = self.source.gradient(moved)[:, 0]
         along = np.sum(slopes * (moved * self.growths + self.steps), axis=1, keepdims=True)
-        growing = sizes * (sizes < self.most) * self.size.log_gradient(X)
-        return (slopes * np.exp(np.minimum(sizes, self.most) * self.growths) + along * growing)[:, None]
+        growing = sizes * self.size.log_gradient(X)
+        return (slopes * np.exp(sizes * self.growths) + along * growing)[:, None]

@@ -25,6 +25,7 @@ class OutputScale:
     width: float
     low: float = -np.inf
     high: float = np.inf
+    reach: float = np.inf
 
     @property
     def name(self) -> str:
@@ -46,11 +47,15 @@ class OutputScale:
         curved = (np.exp if self.kind == LOGARITHMIC else np.sinh)(nearest)
         return self.origin + self.width * curved + self.slope(t) * (t - nearest)
 
+    def plausible(self, ends: Array, t: Array) -> Array:
+        """The ``ends`` of intervals about t, which pass ``low`` and ``high`` only within ``reach`` of it."""
+        return ends.clip(np.minimum(self.low, t - self.reach), np.maximum(self.high, t + self.reach))
+
     def variance_back(self, t: Array, variance: Array) -> Array:
         """From the points two deviations to each side."""
-        centre, step = self.back(t), 2 * np.sqrt(variance)
-        curved = ((self.back(t + step) - centre) ** 2 + (self.back(t - step) - centre) ** 2) / 8
-        return np.maximum(curved, self.slope(t) ** 2 * variance)
+        ends = self.plausible(t + np.multiply.outer([-2, 2], np.sqrt(variance)), t)
+        straight = self.slope(t) * (ends - t)
+        return np.maximum(*(np.square(each).sum(axis=0) / 8 for each in (self.back(ends) - self.back(t), straight)))
 
 
 @storable("rescaled", source="d=d q=q")
@@ -82,5 +87,6 @@ class Rescaled(Predictor):
 
     @sharing()
     def interval(self, X: Array, level: float) -> tuple[Array, Array]:
-        ends = np.array([*map(self.scale.back, self.source.interval(X, level)), self.mean(X)])
+        on_scale = self.scale.plausible(np.array(self.source.interval(X, level)), shared(self.source.mean, X))
+        ends = np.array([*self.scale.back(on_scale), self.mean(X)])
         return ends.min(axis=0), ends.max(axis=0)

@@ -14,6 +14,7 @@ from polyfid.models.runs import Runs
 
 _LEAST_RATIO = 1.25
 _HEAVY_KURTOSIS = 3.0
+_REACH = 1.5  # of arcsinh: one tail's huge deviations say that the fit is lost there, not that the output is huge
 # How far beyond the runs each scale is followed.
 _MARGINS, _FARTHEST = {LOGARITHMIC: 1.0, ARCSINH: 0.3}, 20.0
 
@@ -27,7 +28,7 @@ def scales_worth_trying(levels: list[Array]) -> list[OutputScale]:
     if (width := stats.iqr(fullest)) > 0 and stats.kurtosis(
         scales[0].forward(fullest) if scales else fullest
     ) > _HEAVY_KURTOSIS:
-        scales.append(OutputScale(ARCSINH, float(np.median(fullest)), float(width)))
+        scales.append(OutputScale(ARCSINH, float(np.median(fullest)), float(width), reach=_REACH))
     return [spanning(scale, values) for scale in scales]
 
 
