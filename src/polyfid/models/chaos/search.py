@@ -100,7 +100,12 @@ def _for_all_runs(data: TrainingData, found: Outcome) -> Outcome:
     found = with_straight_tails(data.space.inputs, replace(distinct.runs, Y=distinct.runs.Y + distinct.centre), found)
     expansion: Any = found.predictor.as_expansion()
     method = f"{counted(len(expansion.basis), 'polynomial term')} {found.finding(0).method}"
-    return Outcome(found.predictor, (Finding(method),), Deferred(partial(_held_out, data, found)), found.noise)
+    return Outcome(
+        found.predictor,
+        (Finding(method, data.derivatives_left_out),),
+        Deferred(partial(_held_out, data, found)),
+        found.noise,
+    )
 
 
 def _held_out(data: TrainingData, found: Outcome) -> Any:

@@ -141,6 +141,13 @@ class TrainingData:
             kernels={},
         )
 
+    @property
+    def derivatives_left_out(self) -> tuple[str, ...]:
+        """A note, if there were too many."""
+        used, given = len(self.derivatives), len(Derivatives.of(self.distinct.runs, self.space))
+        limit = f"as runs and derivatives together are limited to {MOST_OBSERVATIONS:,}"
+        return (f"Only {used:,} of the {given:,} derivatives were used, {limit}.",) * (used < given)
+
     @cached_property
     def observations(self) -> Observations:
         return Observations(len(self), len(self.derivatives), 1 / (2 * STEP))

@@ -3,17 +3,22 @@
 Space mapping (Bandler and others, 1994) shifts its inputs. Here the shift's size is a power law of the inputs.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize
 
+from polyfid.archive.codec import Deferred
 from polyfid.arrays import Array
 from polyfid.inputs.marginals import LOGARITHMIC
+from polyfid.models.extrapolation import extrapolated
 from polyfid.models.gp.amplitude import REACH, Amplitude
+from polyfid.models.multifidelity.options import Option, OptionFitter, Support
 from polyfid.models.predictors.base import Predictor
 from polyfid.models.predictors.sharing import sharing
 from polyfid.models.predictors.shifted import Shifted
+from polyfid.models.predictors.sums import WeightedSum
 from polyfid.models.predictors.surface import Lower
 from polyfid.models.predictors.transform import OutputScale
 from polyfid.models.runs import Runs
@@ -23,7 +28,9 @@ from polyfid.models.space import Space
 _USUAL_SHIFT, _USUAL_RATE = 0.4, 1.7
 _USUAL_LOGIT = -2.0  # in the middle of the ranges
 _ROUNDS, _STEPS = 3, 8
-_GATE = 0.0
+_FEWEST_RUNS, _MOST_INPUTS = 6, 20
+# The log of how much likelier than a linear correction a shift must make the runs, and how many it must leave spare.
+_GATE, _SPARE = 1.0, 1.0
 
 
 class Mapping(NamedTuple):
@@ -32,6 +39,22 @@ class Mapping(NamedTuple):
     """Minus the log of Occam's factor."""
     optimism: float
     """How much smaller the shift has made the errors at the runs than they are elsewhere."""
+
+
+def by_shifting(fitter: OptionFitter, runs: Runs, support: Support, scale: OutputScale | None) -> list[Option]:
+    space, level = fitter.space, support.level
+    numbers = np.flatnonzero(space.inputs.numeric & space.spanned)
+    if runs.repeats.max() + 1 < _FEWEST_RUNS or not 0 < len(numbers) <= _MOST_INPUTS:
+        return []
+    safe = extrapolated(level.predictor, space.runs, space.box, numbers, runs.spread)
+    if (mapping := shifted_to_fit(safe, runs, space, scale)) is None:
+        return []
+    option = fitter.upon(runs, Support(support.source, replace(level, runs=None, shifted=True), mapping.shifted), scale)
+    own, evidence = option.candidate.outcome, option.candidate.evidence - mapping.complexity
+    # The process took the shift as given, so its errors grow as in generalised cross-validation.
+    widened = WeightedSum((own.predictor,), np.ones(1), np.array([mapping.optimism**2]))
+    own = replace(own, predictor=widened, held_out=Deferred(value=own.held_out.value * mapping.optimism))
+    return [option._replace(candidate=replace(option.candidate, outcome=own, evidence=evidence))]
 
 
 def shifted_to_fit(source: Predictor, runs: Runs, space: Space, scale: OutputScale | None) -> Mapping | None:
@@ -74,9 +97,7 @@ def shifted_to_fit(source: Predictor, runs: Runs, space: Space, scale: OutputSca
         unused = max(spare - np.sum(1 - 1 / narrowing), 1)
         noise = max(np.sqrt(after @ after / unused), 1e-3 * noise)
     linear = min(_cost(before, (places - places.mean(axis=0)) * 10.0**power) for power in (-1, 0, 1, 2))
-    global LAST
-    LAST = linear - _cost(after - slopes @ parameters, slopes / noise), spare, unused
-    if _cost(after - slopes @ parameters, slopes / noise) > linear - _GATE:
+    if _cost(after - slopes @ parameters, slopes / noise) > linear - _GATE or unused < _SPARE:
         return None
     return Mapping(shifted(parameters), float(parameters @ parameters + np.log(narrowing).sum()) / 2, spare / unused)
 
