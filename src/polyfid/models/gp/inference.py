@@ -157,7 +157,7 @@ def _surface(
         (prior.matrix(few.centres, fit.centres) @ fit.weights * data.scale) + prior.trend(few.centres) @ beta
     )
     if data.inherited.ndim == 2:
-        exact += data.slope**2 * data.inherited @ seen.weights_of(fit.weights) * data.scale
+        exact += data.slope**2 * data.inherited @ fit.weights * data.scale
     missing = exact - seen.of(surface.at(few.centres))
     tolerance = max(_WORTH_MENDING, noise**0.5 / 3) * data.scale[0] + 1e-13 * abs(data.offset[0])
     if structure.orthonormal or few is not data or np.abs(missing).max() < tolerance:

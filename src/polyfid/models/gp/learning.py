@@ -93,11 +93,12 @@ class _Search:
         evidence = evidence_of(data.subset(_RUNS_TO_SEARCH))
         parameters = evidence.improve(evidence.best_of(starts), 60)
         unexplained = np.mean(evidence.data.left_out(evidence.likelihood(parameters))[0] ** 2)
-        if evidence.data is not data and unexplained > _WORTH_REFINING * is_local:
+        if evidence.data is not data:
             # What looks like noise among a few runs may be detail that more of them resolve.
             evidence = evidence_of(data.subset(_RUNS_TO_REFINE, clustered=is_local))
             start = evidence.best_of([parameters, *starts]) if is_local else parameters
-            parameters = evidence.improve(start, round(12_000 * self.structure.effort / len(evidence.data.centres)) + 1)
+            steps = round(12_000 * self.structure.effort / len(evidence.data.centres))
+            parameters = evidence.improve(start, 1 + steps * (unexplained > _WORTH_REFINING * is_local))
         fit, observations = evidence.likelihood(parameters), evidence.data.observations
         variance, weights = float(fit.scale.mean()), np.ascontiguousarray(observations.on_centres(fit.weights[:, 0]))
         # To first order the parameters are further regressors, which gives Laplace's approximation.

@@ -80,6 +80,8 @@ class TrainingData:
         )
         slope, derivatives = 0.0, Derivatives.of(distinct.runs, space)
         derivatives = derivatives[spread_rows(len(derivatives), max(MOST_OBSERVATIONS - len(X), 0))]
+        if distinct.runs.noise is not None:
+            scale = np.maximum(scale, np.nan_to_num(distinct.runs.noise).min(axis=0))
         if len(derivatives):
             scale = np.sqrt(((len(X) - 1) * scale**2 + derivatives.variance) / len(X))
         if lower is not None:
@@ -119,10 +121,10 @@ class TrainingData:
         return len(self.points)
 
     def subset(self, size: int, *, clustered: bool = False) -> "TrainingData":
-        """The same few observations, whatever the runs' order. Clusters show what happens over short distances."""
-        if size >= len(self.observations):
+        """So many centres, the same whatever the runs' order. Clusters show what happens over short distances."""
+        if size >= len(self.centres):
             return self
-        count = max(size - len(self.derivatives), size // 2)
+        count = max(size - 2 * len(self.derivatives), size // 3)
         clustered &= count < len(self)
         rows = spread_rows(len(self), count // (1 + clustered))
         if clustered:
@@ -130,7 +132,7 @@ class TrainingData:
             seeds = rows[spread_rows(len(rows), len(rows) // _CLUSTER_SIZE)]
             rows = np.union1d(rows, [np.argsort(np.square(unit - unit[j]).sum(axis=1))[:_CLUSTER_SIZE] for j in seeds])
         own = np.flatnonzero(np.isin(self.derivatives.owners, rows))
-        derivatives = self.derivatives[own[spread_rows(len(own), max(size - len(rows), 0))]]
+        derivatives = self.derivatives[own[spread_rows(len(own), max(size - len(rows), 0) // 2)]]
         return replace(
             self,
             points=self.points[rows],
@@ -242,14 +244,11 @@ class TrainingData:
     def inherited(self) -> Array:
         """The covariance of z's error in the observations if there is one worth correcting, or else its diagonal."""
         variances = np.zeros(len(self)) if self.lower is None else self.lower.variance(self.X)
-        variances = np.pad(variances, (0, len(self.derivatives)))
-        # An error that vanishes at the runs still has a slope there.
-        is_slight = variances.mean() < 100 * _LEAST_CARRIED_VARIANCE and not len(self.derivatives)
-        if self.lower is None or len(self) > _MOST_CARRIED_RUNS or is_slight:
+        # Slopes would correct more of the level below than the mean can put back around the runs.
+        if self.lower is None or len(self.derivatives) or len(self) > _MOST_CARRIED_RUNS:
+            return np.pad(variances, (0, len(self.derivatives)))
+        if variances.mean() < 100 * _LEAST_CARRIED_VARIANCE:
             return variances
-        X = np.ascontiguousarray(self.centres[:, :-1])
-        sizes, directions = np.linalg.eigh(self.observations.among(self.lower.covariance(X, X)))
-        covariance = (
-            directions * np.maximum(np.abs(sizes) if len(X) > len(self) else sizes, _LEAST_CARRIED_VARIANCE)
-        ) @ directions.T
+        sizes, directions = np.linalg.eigh(self.lower.covariance(self.X, self.X))
+        covariance = (directions * sizes.clip(_LEAST_CARRIED_VARIANCE)) @ directions.T
         return covariance + np.diag((variances - covariance.diagonal()).clip(0))

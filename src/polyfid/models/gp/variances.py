@@ -44,7 +44,7 @@ class Variances(NamedTuple):
 def infer(
     whole: TrainingData, structure: Structure, components: Sequence[Component], learned: Sequence[Learned]
 ) -> Variances:
-    data = whole.subset(_MOST_RUNS)
+    data = whole if len(whole.observations) <= _MOST_RUNS else whole.subset(_MOST_RUNS)
     n, y, trend = len(data.observations), data.observed[:, 0], data.trend
     unexplained = 1.0 if data.lower is None else np.square(y - data.slope * trend[:, -1]).sum() / max(n - 2, 1)
     unexplained = max(unexplained, LUCK ** max(n - 2, 0), 1e-12)
@@ -112,7 +112,11 @@ def _trend_covariance(left: Array, right: Array) -> Array:
 
 def worth_keeping(terms: Sequence[Term], noises: Array, whole: TrainingData) -> tuple[Array, float]:
     """The terms that shape the fit or its error, and the share of the error in the others, which only cost time."""
-    data, present = whole.subset(_MOST_RUNS), np.flatnonzero([term.variance > 1e-20 for term in terms])
+    data, variances = (
+        whole.subset(_MOST_RUNS + min(len(whole.derivatives), _MOST_RUNS)),
+        np.array([term.variance for term in terms]),
+    )
+    present = np.flatnonzero(variances >= min(1e-20, variances.max()))
     n, d = len(data.observations), len(data.active)
     new = np.vstack([data.integration_points[:_NEW_POINTS], data.everywhere[:_NEW_POINTS]])
     crosses = np.array(
@@ -130,7 +134,9 @@ def worth_keeping(terms: Sequence[Term], noises: Array, whole: TrainingData) -> 
     errors = errors.clip(10 * jitter(n) * priors)
     inherited = 0.0 if data.lower is None else data.slope**2 * data.lower.variance(new[:, :d]).mean()
     uses = np.einsum("cij,ij->c", crosses[:, :n], inverse)
-    at_runs = data.slope**2 * (data.inherited.diagonal() if data.inherited.ndim == 2 else data.inherited).min()
+    at_runs = (
+        data.slope**2 * (data.inherited.diagonal() if data.inherited.ndim == 2 else data.inherited[: len(data)]).min()
+    )
     kept = (errors > _SLIGHT * (errors.sum() + noises[0] + inherited)) | ((uses > _USE) & (priors > _SLIGHT * at_runs))
     kept[np.argmax(errors)] = True
     return present[kept], min(float(errors[~kept].sum() / (errors.sum() or 1.0)), 0.5)

@@ -28,6 +28,7 @@ _MOST_RUNS_FOR_PHYSICS = 400  # more can learn any correction for themselves
 # A scale is dropped if a first fit makes the runs less probable on it by this logarithm. A share of that figure comes
 # from the errors in the output's own unit, as the likelihood cares too much for values near zero.
 _HOPELESS, _BY_ERRORS = 15.0, 0.3
+_ROUGH = 0.1  # an error, of the output's spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +50,12 @@ class Autoregression:
             OptionFitter(self.space, self.structure, top),
             list[Option](),
         )
-        options = self._upon(fitter, runs, below) if below else self._alone(fitter, runs, self.scales)
-        can_compare = runs.repeats.max() + 1 >= self.fewest_to_compare
+        options, can_compare = self._options(fitter, runs, below), runs.repeats.max() + 1 >= self.fewest_to_compare
+        is_rough = best_of(options).candidate.squared_error > (_ROUGH * runs.spread[0]) ** 2
+        if runs.gradients is not None and can_compare and is_rough:
+            # Across a kink, slopes mislead. The evidence is of other data, so only the errors can be compared.
+            for option in self._options(fitter, replace(runs, gradients=None), below):
+                options.append(option._replace(candidate=replace(option.candidate, evidence=np.nan)))
         if below and (self.automatic or (self.checked and top and can_compare)):
             scale, rho = best_of(options).scale, (*below[-1].rho, 0.0)
             alone = self._alone(fitter, runs, [scale], rho)
@@ -68,6 +73,9 @@ class Autoregression:
                 steps = [best_of(alone + [each for each in options if each.source < most]) for most in sources]
                 outcome = with_verdict(averaged, [step.candidate for step in steps], [level.name for level in below])
         return Level(outcome.predictor, task.level_names[0], runs, outcome, *chosen[1:])
+
+    def _options(self, fitter: OptionFitter, runs: Runs, below: Sequence[Level]) -> list[Option]:
+        return self._upon(fitter, runs, below) if below else self._alone(fitter, runs, self.scales)
 
     def _alone(
         self, fitter: OptionFitter, runs: Runs, scales: Sequence[OutputScale | None], rho: tuple[float, ...] = ()

@@ -38,10 +38,6 @@ class Observations:
         steps = self.rate * weights[self.values :]
         return np.concatenate([weights[: self.values], steps, -steps])
 
-    def weights_of(self, on_centres: Array) -> Array:
-        """Undoes ``on_centres``."""
-        return np.concatenate([on_centres[: self.values], on_centres[self.values : len(self)] / self.rate])
-
     def among(self, K: Array, jitter: float = 0.0, *, lower: bool = False) -> Array:
         """Their covariance from that of the centres, or its ``lower`` triangle, whose rounding error is ``jitter``."""
         if not self.derivatives:
