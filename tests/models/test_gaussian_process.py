@@ -6,17 +6,20 @@ from scipy import special, stats
 
 import polyfid as pf
 from polyfid.models.gp import conditioning
+from polyfid.models.gp.amplitude import ModulatedPrior
 from polyfid.models.gp.components import trend_kernel
 from polyfid.models.gp.evidence import Evidence
 from polyfid.models.gp.inference import fit_process
 from polyfid.models.gp.polynomial_prior import PolynomialPrior
 from polyfid.models.gp.sampler import VariancePrior, sample
+from polyfid.models.gp.stationary_kernel import Stationary
 from polyfid.models.gp.stationary_prior import StationaryPrior
 from polyfid.models.gp.structure import STATIONARY, Structure
 from polyfid.models.gp.training import TrainingData
-from polyfid.models.predictors.process import PLAIN, Term
+from polyfid.models.predictors.process import PLAIN, Covariance, Term, Trend
 from polyfid.models.runs import Runs, Task
 from polyfid.models.space import Space
+from polyfid.polynomials.basis import Basis
 
 INPUTS = pf.Inputs({"a": stats.uniform(1, 4), "b": stats.uniform(), "c": stats.uniform(0.5, 2)})
 
@@ -25,22 +28,23 @@ def smooth(X):
     return np.sin(X[:, :1]) * np.exp(X[:, 1:2]) + X[:, 2:]
 
 
-def training(X, Y, weights=None):
-    runs = Runs(X, Y, weights)
+def training(X, Y, *more):
+    runs = Runs(X, Y, *more)
     return TrainingData.of(Space.of(Task(INPUTS, runs)), runs, logarithmic=True)
 
 
 def priors(data):
-    runs = Runs(data.X, data.Y)
+    runs, features = Runs(data.X, data.Y), data.space.logarithms(np.arange(3))
     return {
         "warped": StationaryPrior(data.space, runs, data.warps),
         "plain": StationaryPrior(data.space, runs, None, "matern32"),
         "ridges": StationaryPrior(data.space, runs, data.warps, ridges=2),
+        "modulated": ModulatedPrior(StationaryPrior(data.space, runs, data.warps, ridges=1), features, data.X),
         "polynomial": PolynomialPrior(data.space.families(np.full(3, 4), data.warps), data.X),
     }
 
 
-@pytest.mark.parametrize("kind", ["warped", "plain", "ridges", "polynomial"])
+@pytest.mark.parametrize("kind", ["warped", "plain", "ridges", "modulated", "polynomial"])
 @pytest.mark.parametrize("repeats", [0, 4])
 def test_the_evidence_has_the_gradient_that_it_claims(kind, repeats):
     generator, X = np.random.default_rng(0), INPUTS.sample(16)
@@ -52,6 +56,57 @@ def test_the_evidence_has_the_gradient_that_it_claims(kind, repeats):
     at = np.r_[-3.0, -1.0, generator.normal(0, 0.4, len(prior.bounds))]
     differences = [(evidence(at + step)[0] - evidence(at - step)[0]) / 2e-6 for step in 1e-6 * np.eye(len(at))]
     assert evidence(at)[1] == pytest.approx(differences, rel=1e-4, abs=1e-5)
+
+
+def with_slopes(count):
+    X = INPUTS.sample(count)
+    slopes = np.column_stack([np.cos(X[:, 0]) * np.exp(X[:, 1]), np.sin(X[:, 0]) * np.exp(X[:, 1]), np.ones(count)])
+    slopes[::2, 1] = np.nan
+    return training(X, smooth(X), None, slopes[:, None], np.linspace(0.05, 0.3, count)[:, None])
+
+
+@pytest.mark.parametrize("kind", ["modulated", "polynomial"])
+def test_the_evidence_of_derivatives_and_given_noise_has_the_gradient_that_it_claims(kind):
+    data = with_slopes(10)
+    prior = priors(data)[kind]
+    prior.prepare(data.centres)
+    evidence = Evidence(prior, [Term(PLAIN, 1.0, trend_kernel(data, Structure()))], 0.0, data, Structure())
+    at = np.r_[-3.0, -1.0, np.random.default_rng(0).normal(0, 0.4, len(prior.bounds)), -2.0, -4.0]
+    differences = [(evidence(at + step)[0] - evidence(at - step)[0]) / 2e-3 for step in 1e-3 * np.eye(len(at))]
+    assert evidence(at)[1] == pytest.approx(differences, rel=2e-3, abs=2e-3)
+
+
+def test_derivatives_condition_the_process_as_the_closed_form_does():
+    line, x, new = pf.Inputs({"x": stats.uniform()}), np.array([0.1, 0.5, 0.8]), np.linspace(0, 1, 9)
+    runs = Runs(x[:, None], np.sin(3 * x)[:, None], gradients=3 * np.cos(3 * x)[:, None, None])
+    data = TrainingData.of(Space.of(Task(line, runs)), runs)
+    features = data.space.features.scaled(np.zeros(1), 3 * np.ptp(data.space.box, axis=0))
+    constant = Trend(Basis.of(line, pf.total_degree(1, 0)), None)
+    prior = Covariance((Term(PLAIN, 1.0, Stationary(features, np.eye(3)[0])),), constant)
+    fit = conditioning.condition(prior, np.zeros(3), data, None)
+    found = (prior.matrix(new[:, None], fit.centres) @ fit.weights + fit.beta) * data.scale + data.offset
+
+    def covariances(a, b):
+        gap = a[:, None] - b
+        k = np.exp(-4.5 * gap**2)
+        return np.block([[k + 9, 9 * gap * k], [-9 * gap * k, (9 - 81 * gap**2) * k]])
+
+    seen = np.r_[runs.Y[:, 0] - data.offset, runs.gradients.ravel()]
+    exact = covariances(new, x)[: len(new)] @ np.linalg.solve(covariances(x, x), seen) + data.offset
+    assert found[:, 0] == pytest.approx(exact, abs=1e-4)
+
+
+def test_a_run_is_left_out_with_its_derivatives():
+    data = with_slopes(8)
+    prior = fit_process(data, Structure((STATIONARY,))).predictor.processes[0].prior
+    noises, seen = np.array([1e-4, 1e-3, 1.0]), data.observations
+    K = seen.among(prior.matrix(data.centres, data.centres)) + np.diag(noises @ data.noise_patterns)
+    K, y, owners = K + 9 * data.trend @ data.trend.T, data.observed[:, 0], np.r_[range(8), data.derivatives.owners]
+    others = [np.flatnonzero(owners != run) for run in range(8)]
+    refits = [
+        y[run] - K[run, kept] @ np.linalg.solve(K[np.ix_(kept, kept)], y[kept]) for run, kept in enumerate(others)
+    ]
+    assert conditioning.condition(prior, noises, data, None).residuals[:, 0] == pytest.approx(refits, abs=1e-4)
 
 
 def test_changes_follow_the_parameters():

@@ -23,7 +23,7 @@ from polyfid.polynomials.basis import Basis, Expansion, Families
 from polyfid.polynomials.index_sets import DEGREE_BITS, IndexSet
 
 # The usual shares of an output's variance, and how much less each further degree holds.
-CURVATURE, INTERACTIONS, DECAY = 0.1, 0.1, 0.15
+CURVATURE, INTERACTIONS, DECAY = 0.1, 0.1, 0.12
 _MINOR = 0.1
 # The chances that a component is absent, of the size that the others share, and of its own usual size.
 EXPECTED, POSSIBLE, RARE, UNSEEN = (0.05, 0.45, 0.5), (0.4, 0.4, 0.2), (0.4, 0.57, 0.03), (0.5, 0.0, 0.5)
@@ -121,7 +121,7 @@ def _of_the_inputs(data: TrainingData, structure: Structure) -> Iterator[Compone
         yield Component("interactions", Term(PLAIN, INTERACTIONS, rows.kernel(orders=(2.0, 2.0))), POSSIBLE)
     for j in np.flatnonzero((values <= _FEW_VALUES) | (len(data) <= _FEW_RUNS)) if count <= _FEW_INPUTS else ():
         if (own := (rows.owners == j) * curved).any():
-            yield Component("each curvature", Term(PLAIN, 3 * CURVATURE, rows.kernel(own)), POSSIBLE)
+            yield Component("each curvature", Term(PLAIN, 2 * CURVATURE, rows.kernel(own)), POSSIBLE)
     if (kernel := _between_values(data, structure, rows, stepped)) is not None:
         yield Component("between values", Term(PLAIN, 1.0, kernel), UNSEEN, 1.0)
 
@@ -201,7 +201,7 @@ def _of_the_link(data: TrainingData, structure: Structure) -> Iterator[Component
     space, z = data.linked_space, np.arange(data.points.shape[1]) == len(data.active)
     active, warps = np.r_[data.active, False], np.r_[data.warps, 0.0]
     varying = _stationary(data.space, data.active, data.warps, 2.0, MATERN_52)
-    yield Component("linear scale", Term(SCALED, 3 * _MINOR, trend_kernel(data, structure)))
+    yield Component("linear scale", Term(SCALED, 1.5 * _MINOR, trend_kernel(data, structure)))
     if LINKED not in structure.roles:
         yield Component("varying scale", Term(SCALED, 2 * _MINOR, varying))
     if space.spanned[-1]:

@@ -25,15 +25,16 @@ from polyfid.polynomials.basis import Basis, Expansion
 from polyfid.polynomials.index_sets import IndexSet
 
 # However many runs there are, errors have heavier tails than a Gaussian.
-MOST_DEGREES_OF_FREEDOM = 6
+MOST_DEGREES_OF_FREEDOM = 9
 # How many runs the belief is worth that the process has its scale right.
 _RUNS_FOR_THE_SCALE = 4
-_MOST_HIDDEN = 0.8  # beyond that, the first order says little of a refit
+_MOST_HIDDEN = 0.72  # beyond that, the first order says little of a refit
 # Shares of the squared error: of terms too small to keep, and of components too small to evaluate.
 _NEGLIGIBLE = 0.003
 _MOST_RUNS_TO_MEND, _WORTH_MENDING = 500, 1e-4
 _NO_NOISE = _NEARLY_EXACT = 1e-8
 _RUNS_PER_INPUT_FOR_RIDGES = 4
+_SPENT_ON_A_LEVEL = 8  # about so many places share the repeats that show a varying noise
 _FOR_THE_NOISE = Structure((STATIONARY,), warp=False, effort=0.5)
 
 
@@ -64,7 +65,7 @@ def fit_process(
         # Noise that has been measured is Gaussian, so only the rest of the error has heavy tails (Satterthwaite).
         rest = process.variance(points[:64]).mean(axis=0) - (process.noise if repeats else 0.0)
         share = float(np.mean(rest / (rest + usual + (process.noise if repeats else 0.0))))
-        spare = repeats or data.distinct.degrees_of_freedom / 3 or np.inf
+        spare = repeats or data.distinct.degrees_of_freedom / _SPENT_ON_A_LEVEL or np.inf
         freedom = 1 / (share**2 / process.degrees_of_freedom + (1 - share) ** 2 / spare)
         process = replace(process, degrees_of_freedom=float(np.clip(freedom, process.degrees_of_freedom, 1000)))
     process = replace(process, noise_level=level) if top else replace(process, noise=process.noise + usual)

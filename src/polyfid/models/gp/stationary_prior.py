@@ -16,7 +16,7 @@ _LOGIT_STRIDE = 8.0
 # With fewer, a warp for each input can bend a plane through all the runs, and that looks like certainty.
 _RUNS_PER_WARP, _VALUES_FOR_A_WARP = 4, 5
 # What a unit costs in log probability: of a log length from the others, of their common size, a warp and a logit.
-_SPREAD_SLOPE, _SIZE_SLOPE, _WARP_SLOPE, _BLEND_SLOPE = 0.7, 1.0, 1.0, 0.2
+_SPREAD_SLOPE, _SIZE_SLOPE, _WARP_SLOPE, _BLEND_SLOPE = 0.7, 1.0, 1.5, 0.25
 _RIDGE_SLOPE, _SHARPNESS = 2.5, 3.0
 
 

@@ -21,14 +21,14 @@ TREND_VARIANCES = np.array([9.0, 1.0])
 _MOST_RUNS = 160
 _OPERATIONS, _MOST_SWEEPS = 1.2e8, 100
 # Of a log variance: a fixed component's, and that of a kernel whose size has been fitted already.
-_DEVIATION, _LEARNED_DEVIATION = 1.5, 0.5
+_DEVIATION, _LEARNED_DEVIATION = 1.3, 0.5
 _CHANCE_OF_NOISE = 0.1
 # Two runs always agree with a multiple of the level below. Each further one does so by luck with this chance.
 LUCK = 0.15
 _LOG_OF_NEARLY_EXACT = -8.0
 _NEW_POINTS = 48
 # A term is kept for this share of the error, or for so many degrees of freedom in the fit.
-_SLIGHT, _USE = 0.04, 0.3
+_SLIGHT, _USE = 0.06, 0.3
 
 
 class Variances(NamedTuple):
