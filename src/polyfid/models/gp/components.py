@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, stats
 
 from polyfid.arrays import Array
 from polyfid.inputs.marginals import CATEGORY
@@ -122,8 +122,54 @@ def _of_the_inputs(data: TrainingData, structure: Structure) -> Iterator[Compone
     for j in np.flatnonzero((values <= _FEW_VALUES) | (len(data) <= _FEW_RUNS)) if count <= _FEW_INPUTS else ():
         if (own := (rows.owners == j) * curved).any():
             yield Component("each curvature", Term(PLAIN, 2 * CURVATURE, rows.kernel(own)), POSSIBLE)
+    if data.lower is not None and count <= _FEW_INPUTS and structure.trend != "constant":
+        for j in np.flatnonzero(data.active):
+            own = rows.kernel(1.0 * (rows.owners == j) * (rows.degrees == 1))
+            yield Component("each slope", Term(PLAIN, 1.0, own), POSSIBLE)
+            yield Component("each scale", Term(SCALED, 3 * _MINOR, own), RARE)
     if (kernel := _between_values(data, structure, rows, stepped)) is not None:
         yield Component("between values", Term(PLAIN, 1.0, kernel), UNSEEN, 1.0)
+    if 1 < count <= _FEW_INPUTS and (kernel := _never_together(data, rows, stepped)) is not None:
+        yield Component("never together", Term(PLAIN, INTERACTIONS, kernel), UNSEEN)
+
+
+class _MainEffects(NamedTuple):
+    effects: Array
+    """For each row of the table: the coefficients of the linear terms, and of all that inputs at few values show."""
+    rest: float
+    usual: float
+    """The variances that these leave, and that there was to explain."""
+    damping: float
+
+
+def _main_effects(data: TrainingData, seen: _Rows, stepped: Array) -> _MainEffects:
+    few = data.subset(_RUNS_FOR_EFFECTS)
+    shown = (seen.degrees == 1) | (stepped[seen.owners] & (seen.owners >= 0))
+    design = np.hstack([seen.families.table(few.X)[shown].T, few.trend[: len(few)]])
+    effects = np.zeros(len(shown))
+    effects[shown] = (coef := np.linalg.lstsq(design, few.Y[:, 0])[0])[: shown.sum()]
+    rest, usual = np.var(few.Y[:, 0] - design @ coef), np.var(data.Y[:, 0] - data.slope * data.points[:, -1]) or 1.0
+    # Runs that a product of powers matches, or that span decades, seldom hide as much as others.
+    damping = min(1, _LOG_CURVATURE / data.scale[0] ** 2, 100 * rest / usual + 1e-3) if data.logarithmic else 1.0
+    return _MainEffects(effects, float(rest), float(usual), float(damping))
+
+
+def _never_together(data: TrainingData, seen: _Rows, stepped: Array) -> SpanKernel | None:
+    """For inputs that were varied one at a time: the product of their departures from the base, which no run shows."""
+    numbers = np.flatnonzero(data.distinct.runs.varying & data.space.inputs.numeric & (seen.families.degrees > 0))
+    base = stats.mode(data.X).mode
+    away, rows = 1.0 * (base != data.X)[:, numbers], seen.families.offsets[numbers]
+    pairs = np.argwhere(np.triu(away.T @ away == 0, 1))
+    if not len(pairs):
+        return None
+    found, origin = _main_effects(data, seen, stepped & False), seen.families.table(base[None])[rows, 0]
+    shares = found.effects[rows] ** 2 / (found.effects[rows] @ found.effects[rows] or 1.0) + _MINOR / len(rows)
+    codes, (first, second), columns = numbers << DEGREE_BITS | 1, pairs.T, np.arange(len(pairs))
+    factors = np.vstack([[0, 0], np.column_stack([codes, 0 * codes]), codes[pairs]]).astype(np.int32)
+    coef = np.vstack([origin[first] * origin[second], np.zeros((len(codes), len(pairs))), np.eye(len(pairs))])
+    coef[1 + first, columns], coef[1 + second, columns] = -origin[second], -origin[first]
+    basis = Basis(seen.families, IndexSet.from_state(len(data.active), factors))
+    return SpanKernel(Expansion(basis, coef * np.sqrt(4 * found.damping * shares[first] * shares[second])))
 
 
 def _between_values(data: TrainingData, structure: Structure, seen: _Rows, stepped: Array) -> SpanKernel | None:
@@ -134,14 +180,7 @@ def _between_values(data: TrainingData, structure: Structure, seen: _Rows, stepp
     families, columns = families_for(data.space, structure, (_DEGREE + 1) * stepped, data.warps), []
     if not families.degrees.any():
         return None
-    few = data.subset(_RUNS_FOR_EFFECTS)
-    shown = (seen.degrees == 1) | (stepped[seen.owners] & (seen.owners >= 0))
-    design = np.hstack([seen.families.table(few.X)[shown].T, few.trend[: len(few)]])
-    effects = np.zeros(len(shown))
-    effects[shown] = (coef := np.linalg.lstsq(design, few.Y[:, 0])[0])[: shown.sum()]
-    rest, usual = np.var(few.Y[:, 0] - design @ coef), np.var(data.Y[:, 0] - data.slope * data.points[:, -1]) or 1.0
-    # Runs that a product of powers matches, or that span decades, seldom hide as much curvature as others.
-    damping = min(1, _LOG_CURVATURE / data.scale[0] ** 2, 100 * rest / usual + 1e-3) if data.logarithmic else 1.0
+    effects, rest, usual, damping = _main_effects(data, seen, stepped)
     for j in np.flatnonzero(stepped)[:_MANY_INPUTS]:
         own = np.r_[0, families.offsets[j] : families.offsets[j + 1]]
         table = families.products(data.X[np.unique(data.X[:, j], return_index=True)[1]], own[:, None]).T

@@ -19,7 +19,7 @@ _LEAST_LOG_NUGGET = -32.0
 # What a factor of e costs in log probability: in the noise's variance, and in a share away from its usual one.
 _NOISE_SLOPE, _SHARE_SLOPE = 0.08, 0.3
 _RUNS_FOR_THE_SLOPE = 20  # fewer can do little against it, so they get less of it
-_TOLERANCE = 0.1
+_TOLERANCE = 0.07
 _KNOWN = 1e4  # the degrees of freedom of a noise that was given
 
 

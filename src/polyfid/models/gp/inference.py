@@ -25,13 +25,17 @@ from polyfid.polynomials.basis import Basis, Expansion
 from polyfid.polynomials.index_sets import IndexSet
 
 # However many runs there are, errors have heavier tails than a Gaussian.
-MOST_DEGREES_OF_FREEDOM = 9
+MOST_DEGREES_OF_FREEDOM = 6
+# But not by much where runs lie as new points do, and the variance has been checked on them.
+_FREEDOM_WHEN_CHECKED = 25
 # How many runs the belief is worth that the process has its scale right.
 _RUNS_FOR_THE_SCALE = 4
-_MOST_HIDDEN = 0.72  # beyond that, the first order says little of a refit
+_MOST_HIDDEN = 0.6  # beyond that, the first order says little of a refit
 # Shares of the squared error: of terms too small to keep, and of components too small to evaluate.
 _NEGLIGIBLE = 0.003
 _MOST_RUNS_TO_MEND, _WORTH_MENDING = 500, 1e-4
+# The parameters' posterior has heavy tails and other modes, which Laplace's approximation misses by about this factor.
+_WIDER_THAN_LAPLACE, _MOST_GROWTH = 5.0, 100.0
 _NO_NOISE = _NEARLY_EXACT = 1e-8
 _RUNS_PER_INPUT_FOR_RIDGES = 4
 _SPENT_ON_A_LEVEL = 8  # about so many places share the repeats that show a varying noise
@@ -79,7 +83,11 @@ def _fit(data: TrainingData, structure: Structure, borrowed: Sequence[Term]) -> 
         learned.append(learn(RIDGES, data, structure))
     components = fixed_components(data, structure, borrowed)
     found = infer(data, structure, components, learned)
-    present = [(each, factor) for each, factor in zip(learned, found.learned, strict=True) if factor > _NEGLIGIBLE]
+    present = [
+        (each, min(1, 2 * factor) ** 2)
+        for each, factor in zip(learned, found.learned, strict=True)
+        if factor > _NEGLIGIBLE
+    ]
     constant = Basis(trend_kernel(data, structure).families, IndexSet([[0] * len(data.active)]))
 
     pairs = [(each.term, factor) for each, factor in zip(components, found.fixed, strict=True)]
@@ -91,7 +99,7 @@ def _fit(data: TrainingData, structure: Structure, borrowed: Sequence[Term]) -> 
         scaled = (replace(terms[k], variance=terms[k].variance * fixed_factor ** (k < len(components))) for k in kept)
         return Covariance(merged(list(scaled)), Trend(constant, constant if data.lower else None))
 
-    tunings = [min(1, 2 * factor) ** 2 * each.tuning for each, factor in present if each.tuning is not None]
+    tunings = [share * each.tuning for each, share in present if each.tuning is not None]
     prior = prior_with(1.0)
     fit = condition(prior, found.noises, data, np.sum(tunings, axis=0) if tunings else None)
     surface, missed = _surface(prior, fit, data, found.noises[0] + data.given_noise.min(), structure)
@@ -119,15 +127,18 @@ def _fit(data: TrainingData, structure: Structure, borrowed: Sequence[Term]) -> 
         surprise / (1 - lost),
         data.observations if len(data.derivatives) else None,
     )
+    unknown = _WIDER_THAN_LAPLACE * sum(share * each.parameter_variance for each, share in present)
+    process, beyond = _with_more_variance(process, unknown, data.new_points, fit.rounding)
     scale, noise = data.scale**2 * surprises / surprises.mean(), found.noises[0] / data.distinct.run_weight
+    freedom = MOST_DEGREES_OF_FREEDOM if data.has_twins else _FREEDOM_WHEN_CHECKED
     predictor = GaussianProcess(
         surface,
         (process,),
         np.ones(1),
         scale,
-        scale * (noise + fit.rounding * surprise) + missed,
+        scale * (noise + fit.rounding * surprise + beyond) + missed,
         data.inherited.ndim == 2,
-        float(np.clip(len(data.observations) - data.trend.shape[1], 1, MOST_DEGREES_OF_FREEDOM)),
+        float(np.clip(len(data.observations) - data.trend.shape[1], 1, freedom)),
         structure.orthonormal,
     )
     return Posterior(
@@ -137,6 +148,16 @@ def _fit(data: TrainingData, structure: Structure, borrowed: Sequence[Term]) -> 
         np.sqrt(scale * noise) * (noise > _NO_NOISE),
         -found.cost - np.log(data.scale[0]),
         tuple(each.terms[0] for each in learned),
+    )
+
+
+def _with_more_variance(process: Process, more: float, new: Array, rounding: float) -> tuple[Process, float]:
+    """Scaled to have so much more at new points; and what scaling cannot give, if it has little but rounding error."""
+    prior = process.prior
+    own = max(process.variance(new, prior.matrix(new, process.centres), prior.trend(new)).clip(0).mean(), 1e-300)
+    growth = min(more / own, _MOST_GROWTH)
+    return replace(process, variance_scale=process.variance_scale + growth), (more - growth * own) * (
+        own < 10 * rounding
     )
 
 

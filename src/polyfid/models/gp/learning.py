@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import linalg
 
 from polyfid.arrays import Array
 from polyfid.models.gp.amplitude import ModulatedPrior
@@ -20,6 +21,7 @@ from polyfid.models.predictors.process import LINKED, PLAIN, Term
 from polyfid.models.runs import Runs
 
 _FEWEST_RUNS = 4
+_STEPS = 100
 _POOR_FIT = 0.05  # a share of the variance; the warps of a fit that leaves more are chance
 _NEGLIGIBLE = 1e-4  # of the squared error
 _RUNS_TO_SEARCH, _RUNS_TO_REFINE = 300, 1000
@@ -41,6 +43,8 @@ class Learned:
     """Minus the log of Occam's factor: the share of the prior over the parameters that the runs leave."""
     squared_error: float = 1.0
     """Of leave-one-out."""
+    parameter_variance: float = 0.0
+    """The mean variance at new points that comes from what the runs leave open of the parameters."""
     centres: Array | None = None
     weights: Array | None = None
     """The fit is the sum of ``terms`` at ``centres`` times these."""
@@ -91,7 +95,7 @@ class _Search:
             return Evidence(prior, beside, starts[0][1], rows, self.structure)
 
         evidence = evidence_of(data.subset(_RUNS_TO_SEARCH))
-        parameters = evidence.improve(evidence.best_of(starts), 60)
+        parameters = evidence.improve(evidence.best_of(starts), _STEPS)
         unexplained = np.mean(evidence.data.left_out(evidence.likelihood(parameters))[0] ** 2)
         if evidence.data is not data:
             # What looks like noise among a few runs may be detail that more of them resolve.
@@ -102,27 +106,42 @@ class _Search:
         fit, observations = evidence.likelihood(parameters), evidence.data.observations
         variance, weights = float(fit.scale.mean()), np.ascontiguousarray(observations.on_centres(fit.weights[:, 0]))
         # To first order the parameters are further regressors, which gives Laplace's approximation.
-        changes = observations.of(prior.changes(parameters[evidence.own], weights)) / np.sqrt(2 * fit.scale.sum())
+        new, known = data.new_points, len(weights)
+        prior.prepare(np.vstack([self._seen(evidence.data), new[:, : self.runs.X.shape[1]]]))
+        changes = prior.changes(parameters[evidence.own], np.pad(weights, (0, len(new)))) / np.sqrt(2 * fit.scale.sum())
+        changes, at_new = observations.of(changes[:known]), changes[known:]
+        prior.prepare(self._seen(evidence.data))
         tuning = changes @ changes.T
         tuning.flat[:: len(tuning) + 1] *= 1 + 10 * jitter(len(tuning))
         narrowing = evidence.likelihood(parameters, tuning).log_determinant - fit.log_determinant
         nuggets = variance * evidence.nuggets(parameters)
         share, residuals = variance * np.exp(parameters[1]), evidence.data.left_out(fit)[0]
+        terms = (
+            self._term(prior, parameters[evidence.own], variance, float(np.median(residuals**2))),
+            *(replace(t, variance=share * t.variance) for t in beside),
+        )
+        cross = observations.of(sum(t.matrix(evidence.data.centres, new, len(data.active)) for t in terms)) / variance
         return Learned(
             self.name,
-            (
-                self._term(prior, parameters[evidence.own], variance, float(np.median(residuals**2))),
-                *(replace(t, variance=share * t.variance) for t in beside),
-            ),
+            terms,
             nuggets[0],
             nuggets[1],
             fit.cost / len(fit.scale),
             evidence.penalty(parameters)[0] + narrowing,
             float(np.mean(residuals**2)),
+            variance * _left_open(fit.upper, cross, changes, at_new),
             evidence.data.centres,
             weights / variance,
             *((residuals, variance * tuning) if evidence.data is data else ()),
         )
+
+
+def _left_open(upper: Array, cross: Array, at_runs: Array, at_new: Array) -> float:
+    """The mean variance that regressors with standard normal weights add to kriging's at new points."""
+    cross, seen = (linalg.solve_triangular(upper, each, trans=1, check_finite=False) for each in (cross, at_runs))
+    root = np.linalg.qr(np.vstack([seen, np.eye(seen.shape[1])]), mode="r")
+    unknown = linalg.solve_triangular(root, at_new.T - seen.T @ cross, trans=1, check_finite=False)
+    return float(np.square(unknown).sum()) / len(at_new)
 
 
 def _stationary(search: _Search, _: Sequence[Learned]) -> Learned:
@@ -161,11 +180,15 @@ def _ridges(search: _Search, earlier: Sequence[Learned]) -> Learned:
     """
     warps = search.space.usual_warps(logarithmic=True)
     features = search.space.logarithms(np.flatnonzero(search.runs.varying))
-    bends = _bends(min(earlier, key=lambda each: each.cost), features, search.runs.X[:_RUNS_TO_SEARCH])
-    trend, found = [Term(PLAIN, 1.0, trend_kernel(search.data, search.structure, logarithmic=True))], []
-    for rank in sorted({min(rank, bends.shape[1]) for rank in _RANKS}):
-        prior = ModulatedPrior(StationaryPrior(search.space, search.runs, warps, "auto", rank), features, search.runs.X)
-        shapes = (prior.start(prior.source.start(-1.5, 0.0, size * bends[:, :rank])) for size in (1.5, 3.0))
+    trend, found = [Term(PLAIN, 1.0, trend_kernel(search.data, search.structure, logarithmic=True))], list[Learned]()
+    for most in _RANKS:
+        best = min([*earlier, *found], key=lambda each: each.cost)
+        bends = _bends(best, features, search.runs.X[:_RUNS_TO_SEARCH])[:, :most]
+        if found and bends.shape[1] <= _RANKS[0]:
+            break
+        source = StationaryPrior(search.space, search.runs, warps, "auto", bends.shape[1])
+        prior = ModulatedPrior(source, features, search.runs.X)
+        shapes = (prior.start(source.start(-1.5, 0.0, size * bends)) for size in (1.5, 3.0))
         found.append(search(prior, trend, [np.r_[-10.0, 0.0, shape] for shape in shapes]))
     return min(found, key=lambda each: each.cost)
 

@@ -14,6 +14,7 @@ from polyfid.models.predictors.observations import Observations
 from polyfid.models.predictors.process import Term
 from polyfid.models.predictors.surface import Lower
 from polyfid.models.runs import Runs, spread_rows
+from polyfid.models.selection.folds import folds
 from polyfid.models.space import STEP, Space
 from polyfid.regression.likelihood import Likelihood
 
@@ -24,7 +25,7 @@ _MOST_CARRIED_RUNS = 400
 _LEAST_CARRIED_VARIANCE = 1e-9
 # Levels whose spreads differ by more than this measure different things, or use different units.
 _COMPARABLE = 30.0
-_CLUSTER_SIZE = 20
+_CLUSTER_SIZE, _NEW_POINTS = 20, 48
 
 
 def jitter(size: int) -> float:
@@ -209,6 +210,16 @@ class TrainingData:
     @cached_property
     def everywhere(self) -> Array:
         return self.space.everywhere if self.lower is None else self.lower.points(self.space.everywhere)
+
+    @cached_property
+    def has_twins(self) -> bool:
+        """Whether runs have nearer neighbours than new points will, as on grids, sweeps and an optimiser's path."""
+        return bool(folds(Runs(self.X, self.Y), inputs=self.space.inputs).left_out)
+
+    @cached_property
+    def new_points(self) -> Array:
+        """A few of both kinds."""
+        return np.vstack([self.integration_points[:_NEW_POINTS], self.everywhere[:_NEW_POINTS]])
 
     @cached_property
     def linked_space(self) -> Space:

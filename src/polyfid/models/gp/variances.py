@@ -10,8 +10,8 @@ from polyfid.arrays import Array
 from polyfid.models.gp.components import Component
 from polyfid.models.gp.evidence import noise_evidence
 from polyfid.models.gp.learning import Learned
-from polyfid.models.gp.sampler import ABSENT, OWN, VariancePrior, likeliest, sample
-from polyfid.models.gp.structure import Structure
+from polyfid.models.gp.sampler import ABSENT, OWN, SHARED, VariancePrior, likeliest, sample
+from polyfid.models.gp.structure import RIDGES, Structure
 from polyfid.models.gp.training import TrainingData, jitter
 from polyfid.models.predictors.process import Term
 from polyfid.models.selection.averaging import tempered
@@ -26,7 +26,8 @@ _CHANCE_OF_NOISE = 0.1
 # Two runs always agree with a multiple of the level below. Each further one does so by luck with this chance.
 LUCK = 0.15
 _LOG_OF_NEARLY_EXACT = -8.0
-_NEW_POINTS = 48
+_LEAST_UNSEEN = 1e-3
+_WORTH_OF_A_TWIN = 0.2  # as evidence of which kernel suits new points
 # A term is kept for this share of the error, or for so many degrees of freedom in the fit.
 _SLIGHT, _USE = 0.06, 0.3
 
@@ -53,12 +54,20 @@ def infer(
 
     # Everything is relative to the variances in the terms.
     costs = np.array([each.cost for each in learned])
-    weights = softmax(tempered(-costs, n)).clip(1e-30)
+    weights = softmax(tempered(-costs, n) * (_WORTH_OF_A_TWIN if data.has_twins else 1.0)).clip(1e-30)
     best, count = learned[int(np.argmin(costs))], len(components)
     noises = np.array([0.0, best.derivative_noise, 1.0])
     fixed = _fixed_covariance(data, noises)
+    # Directions carry what one input shows over to the others, so less is unseen as far as they explain the runs.
+    others = [each.cost for each in learned if each.name != RIDGES]
+    unseen = max(np.exp(2 * (costs.min() - min(others, default=costs.min())) / n), _LEAST_UNSEEN)
     rows = [
-        (max(unexplained, component.least), _DEVIATION, component.chances, np.nan if component.chances[1] else 0.0)
+        (
+            max(unexplained, component.least) * (1.0 if component.chances[SHARED] else unseen),
+            _DEVIATION,
+            component.chances,
+            np.nan if component.chances[1] else 0.0,
+        )
         for component in components
     ]
     for each, weight in zip(learned, weights, strict=True):
@@ -118,7 +127,7 @@ def worth_keeping(terms: Sequence[Term], noises: Array, whole: TrainingData) -> 
     )
     present = np.flatnonzero(variances >= min(1e-20, variances.max()))
     n, d = len(data.observations), len(data.active)
-    new = np.vstack([data.integration_points[:_NEW_POINTS], data.everywhere[:_NEW_POINTS]])
+    new = whole.new_points
     crosses = np.array(
         [
             np.vstack([data.gram([terms[k]]), data.observations.of(terms[k].matrix(data.centres, new, d)).T])

@@ -18,7 +18,7 @@ from polyfid.regression.inner_product import InnerProduct, squared_norms
 # All models are wrong, so the evidence counts for only this much, and for less from this many runs on.
 _EVIDENCE, _RUNS_BEFORE_TEMPERING = 0.27, 30
 # A weight falls as this power of the squared error, of which this share is the stated one and the rest leave-one-out.
-_POWER, _STATED = 1.7, 0.9
+_POWER, _STATED = 1.25, 0.9
 _LEAST_WEIGHT, _AGREEMENT = 0.08, 0.03
 _CLEAR_EVIDENCE = 2.0
 

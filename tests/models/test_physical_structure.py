@@ -1,0 +1,78 @@
+"""Power laws, learned directions, and the corrections that cheap physics needs."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import polyfid as pf
+from polyfid.models.gp.structure import POLYNOMIAL, STATIONARY, Structure
+from polyfid.models.multifidelity.autoregressive import fit_output
+from polyfid.models.runs import Runs, Task
+
+BEAM = pf.Inputs({name: stats.uniform(1, 1) for name in ("frequency", "length", "thickness", "load")})
+NEW = BEAM.sample(400, method="random", seed=9)
+
+
+def ratio(X):
+    return X[:, 0] * X[:, 1] ** 2 / X[:, 2] / 2.5
+
+
+def amplitude(X, stiffening=0.0):
+    tuned = ratio(X) / (1 + stiffening * (X[:, 2] / X[:, 1]) ** 2)
+    return X[:, 3] / np.hypot(1 - tuned**2, 0.2 * tuned)
+
+
+def error(predicted, truth):
+    return np.sqrt(np.mean((predicted - truth) ** 2)) / truth.std()
+
+
+def coverage(model, truth):
+    lower, upper = model.predict_interval(NEW)
+    return np.mean((lower <= truth) & (truth <= upper))
+
+
+def nested(cheap, expensive, seed, kind=pf.AutoSurrogate):
+    X = BEAM.sample(80, seed=seed)
+    return kind(BEAM, low=[(X, cheap(X))]).fit(X[:16], expensive(X[:16]))
+
+
+def test_a_resonance_needs_its_direction():
+    X = BEAM.sample(70)
+    model = pf.AutoSurrogate(BEAM).fit(X, amplitude(X))
+    without = fit_output(
+        Task(BEAM, Runs(X, amplitude(X)[:, None])), Structure((STATIONARY, POLYNOMIAL)), automatic=True
+    )
+    found = error(model.predict(NEW), amplitude(NEW))
+    assert found < error(without.predictor.mean(NEW)[:, 0], amplitude(NEW)) / 5
+    assert found / 4 < model.error_ < 6 * found and coverage(model, amplitude(NEW)) > 0.85
+
+
+def test_a_resonance_in_the_wrong_place_is_shifted():
+    ratios, held, truth = [], [], amplitude(NEW)
+    for seed in range(3):
+        model, plain = (
+            nested(lambda X: amplitude(X, 0.15), amplitude, seed, kind) for kind in (pf.AutoSurrogate, pf.CoKriging)
+        )
+        assert "shifted inputs" in model.summary()
+        ratios.append(error(model.predict(NEW), truth) / error(plain.predict(NEW), truth))
+        held.append(coverage(model, truth))
+    assert np.median(ratios) < 0.25 and np.mean(held) > 0.88
+
+
+def test_a_neglected_power_law_is_found_from_few_runs():
+    def cheap(X):
+        return np.sin(2 * X[:, 0]) + X[:, 3] * X[:, 1]
+
+    def expensive(X):
+        return cheap(X) + 0.05 * X[:, 0] ** 2 * (X[:, 2] / X[:, 1]) ** 4
+
+    model = nested(cheap, expensive, 0)
+    assert "difference of one sign" in model.summary()
+    assert error(model.predict(NEW), expensive(NEW)) < 2e-3 and coverage(model, expensive(NEW)) > 0.85
+
+
+@pytest.mark.parametrize("expensive", [amplitude, lambda X: amplitude(X, 0.15) + X[:, 0] ** 3 / X[:, 2] ** 4])
+def test_gradients_follow_the_prediction(expensive):
+    model, X = nested(lambda X: amplitude(X, 0.15), expensive, 0), NEW[:20]
+    differences = np.column_stack([model.predict(X + step) - model.predict(X - step) for step in 1e-5 * np.eye(4)])
+    assert model.gradient(X) == pytest.approx(differences / 2e-5, rel=1e-3, abs=1e-3)
