@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
 from polyfid.archive.codec import storable
@@ -22,6 +22,7 @@ from polyfid.inputs.columns import (
     require_finite,
     split_columns,
 )
+from polyfid.inputs.draws import Draws
 from polyfid.inputs.marginals import LOGARITHMIC, Marginal, as_marginal
 from polyfid.inputs.sums import Sum
 from polyfid.names import locate_names, nearest_hint, quoted
@@ -29,7 +30,7 @@ from polyfid.names import locate_names, nearest_hint, quoted
 Correlation = Mapping[tuple[str, str], float] | Array | Sequence[Sequence[float]]
 
 
-@storable("inputs", laws="*d", correlation="d d ?")
+@storable("inputs", laws="*d", correlation="d d ?", draws="d=d ?")
 class Inputs:
     """Named random inputs.
 
@@ -41,6 +42,8 @@ class Inputs:
 
     sums: tuple[Sum, ...] = ()
     """Those that an assumed distribution keeps to."""
+    draws: Draws | None = None
+    """The inputs that come from a table of samples. ``from_scores`` has only their marginals and correlation."""
 
     def __init__(
         self,
@@ -82,6 +85,30 @@ class Inputs:
         changed.marginals = tuple(marginals)
         return changed
 
+    def replacing(self, marginals: Mapping[int, Marginal]) -> Self:
+        """Other marginals at some positions, independent of every other input."""
+        changed = self.with_marginals([marginals.get(j, own) for j, own in enumerate(self.marginals)])
+        positions, identity = np.array(list(marginals), dtype=int), np.eye(len(self))
+        vars(changed).pop("has_categories", None)
+        changed.sums = tuple(group for group in self.sums if not np.isin(group.columns, positions).any())
+        changed.draws = self.draws and self.draws.without(positions)
+        if self.correlation is not None:
+            freed = np.isin(np.arange(len(self)), positions)
+            matrix = np.where(freed | freed[:, None], identity, self.correlation)
+            changed.correlation = matrix if (matrix != identity).any() or changed.sampled.sum() > 1 else None
+        return changed
+
+    def reordered(self, order: Sequence[int]) -> Self:
+        """The same distribution, with the inputs in this order."""
+        changed, places = self.with_marginals([self.marginals[j] for j in order]), np.argsort(order)
+        changed.names = tuple(self.names[j] for j in order)
+        changed.sums = tuple(group._replace(columns=places[group.columns]) for group in self.sums)
+        if self.correlation is not None:
+            changed.correlation = self.correlation[np.ix_(order, order)]
+        if (draws := self.draws) is not None:
+            changed.draws = Draws(places[draws.columns], draws.rows, draws.prior and draws.prior.reordered(order))
+        return changed
+
     def __len__(self) -> int:
         return len(self.names)
 
@@ -104,6 +131,17 @@ class Inputs:
         """(d,): whether each input lies on a circle."""
         return np.array([isinstance(marginal, Periodic) for marginal in self.marginals])
 
+    @property
+    def sampled(self) -> Array:
+        """(d,): whether each input comes from a table of samples."""
+        return np.isin(np.arange(len(self)), () if self.draws is None else self.draws.columns)
+
+    @property
+    def resolution(self) -> float:
+        """The least probability that an event can have: one row's, if nothing varies but a table of samples."""
+        varies = np.array([marginal.max_degree > 0 for marginal in self.marginals])
+        return 0.0 if self.draws is None or (varies & ~self.sampled).any() else 1 / len(self.draws.rows)
+
     @cached_property
     def has_categories(self) -> bool:
         return not self.numeric.all()
@@ -125,7 +163,7 @@ class Inputs:
     def from_unit(self, U: Array) -> Array:
         """Coded points from independent uniform ones."""
         X = np.clip(U, 1e-16, 1 - 1e-16, dtype=float, order="C")
-        if self.correlation is not None:
+        if self.correlation is not None or self.draws is not None:
             return self.from_normal(ndtri(X))
         for position, marginal in enumerate(self.marginals):
             X[:, position] = marginal.from_unit(X[:, position])
@@ -133,7 +171,10 @@ class Inputs:
 
     def from_normal(self, Z: Array) -> Array:
         """Coded points from independent standard normal ones."""
-        return self.from_scores(Z if self.correlation is None else Z @ np.linalg.cholesky(self.correlation).T)
+        X = self.from_scores(Z if self.correlation is None else Z @ np.linalg.cholesky(self.correlation).T)
+        if self.draws is not None:
+            X[:, self.draws.columns] = self.draws.at(ndtr(Z[:, self.draws.columns]))
+        return X
 
     def from_scores(self, scores: Array) -> Array:
         """Coded points from each input's own normal score; the scores carry the correlation."""
@@ -240,7 +281,17 @@ class Inputs:
 
     def to_state(self) -> dict[str, Any]:
         marginals = dict(zip(self.names, self.marginals, strict=True))
-        return {"laws": marginals, "correlation": self.correlation, "units": self.units, "assumed": self.assumed}
+        state = {"laws": marginals, "correlation": self.correlation, "units": self.units, "assumed": self.assumed}
+        return state if self.draws is None else state | {"draws": self.draws}
+
+    @classmethod
+    def from_state(cls, draws: Draws | None = None, **state: Any) -> Self:
+        if draws is None:
+            return cls(**state)
+        # Among samples, categories are correlated too.
+        inputs = cls(**state | {"correlation": None})
+        inputs.draws, inputs.correlation = draws, state["correlation"]
+        return inputs
 
     def __repr__(self) -> str:
         distributions = "; ".join(

@@ -1,0 +1,1 @@
+"""The posterior of unknown inputs, given measurements."""
