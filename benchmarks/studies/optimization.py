@@ -1,6 +1,7 @@
 """``optimize`` and ``reliability`` against published answers and brute force, their intervals, and their time."""
 
 import time
+import warnings
 from itertools import product
 
 import numpy as np
@@ -25,17 +26,24 @@ class Case:
 
     def __init__(self, name, formula, correlation=None, **distributions):
         self.name, self.formula, self.inputs = name, formula, pf.Inputs(distributions, correlation=correlation)
+        self._samples = {}
 
-    def fitted(self, runs, seed=0, kind=pf.AutoSurrogate):
+    def fitted(self, runs, seed=0):
         X = self.inputs.sample(runs, seed=seed)
-        return kind(self.inputs).fit(X, pd.DataFrame(self.formula(*X.T)))
+        return pf.AutoSurrogate(self.inputs).fit(X, pd.DataFrame(self.formula(*X.T)))
+
+    def _sample(self, count):
+        if count not in self._samples:
+            Z = ndtri(stats.qmc.Sobol(len(self.inputs), rng=99).random(count) + 2.0**-31)
+            self._samples[count] = self.inputs.from_normal(Z), Z
+        return self._samples[count]
 
     def parts(self, at=(), scatter=(), count=1 << 16):
         """The true outputs of many parts, with some inputs at nominal values."""
-        columns = dict(zip(self.inputs.names, self.inputs.sample(count, seed=99).T, strict=True))
+        X, scores = self._sample(count)
+        columns = dict(zip(self.inputs.names, X.T, strict=True))
         for name, value in dict(at).items():
-            marginal = self.inputs.marginals[self.inputs.position(name)]
-            columns[name] = value + dict(scatter).get(name, 0) * marginal.to_normal(columns[name])
+            columns[name] = value + dict(scatter).get(name, 0) * scores[:, self.inputs.position(name)]
         return self.formula(*columns.values())
 
 
@@ -131,7 +139,7 @@ def robust_question(scatter):
     return {"output": "mean(f) + 2 * std(f)", "design": design, "constraints": [f"P(g < 0) <= {ALLOWED}"]}
 
 
-def robust_truth(case, scatter, point, count=1 << 16):
+def robust_truth(case, scatter, point, count=1 << 20):
     """The objective and the probability of failure."""
     found = case.parts(point, scatter, count)
     return found["f"].mean() + 2 * found["f"].std(), np.mean(found["g"] < 0)
@@ -158,7 +166,7 @@ def _spread(values, form):
 
 def robust_optima():
     heading("The cantilever: least area at an index of 3, which is 9.52", "Runs", "Area", "True index")
-    for runs in (100, 200):
+    for runs in (60, 120):
         found = [pf.optimize(CANTILEVER.fitted(runs, seed), **CANTILEVER_QUESTION) for seed in SEEDS]
         parts = [CANTILEVER.parts(best.point, count=1 << 20) for best in found]
         indices = [-ndtri(max(np.mean(each["margin"] < 0), np.mean(each["tip"] > 2.2535))) for each in parts]
@@ -190,8 +198,8 @@ def optimum_coverage():
             "the optimum's value": (truth["f"], plain.interval),
             "its constraint's value": (truth["g"], plain.constraints[0].interval),
             "a robust optimum's value": (value, robust.interval),
-            "its probability of failure": (probability, np.add(robust.constraints[0].interval, [-2e-5, 2e-5])),
-            "the probability from `reliability`": (np.mean(case.parts()["g"] < 0), failing.interval),
+            "its probability of failure": (probability, robust.constraints[0].interval),
+            "the probability from `reliability`": (np.mean(case.parts(count=1 << 20)["g"] < 0), failing.interval),
             "a constraint under `confidence=0.9`": (case.formula(*sure.point.values())["g"], (0, np.inf)),
         }
         for name, (true, (lower, upper)) in checks.items():
@@ -234,3 +242,10 @@ def _timed(model, question):
     start = time.process_time()
     pf.optimize(model, **question)
     return time.process_time() - start
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", pf.PolyfidWarning)
+    robust_optima()
+    optimum_coverage()
+    optimize_time()

@@ -97,3 +97,16 @@ def test_names_stay_text_and_the_page_fits_a_phone(browser, awkward, tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         page.emulate_media(media="print")
         assert not page.is_visible("#explorer")
+
+
+def test_a_click_on_the_front_sets_the_sliders(browser, awkward, tmp_path):
+    height = "`</title><!--$y$`"
+    found = pf.optimize(awkward, output=[height, "-max(stress)"], constraints=f"{height} > 2.5", effort=0.1)
+    report = pf.make_report(awkward, optimum=found, effort=0.1)
+    with opened(browser, report, tmp_path) as page:
+        assert "</title><!--$y$" in page.inner_text(".verdict.answer")
+        for row in (0, len(found.front) - 1):
+            page.locator(f"#design-{row}-0-1 use").click(force=True)
+            coded = [float(page.input_value(f"#input-{j}")) for j in range(4)]
+            np.testing.assert_allclose(coded, awkward.inputs_.encode(found.front.iloc[[row]])[0], rtol=1e-5)
+            assert page.locator(".chosen").get_attribute("id") == f"design-{row}-0-1"

@@ -50,19 +50,23 @@ class Vocabulary:
 
     inputs: Inputs
     output_names: Sequence[str]
+    inputs_first: bool = False
+    """Which is meant where an input and an output share a name, as an input y does with an unnamed output."""
 
     @cached_property
     def _meanings(self) -> dict[str, Node]:
-        """An output comes before an input of the same name, and either before a curve."""
         groups = [group for group in output_groups(self.output_names) if group.grid is not None]
         meanings = {"pi": Node("number", math.pi)}
         meanings |= {group.name: Node("curve", tuple(group.columns.tolist())) for group in groups}
-        meanings |= {name: Node("input", j) for j, name in enumerate(self.inputs.names)}
-        return meanings | {name: Node("output", j) for j, name in enumerate(self.output_names)}
+        inputs = {name: Node("input", j) for j, name in enumerate(self.inputs.names)}
+        outputs = {name: Node("output", j) for j, name in enumerate(self.output_names)}
+        return meanings | (outputs | inputs if self.inputs_first else inputs | outputs)
 
     def number(self, source: Source) -> Node:
-        """An expression that gives one number. A text that is exactly a name needs no backticks."""
+        """An expression that gives one number. A text that is just a name needs no backticks, and an output's wins."""
         whole = Node("name", source.text.strip(), (), 0, len(source.text))
+        if whole.value in self.output_names:
+            return replace(whole, kind="output", value=self.output_names.index(whole.value))
         return _Binder(self, source).single(whole if self.find(whole.value) else self._parsed(source))
 
     def condition(self, source: Source) -> Node:

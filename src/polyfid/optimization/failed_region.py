@@ -1,6 +1,7 @@
 """Where the simulator fails, as a smooth boundary that a search can follow."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from polyfid.arrays import Array
 from polyfid.models.failure_codes import telling_inputs
@@ -8,6 +9,7 @@ from polyfid.models.outcome import Fit
 
 _MOST_RUNS = 1000
 _HARDNESS = 100.0
+_BESIDE = 0.95  # the machine gives 1 at the good runs that are nearest to its boundary
 
 
 class FailedRegion:
@@ -23,7 +25,8 @@ class FailedRegion:
         features, works = self._features(X), np.arange(len(X)) >= len(failed)
         importances = ExtraTreesClassifier(40, random_state=0).fit(features, works).feature_importances_
         self._centre, self._stretch = features.mean(axis=0), np.sqrt(importances) / (features.std(axis=0) + 1e-300)
-        self._machine = SVC(C=_HARDNESS, gamma=0.5).fit((features - self._centre) * self._stretch, works)
+        self._machine = SVC(C=_HARDNESS, gamma=0.5).fit(self._stretched(X), works)
+        self._failed, self._good = self._stretched(failed), self._stretched(good)
 
     @classmethod
     def of(cls, fit: Fit) -> "FailedRegion | None":
@@ -41,6 +44,18 @@ class FailedRegion:
             ]
         )
 
+    def _stretched(self, X: Array) -> Array:
+        return (self._features(X) - self._centre) * self._stretch
+
+    def holds(self, X: Array) -> Array:
+        """(n,): whether a run would more likely fail than not."""
+        return self._machine.decision_function(self._stretched(X)) < 0
+
     def clearance(self, X: Array) -> Array:
-        """(n,): 0 on the boundary, about 1 at the good runs beside it, and about -1 at the failed ones."""
-        return self._machine.decision_function((self._features(X) - self._centre) * self._stretch)
+        """(n,): not negative where a run is about as safe as the good ones beside the boundary.
+
+        Away from the runs the boundary is a guess, which a search would exploit. So nearness to a failure counts too.
+        """
+        points = self._stretched(X)
+        to_good, to_failed = (cdist(points, runs, "sqeuclidean").min(axis=1) for runs in (self._good, self._failed))
+        return self._machine.decision_function(points) - _BESIDE - 3 * to_good / (to_good + to_failed + 1e-300)

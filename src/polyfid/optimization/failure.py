@@ -271,7 +271,7 @@ def _diagnostics(population: Population, modes: tuple[FailureMode, ...]) -> list
     if not modes[leading].probability:
         notes.append("The search found no point at which the surrogate misses a specification.")
     if response.failed_region is not None:
-        share = np.mean(response.failed_region.clearance(population.points(response.normals(1024, stream=8))) < 0)
+        share = np.mean(response.failed_region.holds(population.points(response.normals(1024, stream=8))))
         notes.append(
             f"About {share:.0%} of the parts lie where runs failed, and are judged by the model's guess there."
         )

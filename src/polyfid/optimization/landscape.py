@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -23,7 +23,6 @@ _CAUTION = 2.0  # deviations of the error that is beyond the usual
 _STEP = 1e-4  # for the derivatives of the caution, which no predictor gives
 _REACH = 0.3  # in normal scores
 _FARTHEST_SCORE = 7.5
-_CLEARANCE = 0.75  # of the way from the boundary of failed runs to the good runs beside it
 _HUGE = 1e8
 
 
@@ -165,7 +164,7 @@ class Landscape:
         values = np.zeros((len(nominal), len(self.statistics)))
         slopes = np.zeros((*values.shape, len(self.space.design)))
         plain = {}
-        if any(j not in self._tails or self._tails[j].sample is self._plain for j in self._used):
+        if any(j not in self._tails for j in self._used):
             plain = self._leaves(nominal, stretch, self._plain.departures)
         for j in self._used:
             statistic = self.statistics[j]
@@ -187,9 +186,8 @@ class Landscape:
     ) -> Dual:
         """A quantile, or a probability's normal score, from the level and the slope of the quantile function."""
         departures, weights, _ = tail.sample
-        leaves = plain if tail.sample is self._plain else self._leaves(nominal, None, departures)
-        body = self._body(tail.node, leaves)
-        values = np.nan_to_num(body.value, nan=-_HUGE)
+        leaves = plain if plain and tail.sample is self._plain else self._leaves(nominal, None, departures)
+        values = np.nan_to_num(self._body(tail.node, leaves).value, nan=-_HUGE)
         low, high = (
             smooth_quantile(values, weights, tail.score + side * tail.reach / 2, tail.reach) for side in (-1, 1)
         )
@@ -199,15 +197,12 @@ class Landscape:
         if stretch is not None:
             # Only the parts near the quantile need the model's gradient.
             near = np.flatnonzero(shares[0, 0])
-            slopes = (
-                body.slope[:, near]
-                if body.slope is not None
-                else self._body(tail.node, self._leaves(nominal, stretch, departures[near])).slope
-            )
+            slopes: Any = self._body(tail.node, self._leaves(nominal, stretch, departures[near])).slope
             level_slope, rise_slope = np.einsum("snm,nmk->snk", shares[..., near], np.nan_to_num(slopes))
         if statistic.kind == "quantile":
             beyond = tail.sign * ndtri(statistic.level) - tail.score
             return Dual(tail.sign * (level + beyond * rise), tail.sign * (level_slope + beyond * rise_slope))
+        # The floor keeps the score finite where all parts are alike.
         rise = rise + 1e-3 * np.abs(level) + 1e-300
         slope = (
             level_slope - (level / rise)[:, None] * (rise_slope + 1e-3 * np.sign(level)[:, None] * level_slope)
@@ -219,7 +214,7 @@ class Landscape:
         X = self.space.from_unit(U)
         added = self.response.ignorance(X) @ self._exposure.T * self.caution
         region = self.response.failed_region
-        return added if region is None else np.column_stack([added, region.clearance(X) - _CLEARANCE])
+        return added if region is None else np.column_stack([added, region.clearance(X)])
 
     def _finished(self, U: Array, raw: Heights) -> Heights:
         count, slopes = len(self.nodes), None

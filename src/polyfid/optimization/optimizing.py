@@ -115,9 +115,8 @@ class _Reading:
             solver.response.qoi.level,
         )
         constraints = self._problem.constraints
-        nodes = [each.node for each in (*self._problem.objectives, *constraints)] + [
-            _quantity(each, solver.response) for each in constraints
-        ]
+        nodes = [each.node for each in self._problem.objectives] + [each.node for each in constraints]
+        nodes += [_quantity(each, solver.response) for each in constraints]
         self._nominal = nominal = np.array([each.assessment.nominal for each in solutions])
         if self._problem.statistics:
             self._values = np.array([each.assessment.values(nodes) for each in solutions])
@@ -212,8 +211,17 @@ class _Reading:
                 )
                 + " Run this design before you rely on it."
             )
+        if self._solver.confidence is not None:
+            notes.append(
+                f"A constraint counts as met only if it truly holds with probability {self._solver.confidence:g}."
+            )
         if response.failed_region is not None:
-            notes.append("The search kept away from the region where runs failed.")
+            is_beside = solution.point.values[-1] < _ACTIVE
+            notes.append(
+                "The design lies beside the region where runs failed, whose edge is an estimate. Run it to be sure."
+                if is_beside
+                else "The search kept away from the region where runs failed."
+            )
         if len(self._problem.question.constraints) > len(response.question.constraints):
             notes.append("The design keeps to the sum that the inputs have in every run.")
         # A probability that is known to a fifth, or a margin to a hundredth of its spread, is no cause for doubt.

@@ -140,9 +140,10 @@ class Optimum:
             lines += table(rows, len(ranked) - MOST_PRINTED)
         if self.front is not None and self.feasible:
             columns = list(dict.fromkeys([*self.objectives, *self.point]))
-            some = self.front.iloc[:: -(-len(self.front) // MOST_PRINTED)][columns]
-            rows = [tuple(map(plain_number, row)) for row in some.itertuples(index=False)]
-            lines += table([tuple(columns), *rows], len(self.front) - len(rows))
+            count = min(len(self.front), MOST_PRINTED)
+            some = self.front.iloc[[row * (len(self.front) - 1) // max(count - 1, 1) for row in range(count)]][columns]
+            designs = [tuple(map(plain_number, row)) for row in some.itertuples(index=False)]
+            lines += table([tuple(columns), *designs], len(self.front) - count)
         return printed(lines, self.level, self.notes)
 
 

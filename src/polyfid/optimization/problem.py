@@ -32,7 +32,7 @@ from polyfid.optimization.binding import Vocabulary, conjuncts, is_statistic, ne
 from polyfid.optimization.design_space import DesignSpace
 from polyfid.optimization.evaluation import Dual, Leaves, evaluate, scaled, values_of
 from polyfid.optimization.sample_statistics import Statistic, tail_quantile
-from polyfid.optimization.syntax import Node, Source, as_name
+from polyfid.optimization.syntax import Node, Source
 
 LEAST_PROBABILITY = 1e-12
 EQUALITY_TOLERANCE = 1e-3
@@ -101,7 +101,7 @@ class DesignProblem:
     def __init__(self, question: Question, inputs: Inputs, output_names: Sequence[str]) -> None:
         self.question, self.output_names = question, tuple(output_names)
         self.space = DesignSpace(inputs, question.design if question.objectives or question.design else ())
-        self._words = Vocabulary(inputs, self.output_names)
+        self._words = Vocabulary(inputs, self.output_names, question.design is None and not question.specifications)
         self.statistics: tuple[Statistic, ...] = ()
         """What the nodes of the kind "statistic" stand for."""
         self.objectives = tuple(map(self._objective, question.objectives, question.goals))
@@ -124,7 +124,9 @@ class DesignProblem:
                 f"The {goal} of what? Set output to one of {quoted(self.output_names)}, or to an expression of them."
             )
         if not isinstance(given, str):
-            given = as_name(self.output_names[output_positions(self.output_names, given or 0)[0]])
+            position = int(output_positions(self.output_names, given or 0)[0])
+            name = self.output_names[position]
+            return Objective(name, goal, self._outer(Source("output", name), Node("output", position)))
         source = Source("output", given)
         node = self._words.number(source)
         if not node.all("input", "output", "curve"):
@@ -187,8 +189,8 @@ class DesignProblem:
 
     @property
     def _nodes(self) -> list[Node]:
-        nodes = [each.node for each in (*self.objectives, *self.constraints, *self.specifications)]
-        return nodes + [each.body for each in self.statistics]
+        conditions = [each.node for each in (*self.constraints, *self.specifications)]
+        return [each.node for each in self.objectives] + conditions + [each.body for each in self.statistics]
 
     def on_outputs(self, outputs: Array) -> Self:
         """The same problem for a ``Y`` that holds only these columns, which are in rising order."""

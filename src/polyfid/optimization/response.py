@@ -10,6 +10,7 @@ import numpy as np
 from polyfid.analysis.input_distribution import InputDistribution, distribution_for
 from polyfid.analysis.quantity_of_interest import QuantityOfInterest, fit_of
 from polyfid.arrays import Array, row_blocks
+from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs, unit_sample
 from polyfid.inputs.marginals import Discrete
 from polyfid.models.outcome import Fit
@@ -21,6 +22,7 @@ from polyfid.optimization.problem import DesignProblem
 from polyfid.optimization.syntax import Node, as_name
 
 _SCALING_POINTS = 256
+_MOST_RANDOM_OUTPUTS = 5000
 _USUAL_ERRORS = 2.0
 _NEGLIGIBLE_ERROR = 0.01  # of the output's standard deviation
 
@@ -42,6 +44,11 @@ class Response:
         problem = DesignProblem(question, distribution, self.fit.output_names)
         self.named_outputs: tuple[int, ...] = tuple(problem.outputs.tolist())
         outputs = problem.outputs if len(problem.outputs) else np.zeros(1, dtype=int)
+        if problem.space.is_random and len(outputs) > _MOST_RANDOM_OUTPUTS:
+            raise PolyfidError(
+                f"The expressions read {len(outputs):,} outputs, and with random inputs the limit is "
+                f"{_MOST_RANDOM_OUTPUTS:,}. Fit a model of the field's peak, or of fewer of its places."
+            )
         self.actual = QuantityOfInterest(model, inputs, outputs, None, level, effort, seed)
         self.qoi, problem = self.actual.latent, problem.on_outputs(outputs)
         self.space = space = problem.space

@@ -1,16 +1,16 @@
 """From a design problem on a model to its best design, or to the designs of its Pareto front."""
 
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
 from polyfid.arrays import Array
 from polyfid.optimization.assessment import Assessment, Census, safe_side, score_of
+from polyfid.optimization.front import Front, unbeaten
 from polyfid.optimization.landscape import Landscape
 from polyfid.optimization.population import Population
 from polyfid.optimization.response import Response
-from polyfid.optimization.search import TOLERANCE, Aim, Point, Search, screening_points
+from polyfid.optimization.search import Aim, Point, Search, screening_points
 
 _STARTS = 12
 _STARTS_WITH_STATISTICS = 6
@@ -19,8 +19,8 @@ _RIVALRY = 0.15  # of the objective's spread: what the screening sample may be w
 _MOST_FOCUSINGS = 4
 _SETTLED = 0.03  # in the unit cube
 _MOST_CORRECTIONS = 6
-_FRONT_POINTS = {False: 60, True: 20}
-_FRESH_START = 4
+_FRONT_POINTS = 64
+_FRONT_POINTS_WITH_STATISTICS = 24
 
 
 class Solution(NamedTuple):
@@ -102,7 +102,7 @@ class Solver:
             if abs(estimates[j]) > 0.01:
                 event = landscape.statistics[own].body
                 share = np.mean(population.values(event, population.points(self.response.normals(64, 8))) >= 0)
-                mixtures[own] = population.defended(population.proposal(safe_side(event, share)), mixtures[j])
+                mixtures[own] = population.defended(population.proposal(safe_side(event, float(share))), mixtures[j])
             else:
                 mixtures[own] = mixtures[j]
         samples = len({id(each) for each in mixtures})
@@ -150,59 +150,18 @@ class Solver:
         count = self.landscape.objectives
         found = [(aim, self._optima(aim)[0]) for aim in (Aim.at(j, count) for j in range(count))]
         search = Search(self.landscape, Aim.at(0, count))
+        # A later search may have changed the landscape, by giving up its caution.
+        found = [(aim, search.point(point.u)) for aim, point in found]
         if all(search.rank(point)[0] for _, point in found):
             return [self._settled(search, [min((point for _, point in found), key=search.rank)])]
-        ideal = np.min([point.values[:count] for _, point in found if not search.rank(point)[0]], axis=0)
-        if count > 2:
-            # The least of one objective need not be a corner of the front. The least of all but one is.
-            aims = [Aim(ideal, np.where(np.arange(count) == j, np.inf, 1.0)) for j in range(count)]
-            found += [(aim, self._optima(aim)[0]) for aim in aims]
-        corners = np.array([point.values[:count] for _, point in found if not search.rank(point)[0]])
-        extent = np.maximum(corners.max(axis=0) - ideal, 1e-3)
-        U = np.vstack([self._U, *(point.u for _, point in found)])
-        values = np.vstack([self._values, *(point.values for _, point in found)])
-        wanted = _FRONT_POINTS[bool(self.landscape.statistics)] * self.response.qoi.effort * min(count - 1, 2)
-        for weights in _simplex_lattice(count, wanted):
-            # Parallel lines space a curve evenly. Only rays from the ideal point reach all of a surface.
-            aim = (
-                Aim(ideal + weights * extent, extent) if count == 2 else Aim(ideal, np.maximum(weights, 0.01) * extent)
-            )
-            search = Search(self.landscape, aim)
-            merits = search.merit(values)
-            screened, solved = np.argmin(merits[: len(self._U)]), len(self._U) + np.argmin(merits[len(self._U) :])
-            # Most designs lie beside one that is known. A fresh start now and then finds other branches.
-            is_due = len(found) % _FRESH_START == 0 or merits[screened] < merits[solved] + _RIVALRY
-            point = min((search.descend(U[row]) for row in [solved, screened][: 1 + is_due]), key=search.rank)
-            point = search.hop(point, len(self._U) // 16) if len(found) % _FRESH_START == 0 else point
-            point = search.walk(point) if self.landscape.space.choices else point
-            U, values = np.vstack([U, point.u]), np.vstack([values, point.values])
-            found.append((aim, point))
-        found = [each for each in found if not search.rank(each[1])[0]]
-        found = [found[row] for row in _unbeaten(np.array([point.values[:count] for _, point in found]) / extent)]
+        front, effort = Front(self.landscape, self._U, self._values, found), self.response.qoi.effort
+        wanted = _FRONT_POINTS_WITH_STATISTICS if self.landscape.statistics else _FRONT_POINTS
+        front.fill(round(wanted * effort), lambda aim: self._optima(aim)[0])
         solutions, landscape = [], self.landscape
-        for aim, point in found:
+        for aim, point in front.unbeaten():
             search, point = self._focused(Search(landscape, aim), point, most=1)
             solutions.append(self._corrected(search, point, thorough=False))
             landscape = search.landscape
         solutions = [each for each in solutions if each.is_feasible] or solutions[:1]
-        signs, nodes = np.sign(landscape.scales[:count]), landscape.nodes[:count]
-        heights = np.array([each.assessment.values(nodes) * signs for each in solutions])
-        return [solutions[row] for row in _unbeaten(heights / (np.ptp(heights, axis=0) + 1e-300))]
-
-
-def _simplex_lattice(count: int, wanted: float) -> Array:
-    """Evenly spread weights that sum to one, without the corners, and about as many as wanted."""
-    divisions = 2
-    while len(list(combinations_with_replacement(range(count), divisions + 1))) <= wanted:
-        divisions += 1
-    lattice = [np.bincount(picks, minlength=count) for picks in combinations_with_replacement(range(count), divisions)]
-    return np.array([each for each in lattice if each.max() < divisions]) / divisions
-
-
-def _unbeaten(heights: Array) -> list[int]:
-    """The rows that no other matches or beats in every column, to within rounding, in rising order of the first."""
-    kept: list[int] = []
-    for row in np.argsort(heights.sum(axis=1), kind="stable").tolist():
-        if not (heights[kept] <= heights[row] + 100 * TOLERANCE).all(axis=1).any():
-            kept.append(row)
-    return sorted(kept, key=lambda row: heights[row, 0])
+        heights = np.array([each.assessment.values(landscape.nodes[:count]) for each in solutions])
+        return [solutions[row] for row in unbeaten(heights / landscape.scales[:count])]

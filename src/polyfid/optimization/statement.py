@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from polyfid.errors import PolyfidError
 from polyfid.inputs.marginals import as_marginal
 from polyfid.models.question import DesignInput, Question
@@ -112,4 +114,13 @@ def _design_input(name: str, setting: Any) -> DesignInput:
         raise PolyfidError(f'design: the scatter of "{name}": {error}') from None
     if marginal is not None and marginal.labels is not None:
         raise PolyfidError(f'design: the scatter of "{name}" must be numbers, such as scipy.stats.norm(0, 0.05).')
+    if marginal is not None:
+        low, high = np.where(
+            np.isfinite(marginal.support), marginal.support, marginal.from_normal(np.array([-4.0, 4.0]))
+        )
+        if not low <= 0 <= high:
+            raise PolyfidError(
+                f'design: the scatter of "{name}" is added to its nominal value, so it must lie about 0, but is '
+                f"{marginal}. Write it as in scipy.stats.norm(0, 0.05), and a range as (low, high)."
+            )
     return DesignInput(name, marginal, bool(setting.get("relative")), ends)

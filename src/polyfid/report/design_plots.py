@@ -35,7 +35,7 @@ def plot_front(optimum: Optimum, x: int = 0, y: int = 1, *, runs: Any = None, ax
     ax.hlines(up, front[f"{names[0]}_lower"], front[f"{names[0]}_upper"], color=BLUE, alpha=0.35, linewidth=1)
     ax.vlines(across, front[f"{names[1]}_lower"], front[f"{names[1]}_upper"], color=BLUE, alpha=0.35, linewidth=1)
     if runs is not None and set(names) <= set(runs):
-        ax.plot(*(runs[name] for name in names), "x", color=ORANGE, markersize=6, label="runs")
+        ax.plot(*(runs[name] for name in names), "x", color=ORANGE, markersize=6, zorder=3, label="runs")
     ax.plot(optimum.value[x], optimum.value[y], "o", mfc="none", color=GREY, markersize=10, label="compromise")
     for row, place in enumerate(zip(across, up, strict=True)):
         # An artist of its own, so that a page can tell which design is clicked.

@@ -70,14 +70,17 @@ class Asked:
         texts[topic if best.feasible else "Infeasible"] = (
             f"{best.headline.removeprefix('Infeasible: ')}, at {_place(best.point, best.units)}."
         )
-        texts["Best run"] = self._best_run(best)
         broken = [each.text for each in best.constraints if not each.holds]
+        subject = "It" if best.front is None else "The compromise"
         if broken:
             texts["Constraints"] = f"It breaks {_joined(broken)}."
         elif best.constraints:
             texts["Constraints"] = (
-                f"It lies on {_joined(list(best.active))}." if best.active else "All hold with room to spare."
+                f"{subject} lies on {_joined(list(best.active))}."
+                if best.active
+                else f"{subject} meets all with room to spare."
             )
+        texts["Best run"] = self._best_run(best)
         return {topic: text[:1].upper() + text[1:] for topic, text in texts.items()}
 
     def _best_run(self, best: Optimum) -> str:

@@ -2,6 +2,7 @@ const STEPS = 200;
 const TRACE_POINTS = 25;
 const fields = [];
 const tracks = [];
+const precisions = [];
 let pendingFrame;
 
 function connect(control) {
@@ -9,6 +10,7 @@ function connect(control) {
   const field = control.querySelector("select, [type=number]");
   const slider = control.querySelector("[type=range]");
   fields[control.dataset.position] = field;
+  precisions[control.dataset.position] = values ? 17 : Math.max(digits, 6);
   field.addEventListener("input", update);
   if (!slider) return;
   const shares = Array.from({ length: TRACE_POINTS }, (_, i) => i / (TRACE_POINTS - 1));
@@ -95,7 +97,7 @@ const rowOf = (marker) => Number(marker.id.split("-")[1]);
 function choose(row) {
   for (const [position, value] of Object.entries(designs[row])) {
     const field = fields[position];
-    field.value = Number.isInteger(value) ? value : Number(value.toPrecision(8));
+    field.value = Number.isInteger(value) ? value : Number(value.toPrecision(precisions[position]));
     field.dispatchEvent(new Event("input"));
   }
   markers.forEach((marker) => marker.classList.toggle("chosen", rowOf(marker) === row));

@@ -1,0 +1,88 @@
+"""The Pareto front, as the optima of many single aims."""
+
+from collections.abc import Callable, Iterator
+from itertools import combinations_with_replacement, pairwise
+
+import numpy as np
+
+from polyfid.arrays import Array
+from polyfid.optimization.landscape import Landscape
+from polyfid.optimization.search import TOLERANCE, Aim, Point, Search
+
+_FRESH_START = 4  # designs
+_TELLING_SCORES = (-5.5, 2.5)  # beyond these, a probability of failure is as good as 0, or as bad as 1
+
+
+class Front:
+    """``U`` holds screened points, with their ``values``. ``found`` gathers each aim with its design."""
+
+    def __init__(self, landscape: Landscape, U: Array, values: Array, found: list[tuple[Aim, Point]]) -> None:
+        self._landscape, self._U, self._values, self.found = landscape, U, values, found
+        self._count = landscape.objectives
+        self._search = Search(landscape, Aim.at(0, self._count))
+
+    def unbeaten(self) -> list[tuple[Aim, Point]]:
+        """The feasible designs that no other beats, by the first objective."""
+        feasible = [each for each in self.found if not self._search.rank(each[1])[0]]
+        return [feasible[row] for row in unbeaten(np.array([point.values[: self._count] for _, point in feasible]))]
+
+    def _heights(self) -> Array:
+        return np.array([point.values[: self._count] for _, point in self.unbeaten()])
+
+    def fill(self, wanted: int, best: Callable[[Aim], Point]) -> None:
+        """Adds about so many designs to the least of each objective. ``best`` is a global search."""
+        for aim in self._into_gaps(wanted) if self._count == 2 else self._along_rays(2 * wanted, best):
+            self.found.append((aim, self._solved(aim)))
+
+    def _into_gaps(self, wanted: int) -> Iterator[Aim]:
+        """Each aims along the diagonal of the widest gap in the curve. A gap that yields nothing is left."""
+        landscape, tried = self._landscape, set()
+        is_score = np.array([node.kind == "score" for node in landscape.nodes[:2]])
+        scores = np.outer(_TELLING_SCORES, np.where(is_score, 1, np.inf) * np.sign(landscape.scales[:2]))
+        telling = (scores - landscape.origins[:2]) / landscape.scales[:2]
+        for _ in range(wanted):
+            heights = self._heights()
+            shown = heights.clip(*telling)
+            steps = np.abs(np.diff(shown, axis=0)) / (np.ptp(shown, axis=0) + 1e-300)
+            widths = np.linalg.norm(steps, axis=1) * steps.all(axis=1)
+            keys = [np.round([first, second], 4).tobytes() for first, second in pairwise(heights)]
+            widths[[key in tried for key in keys]] = 0
+            if not widths.any():
+                return
+            gap = int(widths.argmax())
+            tried.add(keys[gap])
+            ends = heights[gap : gap + 2]
+            sides = np.ptp(ends, axis=0)
+            yield Aim(ends.mean(axis=0), np.maximum(sides / sides.max(), 1e-3))
+
+    def _along_rays(self, wanted: int, best: Callable[[Aim], Point]) -> Iterator[Aim]:
+        """Evenly spread rays from the ideal point, which reach all of a surface."""
+        count, ideal = self._count, self._heights().min(axis=0)
+        # The least of one objective need not be a corner of the front. The least of all but one is.
+        corners = [Aim(ideal, np.where(np.arange(count) == j, np.inf, 1.0)) for j in range(count)]
+        self.found += [(aim, best(aim)) for aim in corners]
+        extent, divisions = np.maximum(self._heights().max(axis=0) - ideal, 1e-3), 2
+        while len(list(combinations_with_replacement(range(count), divisions + 1))) <= wanted:
+            divisions += 1
+        for picks in combinations_with_replacement(range(count), divisions):
+            yield Aim(ideal, np.maximum(np.bincount(picks, minlength=count) / divisions, 0.01) * extent)
+
+    def _solved(self, aim: Aim) -> Point:
+        """Most designs lie beside one that is known. A fresh start finds other branches, or leaves a cusp."""
+        search, is_due = Search(self._landscape, aim), len(self.found) % _FRESH_START == 0
+        known = sorted((point for _, point in self.found), key=lambda point: float(search.merit(point.values)))
+        point = search.descend(known[0].u)
+        if is_due or np.abs(point.values - known[0].values)[: self._count].max() < 1000 * TOLERANCE:
+            starts = known[1].u, self._U[search.merit(self._values).argmin()]
+            point = min(point, *map(search.descend, starts), key=search.rank)
+        point = search.hop(point, len(self._U) // 16) if is_due else point
+        return search.walk(point) if self._landscape.space.choices else point
+
+
+def unbeaten(heights: Array) -> list[int]:
+    """The rows that no other matches or beats in every column, to within rounding, in rising order of the first."""
+    kept: list[int] = []
+    for row in np.argsort(heights.sum(axis=1), kind="stable").tolist():
+        if not (heights[kept] <= heights[row] + 10 * TOLERANCE).all(axis=1).any():
+            kept.append(row)
+    return sorted(kept, key=lambda row: heights[row, 0])
