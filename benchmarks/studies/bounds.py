@@ -84,7 +84,7 @@ def bounds():
     for shape in SHAPES:
         ours, plain = np.empty((2, len(HELD_OUT), 5))
         for place, (name, runs) in enumerate(HELD_OUT.items()):
-            inputs, low, top, (new, truth) = case(name, shape, runs, seed=0)
+            inputs, low, top, (new, truth) = case(name, shape, runs, seed=1)
             for table, kind in ((ours, pf.AutoSurrogate), (plain, Plain)):
                 model = kind(inputs, low=low).fit(*top, failure_codes=[])
                 table[place] = *scores(model, new[:_TEST_POINTS], truth[:_TEST_POINTS]), *_statistics_hold(model, truth)

@@ -70,12 +70,16 @@ def figures(series, cache, counts=(40, 20, 10), nested=True, model=pf.AutoSurrog
 def meshes(cache):
     columns = "Problem", "Observed order", "Finest mesh's error", "Limit's error over that"
     columns += "Surrogate's own, likewise", "Coverage", "True over stated error"
-    for title, problems in (("Problems that the priors were set on", TUNED_ON), ("Held-out problems", HELD_OUT)):
-        heading(f"{title}: 40, 20 and 10 nested runs on three meshes.", *columns)
+    for title, problems, counts in (
+        ("Problems that the priors were set on", TUNED_ON, (40, 20, 10)),
+        ("Held-out problems", HELD_OUT, (40, 20, 10)),
+        ("The same with more runs", HELD_OUT, (120, 40, 15)),
+    ):
+        heading(f"{title}: {counts} nested runs on three meshes.", *columns)
         for series in problems:
             if series.solver.startswith("calculix") and not shutil.which("ccx"):
                 continue
-            for j, (found, own, error, surrogate, covered, ratio) in enumerate(figures(series, cache)):
+            for j, (found, own, error, surrogate, covered, ratio) in enumerate(figures(series, cache, counts)):
                 order = f"{found.order:.2f}" if found.state == "converging" else found.state
                 cells = f"{own:.1e}", f"{error:.2f}", f"{surrogate:.2f}", f"{covered:.0%}", f"{ratio:.2f}"
                 row(f"{series.solver}, output {j + 1}", order, *cells)

@@ -20,6 +20,7 @@ from polyfid.models.runs import Runs, Task
 from polyfid.models.selection.averaging import Candidate
 from polyfid.models.space import Space
 
+_FADING = 2.0  # the least power at which an output leaves its bound with no kink
 # As a share of the squared error. Only a censored fit knows how often the output is on its bound.
 _CLEARLY_BETTER = 0.5
 
@@ -39,7 +40,7 @@ def within_bounds(task: Task, fit: Fitter, final: Fitter | None = None, *, compl
         groups = [*np.flatnonzero(bounded)[:, None], *[np.flatnonzero(~bounded)] * (not bounded.all())]
         return fit_apart(task, groups, partial(within_bounds, fit=fit, final=final, completed=completed))
     outcome = _censored(plain, bounds, fit, final, completed)
-    if (link := unbounded(outcome.predictor)[1]) is None or (link.powers == 1).all():
+    if (link := unbounded(outcome.predictor)[1]) is None or link.powers.max() < _FADING:
         return outcome
     # An output that fades into its bound has no kink there, and may be simpler as it is.
     held = bounded_outcome((final or fit)(plain), task.runs, task.runs.Y, Link.clipping(link.bounds))
