@@ -18,7 +18,7 @@ from polyfid.inputs import periodic
 from polyfid.inputs.marginals import ARCSINH, LOGARITHMIC
 from polyfid.models.given_levels import Called
 from polyfid.models.predictors.base import Predictor
-from polyfid.models.predictors.bounded import Bounded, Link
+from polyfid.models.predictors.bounded import Bounded, Link, Offset
 from polyfid.models.predictors.levels import Observed
 from polyfid.models.predictors.sums import Mixture
 from polyfid.models.predictors.transform import OutputScale, Rescaled
@@ -141,6 +141,15 @@ def telescoped():
     return pf.MultilevelSurrogate(SQUARE, low=low).fit(X[:10], smooth(X[:10]))
 
 
+def shifted():
+    """The cheap level's resonance is in the wrong place."""
+    beam = pf.Inputs({name: stats.uniform(1, 1) for name in "flt"})
+    X = beam.sample(60)
+    ratio = X[:, 0] * X[:, 1] ** 2 / X[:, 2] / 2.5
+    cheap, fine = (1 / np.hypot(1 - r**2, 0.2 * r) for r in (ratio / (1 + 0.15 * (X[:, 2] / X[:, 1]) ** 2), ratio))
+    return pf.AutoSurrogate(beam, low=[(X, cheap)]).fit(X[:16], fine[:16])
+
+
 def on_meshes():
     X = SQUARE.sample(20)
     low = [(X, smooth(X, 0.16)), (X[:14], smooth(X[:14], 0.04))]
@@ -151,7 +160,7 @@ def with_onsets():
     """A power at the lower bound, and a jump at the upper one."""
     tables = [[0.0], [4.0]], [[1.5], [1.0]], [[0.0], [0.7]], [4.0], [7.0]
     link = Link(*map(np.array, tables))
-    return with_predictor(fitted("kriging"), Bounded(fitted("kriging").fit_.predictor, link))
+    return with_predictor(fitted("kriging"), Bounded(Offset(fitted("kriging").fit_.predictor, np.ones(1)), link))
 
 
 def across_fields(kind, cheap=None, **options):
@@ -189,6 +198,7 @@ MODELS = {
     "along a direction": along_a_direction,
     "on circles": on_circles,
     "on a grid": on_a_grid,
+    "shifted": shifted,
     "on meshes": on_meshes,
     "bounded": lambda: pf.Kriging(SQUARE).fit(*runs(SQUARE, lambda X, _: np.maximum(smooth(X) - 1.3, 0), 24)),
     "bounded field": lambda: pf.PolynomialChaos(SQUARE, index_set=CUBICS).fit(*runs(SQUARE, field, 20), bounds=(1, 5)),

@@ -137,6 +137,12 @@ def test_other_shapes(function, most):
     assert covered(model, function) > 0.85
 
 
+def test_the_place_of_a_jump_stays_uncertain():
+    model = pf.AutoSurrogate(INPUTS).fit(X, (1 + X.sum(axis=1)) * (X.sum(axis=1) > 1), failure_codes=[])
+    lower, upper = pf.exceedance(model, 0).interval
+    assert 0.35 < lower < 0.5 < upper < 0.65
+
+
 @pytest.mark.parametrize("kind", [pf.AutoSurrogate, pf.CoKriging, pf.MultiFidelity])
 def test_levels_share_a_bound(kind):
     low = [(X, np.maximum(0.9 * latent(X) + 0.1 * X[:, 0], 0))]

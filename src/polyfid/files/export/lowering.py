@@ -14,7 +14,7 @@ from polyfid.models.gp.amplitude import REACH, Amplitude, ModulatedFunction
 from polyfid.models.gp.features import Features
 from polyfid.models.gp.stationary_kernel import KernelSum
 from polyfid.models.outcome import Fit
-from polyfid.models.predictors.bounded import SIDES, Bounded
+from polyfid.models.predictors.bounded import SIDES, Bounded, Offset
 from polyfid.models.predictors.circles import OffCircles, OnCircles
 from polyfid.models.predictors.columns import Columns, Rewired, SideBySide
 from polyfid.models.predictors.extrapolation import Extrapolated
@@ -235,9 +235,9 @@ def _rescaled(at: At, rescaled: Rescaled, outputs: Outputs) -> Node:
     return Node("unscale", (source.size,), (source, int(way.kind == LOGARITHMIC), *numbers))
 
 
-@_lowers(MeshLimit)
-def _mesh_limit(at: At, limit: MeshLimit, outputs: Outputs) -> Node:
-    return at.mean(limit.source, outputs)
+@_lowers(MeshLimit, Offset)
+def _less_certain(at: At, predictor: MeshLimit | Offset, outputs: Outputs) -> Node:
+    return at.mean(predictor.source, outputs)
 
 
 @_lowers(Bounded)

@@ -15,7 +15,7 @@ from polyfid.models.bounds.onset import link_for
 from polyfid.models.bounds.results import bounded_outcome
 from polyfid.models.outcome import Outcome, fit_apart
 from polyfid.models.outputs import Fitter, tables_of, up_to, with_level
-from polyfid.models.predictors.bounded import Link, unbounded
+from polyfid.models.predictors.bounded import Link, Offset, unbounded
 from polyfid.models.runs import Runs, Task
 from polyfid.models.selection.averaging import Candidate
 from polyfid.models.space import Space
@@ -75,7 +75,13 @@ def _censored(task: Task, bounds: dict[int, Array], fit: Fitter, final: Fitter |
     if completed:
         edges, link = edges - link.shift, replace(link, shift=0 * link.shift)
     fitted, used = (filled, np.ones(len(task.runs), dtype=bool)) if completed else (latent, level.used)
-    outcome = final(fitted) if final else outcome
+    if final:
+        outcome = final(fitted)
+    elif link.jumps.any():
+        # However well the latent function is known, the runs only bracket the value at which the output jumps.
+        distances = np.abs(tables[fullest].Y[sides[fullest] == 0] - link.bounds.T).min(axis=0)
+        bracket = (distances - link.jumps[:, 0])[link.jumps[:, 0] > 0]
+        outcome = replace(outcome, predictor=Offset(outcome.predictor, np.abs(bracket).max(keepdims=True)))
     held_out = Deferred(partial(_latent_residuals, outcome, replace(task.runs, Y=edges), fitted.runs, used))
     return bounded_outcome(replace(outcome, held_out=held_out), task.runs, edges, link)
 

@@ -13,6 +13,7 @@ from polyfid.arrays import Array
 from polyfid.models.predictors.base import Predictor
 from polyfid.models.predictors.columns import SideBySide
 from polyfid.models.predictors.sharing import shared, sharing
+from polyfid.polynomials.basis import Expansion
 
 SIDES = (1.0, -1.0)
 """The direction from the lower bound, and from the upper one, to the values that are allowed."""
@@ -127,6 +128,40 @@ class Bounded(Predictor):
     def interval(self, X: Array, level: float) -> tuple[Array, Array]:
         lower, upper = self.source.interval(X, level)
         return self.link(lower), self.link(upper)
+
+
+@storable("offset", source="d=d q=q", deviations="q")
+@dataclass(frozen=True, eq=False)
+class Offset(Predictor):
+    """``source`` with one more error, which all points share."""
+
+    source: Predictor
+    deviations: Array
+
+    def mean(self, X: Array) -> Array:
+        return self.source.mean(X)
+
+    def gradient(self, X: Array) -> Array:
+        return self.source.gradient(X)
+
+    def variance(self, X: Array) -> Array:
+        return self.source.variance(X) + self.deviations**2
+
+    def covariance(self, A: Array, B: Array, output: int) -> Array:
+        return self.source.covariance(A, B, output) + self.deviations[output] ** 2
+
+    @sharing()
+    def interval(self, X: Array, level: float) -> tuple[Array, Array]:
+        return widened(self.source, X, level, self.quantile(level) * self.deviations)
+
+    def as_expansion(self) -> Expansion | None:
+        return self.source.as_expansion()
+
+
+def widened(predictor: Predictor, X: Array, level: float, more: Array) -> tuple[Array, Array]:
+    """Its interval, with ``more`` added in squares to each side."""
+    mean, (lower, upper) = shared(predictor.mean, X), predictor.interval(X, level)
+    return mean - np.hypot(mean - lower, more), mean + np.hypot(upper - mean, more)
 
 
 def unbounded(predictor: Predictor) -> tuple[Predictor, Link | None]:

@@ -7,7 +7,7 @@ import numpy as np
 from polyfid.archive.codec import storable
 from polyfid.arrays import Array
 from polyfid.models.predictors.base import Predictor, t_quantile
-from polyfid.models.predictors.bounded import Bounded
+from polyfid.models.predictors.bounded import Bounded, widened
 from polyfid.models.predictors.columns import SideBySide
 from polyfid.models.predictors.sharing import shared, sharing
 
@@ -47,9 +47,8 @@ class MeshLimit(Predictor):
 
     @sharing()
     def interval(self, X: Array, level: float) -> tuple[Array, Array]:
-        mean, (lower, upper) = shared(self.source.mean, X), self.source.interval(X, level)
         more = _UNIT * t_quantile(_DEGREES_OF_FREEDOM, level) * np.linalg.norm(self._parts(X), axis=0)
-        return mean - np.hypot(mean - lower, more), mean + np.hypot(upper - mean, more)
+        return widened(self.source, X, level, more)
 
 
 def on_finest_mesh(predictor: Predictor) -> Predictor:
