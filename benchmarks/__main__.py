@@ -28,7 +28,7 @@ STUDIES = {
     "designs": ("conditioning", "level_costs"),
     "answers": ("coverage", "ishigami", "picture"),
     "budget": ("savings", "useless", "optimum", "limit"),
-    "aimed": ("constrained", "misleading", "fronts", "uncertain", "branches"),
+    "aimed": ("constrained", "misleading", "fronts", "reliable", "robust", "branches"),
 }
 _HOMES = {study: module for module, studies in STUDIES.items() for study in studies}
 

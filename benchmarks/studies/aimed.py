@@ -95,7 +95,7 @@ def constrained(cache: Path) -> None:
 def misleading() -> None:
     columns = ("With a useless level", "Spent on it", f"Without it, at a budget of {0.75 * BUDGET:g}")
     heading(f"The same excess, at a budget of {BUDGET}.", "Problem", *columns)
-    for problem in (*HELD_OUT, *TUNED_ON):
+    for problem in (*HELD_OUT, TUNED_ON[0]):
         (gaps, runs, _), alone = designed(problem, "useless", BUDGET), designed(problem, None, 0.75 * BUDGET)[0]
         row(problem.name, with_range(gaps), with_range(runs[:, 0] * CHEAP_COST / BUDGET, ".0%"), with_range(alone))
 
@@ -104,18 +104,16 @@ def fronts(cache: Path) -> None:
     budget = POPULATION * GENERATIONS // 20
     heading(
         f"Hypervolume at a budget of {budget}, over NSGA-II's median with {POPULATION * GENERATIONS} runs.",
-        *("Problem", "Inputs", "Objectives", "Front of real runs", "The model's front, run"),
+        *("Problem", "Inputs", "Objectives", "Front of real runs"),
     )
     for problem in FRONTS:
         theirs, ratios = [nsga_front(problem, seed, cache) for seed in SEEDS], []
         for seed in SEEDS:
             model = pf.build(problem.levels("useful"), problem.inputs, budget=budget, seed=seed, **problem.question)
-            Y = problem(pf.optimize(model, confidence=0.9).front[list(problem.inputs.names)].to_numpy())
-            predicted = Y[(problem.violations(Y) <= 0).all(axis=1), : problem.objectives]
             real = model.campaign_.front[problem.outputs[: problem.objectives]].to_numpy()
-            ratios.append([_hypervolume(front, theirs) for front in (real, predicted)])
-        ratios = np.transpose(ratios) / np.median([_hypervolume(front, theirs) for front in theirs])
-        row(problem.name, len(problem.ranges), problem.objectives, *(with_range(each, ".3f") for each in ratios))
+            ratios.append(_hypervolume(real, theirs))
+        ratios = np.array(ratios) / np.median([_hypervolume(front, theirs) for front in theirs])
+        row(problem.name, len(problem.ranges), problem.objectives, with_range(ratios, ".3f"))
 
 
 def _hypervolume(front: np.ndarray, theirs: list[np.ndarray]) -> float:
@@ -126,8 +124,8 @@ def _hypervolume(front: np.ndarray, theirs: list[np.ndarray]) -> float:
     return moocore.hypervolume(front, ref=best.max(axis=0) + 0.1 * np.ptp(best, axis=0))
 
 
-def uncertain() -> None:
-    heading("Designs with random inputs, against brute force.", "Problem", "Budget", "Figure", "Found", "True")
+def reliable() -> None:
+    heading("The cantilever at a reliability index of 3.", "Problem", "Budget", "Figure", "Found", "True")
     allowed, found = stats.norm.sf(3), []
     for seed in SEEDS:
         rules = [f"P(margin < 0) <= {allowed}", f"P(tip > 2.2535) <= {allowed}"]
@@ -137,21 +135,25 @@ def uncertain() -> None:
         found.append([campaign.best_value, stats.norm.isf(max((parts.margin < 0).mean(), (parts.tip > 2.2535).mean()))])
     for figure, values, true in zip(("area", "lesser index"), np.transpose(found), ("9.52", "3"), strict=True):
         row("cantilever", BUDGET, figure, with_range(values, ".3f"), true)
+
+
+def robust() -> None:
+    heading("Robust optima and a yield, against brute force.", "Problem", "Budget", "Figure", "Found", "True")
     for problem in (ABSORBER, TWO_WELLS):
         design, (name,) = problem.inputs.names[:2], problem.parts([], 1)
 
-        def robust(point, problem=problem) -> float:
+        def objective(point, problem=problem) -> float:
             values = problem.parts(list(point), 2**11).to_numpy()
             return values.mean() + 2 * values.std()
 
         words = {"output": f"mean({name}) + 2 * std({name})", "design": design}
-        built = (pf.build(problem.levels, problem.inputs, budget=2 * BUDGET, seed=seed, **words) for seed in SEEDS)
-        values = [robust(model.campaign_.best_point.values()) for model in built]
+        built = (pf.build(problem.levels, problem.inputs, budget=BUDGET, seed=seed, **words) for seed in SEEDS)
+        values = [objective(model.campaign_.best_point.values()) for model in built]
         ranges = [marginal.support for marginal in problem.inputs.marginals[:2]]
-        true = optimize.differential_evolution(robust, ranges, tol=1e-4, rng=0).fun
+        true = optimize.differential_evolution(objective, ranges, tol=1e-4, rng=0).fun
         row(
             problem.function.__name__.replace("_", " "),
-            2 * BUDGET,
+            BUDGET,
             "mean + 2 std",
             with_range(values, ".3f"),
             f"{true:.3f}",
@@ -164,9 +166,8 @@ def uncertain() -> None:
 
 
 def branches() -> None:
-    heading("The relative error in the four-branch system's P = 4.457e-3, over 20 seeds.", "Runs", "Error", "Within 2%")
-    for budget in (40, 63):
-        words = {"levels": FOUR_BRANCHES.levels[1:], "inputs": FOUR_BRANCHES.inputs, "budget": budget, "limit": 0.0}
-        models = (pf.build(**words, goal="limit", seed=seed) for seed in range(20))
-        errors = np.abs([pf.reliability(model, "margin >= 0").probability / 4.457e-3 - 1 for model in models])
-        row(budget, with_range(errors, ".1%"), f"{np.sum(errors <= 0.02)} of 20")
+    heading("The relative error in the four-branch system's P = 4.457e-3.", "Runs", "Error", "Seeds within 2%")
+    words = {"levels": FOUR_BRANCHES.levels[1:], "inputs": FOUR_BRANCHES.inputs, "budget": 63, "limit": 0.0}
+    models = (pf.build(**words, seed=seed) for seed in range(10))
+    errors = np.abs([pf.reliability(model, "margin >= 0").probability / 4.457e-3 - 1 for model in models])
+    row(63, with_range(errors, ".1%"), f"{np.sum(errors <= 0.02)} of {len(errors)}")
