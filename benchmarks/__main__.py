@@ -27,8 +27,12 @@ STUDIES = {
     "default_fit": ("accuracy", "honesty"),
     "designs": ("conditioning", "level_costs"),
     "answers": ("coverage", "ishigami", "picture"),
-    "budget": ("savings", "useless", "optimum", "limit"),
+    "budget": ("savings", "useless", "limit"),
     "aimed": ("constrained", "misleading", "fronts", "reliable", "robust", "branches"),
+    "optimization": ("robust_optima", "optimum_coverage", "optimize_time"),
+    "gradients": ("adjoints", "circles"),
+    "meshes": ("meshes",),
+    "bounds": ("bounds",),
 }
 _HOMES = {study: module for module, studies in STUDIES.items() for study in studies}
 

@@ -165,15 +165,6 @@ def useless() -> None:
     print("\nGeometric means of the ratios: {:.3g} and {:.3g}".format(*stats.gmean(ratios)))
 
 
-def optimum() -> None:
-    heading("Forrester's minimum, for the cost of 12 expensive runs.", "Seed", "Runs", "Best run", "At", "Found")
-    problem = pf.problems.forrester()
-    for seed in range(10):
-        campaign = pf.build(problem.levels, problem.inputs, budget=12, goal="minimum", seed=seed).campaign_
-        (x,), value = campaign.best_point.values(), campaign.best_value
-        row(seed, campaign.runs, f"{value:.4f}", f"{x:.4f}", abs(value + 6.0207) < 1e-2 and abs(x - 0.7572) < 1e-2)
-
-
 def four_branches(X: np.ndarray) -> np.ndarray:
     along, across = (X[:, 0] + X[:, 1]) / np.sqrt(2), X[:, 0] - X[:, 1]
     return np.maximum(np.abs(along) - 3 - 0.1 * across**2, np.abs(across) - 7 / np.sqrt(2))
