@@ -1,0 +1,1 @@
+"""Problems with many inputs, and PyApprox on them."""

@@ -1,0 +1,1 @@
+"""The mean and the standard deviation by multi-fidelity sampling, where no surrogate is good enough alone."""

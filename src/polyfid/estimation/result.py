@@ -1,0 +1,67 @@
+"""What ``estimate`` returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from polyfid.analysis.wording import MOST_PRINTED, table, with_interval
+from polyfid.estimation.statistics import CONFIDENCE
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """The top level's statistics, with 95% intervals: floats for one output, and (q,) arrays for several.
+
+    If some of its runs fail, they are those of the runs that succeed. ``runs``, ``failed`` and ``costs`` (of one run)
+    are by level, cheapest first, and ``spent`` is in the unit of the costs. ``dropped`` names the levels left unused.
+    """
+
+    names: tuple[str, ...]
+    mean: Any
+    mean_interval: tuple[Any, Any]
+    standard_error: Any
+    std: Any
+    std_interval: tuple[Any, Any]
+    failure_probability: Any
+    levels: tuple[str, ...]
+    runs: tuple[int, ...]
+    failed: tuple[int, ...]
+    costs: tuple[float, ...]
+    spent: float
+    dropped: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each output."""
+        import pandas as pd
+
+        columns = {
+            "mean": self.mean,
+            "mean_lower": self.mean_interval[0],
+            "mean_upper": self.mean_interval[1],
+            "standard_error": self.standard_error,
+            "std": self.std,
+            "std_lower": self.std_interval[0],
+            "std_upper": self.std_interval[1],
+            "failure_probability": self.failure_probability,
+        }
+        return pd.DataFrame(
+            {key: np.atleast_1d(own) for key, own in columns.items()}, pd.Index(self.names, name="output")
+        )
+
+    def __repr__(self) -> str:
+        means, stds = (
+            np.reshape([value, *ends], (3, -1)).T.tolist()
+            for value, ends in ((self.mean, self.mean_interval), (self.std, self.std_interval))
+        )
+        outputs = [("output", "mean", "standard deviation")] + [
+            (name, with_interval(*mean), with_interval(*std))
+            for name, mean, std in zip(self.names[:MOST_PRINTED], means, stds, strict=False)
+        ]
+        levels = [("level", "runs", "failed", "cost", "")] + [
+            (name, f"{runs:,}", f"{failed:,}", f"{runs * cost:.4g}", "dropped" * (name in self.dropped))
+            for name, runs, failed, cost in zip(self.levels, self.runs, self.failed, self.costs, strict=True)
+        ]
+        brackets = f"In brackets: {CONFIDENCE:.0%} intervals."
+        return "\n".join([*table(outputs, len(self.names) - MOST_PRINTED), brackets, "", *table(levels), *self.notes])
