@@ -137,6 +137,11 @@ def test_a_cheap_level_that_blows_up_still_helps():
     assert is_near(found.mean, found.mean_interval, MEAN) and found.standard_error < STD / 30
 
 
+def test_a_tail_with_no_variance_is_pointed_out():
+    heavy, light = (estimate(Level(total), dict.fromkeys("ab", stats.t(df)), budget=2000) for df in (1.5, 8))
+    assert "heavy a tail" in str(heavy) and not light.notes
+
+
 def test_with_failures_the_statistics_are_of_the_runs_that_succeed():
     def failing(X):
         if (X[:, 0] > 0.8).any():

@@ -1,6 +1,5 @@
 """Python functions as the simulators of an estimate."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -46,11 +45,13 @@ class BlockBench:
         )
         self._ledgers = self._functions.ledgers
         self.names, self.costs = [ledger.name for ledger in self._ledgers], [level.cost for level in levels]
+        # The budget of one level with no cost counts its runs, which need no timing.
+        self.costs = [1.0] if self.costs == [None] else self.costs
         self._home, self._dispatcher = store.home if store.on_disk else None, Dispatcher(store, workers)
         self.journal = Journal.read(self._home, [ledger.recipe for ledger in self._ledgers], [budget, self.costs], [])
         self.most_runs = min(_MOST_RUNS, _MOST_NUMBERS_DRAWN // len(inputs))
-        self._is_timed = None in self.costs or budget.seconds < math.inf
-        self.reserve = _RESERVE * (self._is_timed or 2 * len(levels) * self.costs[0] <= _RESERVE * budget.cost)
+        cheapest = 0 if None in self.costs else self.costs[0] or 0
+        self.reserve = _RESERVE if 2 * len(levels) * cheapest <= _RESERVE * budget.cost else 0.0
         self._widest = max(1, BLOCK_VALUES // len(inputs))
         for ledger in self._ledgers:
             # If a level gave nothing at all, the cause most likely lay in the set-up, and may have been put right.

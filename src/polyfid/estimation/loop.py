@@ -14,8 +14,17 @@ from polyfid.errors import PolyfidError, warn
 from polyfid.estimation.allocation import Allocator, round_size
 from polyfid.estimation.result import Estimate
 from polyfid.estimation.sequences import Sequences
-from polyfid.estimation.statistics import Statistics, centred, scale_of, seldom_differ, summarise, without_blow_ups
+from polyfid.estimation.statistics import (
+    Statistics,
+    centred,
+    has_heavy_tail,
+    scale_of,
+    seldom_differ,
+    summarise,
+    without_blow_ups,
+)
 from polyfid.estimation.telescope import Replicated, nested
+from polyfid.models.summary import percent
 
 # Fewer would widen the intervals, and more would leave each Sobol sequence too short to gain much.
 REPLICATES = 8
@@ -28,7 +37,6 @@ _CHECKING = 0.6
 _LONGEST_PILOT, _LONGEST_CHEAP_PILOT = 64, 256
 _PLANNED_OUTPUTS = 24
 _MOST_VALUES = 2**25
-_RUNS_TO_JUDGE_TAILS, _DOMINANT = 30, 0.6
 
 
 class Bench(Protocol):
@@ -272,7 +280,7 @@ class EstimationLoop:
         if (chances := found.failure_probability).any() or np.isnan(np.hstack(self._values[top])).any():
             worst = f' for "{bench.output_names[chances.argmax()]}"' if np.ptp(chances) > 1e-9 else ""
             doubts.append(
-                f"Level {bench.names[top]} gives no value{worst} at about {100 * chances.max():.2g}% of the inputs' "
+                f"Level {bench.names[top]} gives no value{worst} at about {percent(chances.max())} of the inputs' "
                 "distribution. The statistics are those of the runs that succeed, and say nothing of the rest."
                 + (f" One of the {failed[top]} that failed: {bench.failure(top)}" if failed[top] else "")
             )
@@ -282,11 +290,11 @@ class EstimationLoop:
 
     def _remarks(self, found: Statistics) -> list[str]:
         names, values, remarks = self._bench.output_names, np.hstack(self._values[-1]), []
-        runs, squares = values.shape[1], np.nan_to_num((values - found.mean[:, None]) ** 2)
-        if runs >= _RUNS_TO_JUDGE_TAILS and (wild := squares.max(axis=1) > _DOMINANT * squares.sum(axis=1)).any():
+        runs = values.shape[1]
+        if (heavy := has_heavy_tail(values)).any():
             remarks.append(
-                f'One run makes most of the variance of "{names[wild.argmax()]}". With so heavy a tail, the intervals '
-                "may be too narrow, above all that of the standard deviation."
+                f'"{names[heavy.argmax()]}" has so heavy a tail that the intervals may be too narrow, and its standard '
+                "deviation may not be finite."
             )
         if (found.standard_error == 0).all() and not np.ptp(np.nan_to_num(values), axis=1).any():
             remarks.append(

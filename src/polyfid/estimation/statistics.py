@@ -11,6 +11,7 @@ from polyfid.estimation.telescope import Replicated, nested, telescope
 
 CONFIDENCE = 0.95
 _BLOW_UP = 1e4
+_RUNS_TO_JUDGE_TAILS = 100
 _AGREEMENT, _FEW_EVENTS = 1e-9, 5
 
 
@@ -99,7 +100,7 @@ def _margins(estimates: Array, terms: list[Replicated], unseen: Array | float = 
 
 
 def seldom_differ(top: Replicated, cheap: Replicated) -> Array:
-    """(q,): whether the levels agree exactly but for a few runs, as where only one of them can yield or make contact."""
+    """(q,): whether the levels agree exactly but for a few runs, as if only one of them can yield or make contact."""
     gaps = _gaps(top, cheap)
     return (gaps > 0).sum(axis=1) < np.minimum(_FEW_EVENTS, np.isfinite(gaps).sum(axis=1) / 4)
 
@@ -129,6 +130,17 @@ def _unseen(levels: list[Replicated], scale: Array) -> Array:
         typical = np.where(largest > 0, largest, np.where(_range(levels[0]) > 0, scale[:, 0], _range(cheap)))
         jump = np.maximum(jump, np.where(seldom_differ(levels[0], cheap), typical, 0))
     return (jump / scale[:, 0] / top.shape[1]) ** 2 / 2
+
+
+def has_heavy_tail(values: Array) -> Array:
+    """(q,), for (q, n) runs: whether Hill's estimate of the tail index is near 2, where the variance ends, or below."""
+    if values.shape[1] < _RUNS_TO_JUDGE_TAILS:
+        return np.zeros(len(values), dtype=bool)
+    count = max(int(values.shape[1] ** 0.5), 10)
+    largest = np.sort(np.nan_to_num(np.abs(values - _average([values]))), axis=1)[:, -count - 1 :]
+    excess = np.log(largest[:, 1:].clip(1e-300) / largest[:, :1].clip(1e-300)).mean(axis=1)
+    # An output that is mostly one value has a spike, not a tail.
+    return (excess > 1 / 2.2) & (largest[:, 1] > largest[:, 0]) & (2 * count < np.isfinite(values).sum(axis=1))
 
 
 def summarise(levels: list[Replicated], variables: Variables | None) -> Statistics:
