@@ -23,7 +23,7 @@ _HAS_BLOCK = (_SIZES[:, None] & _BLOCK_SIZES) > 0
 
 def round_size(size: float) -> int:
     """The largest that an allocation may have up to this one, and at least 1. Each has a few binary digits."""
-    return int(_SIZES[max(np.searchsorted(_SIZES, size, side="right") - 1, 0)])
+    return int(_SIZES[max(int(np.searchsorted(_SIZES, size, side="right")) - 1, 0)])
 
 
 class BlockVariances:
@@ -67,7 +67,7 @@ def best_sizes(curves: Array, costs: Array, made: Array, funds: float, most: int
     """The rising sizes, from those ``made``, with the least variance that ``funds`` can buy; and that variance."""
     levels = np.arange(len(costs))
     floors = np.searchsorted(_SIZES, np.maximum.accumulate(made))
-    last = max(np.searchsorted(_SIZES, most, side="right"), floors[-1] + 1)
+    last = int(max(np.searchsorted(_SIZES, most, side="right"), floors[-1] + 1))
     curves = np.where(np.arange(last) >= floors[:, None], curves[:, :last], np.inf)
     extra = costs[:, None] * (_SIZES[:last] - made[:, None])
     if extra[levels, floors].sum() > funds:
@@ -82,22 +82,15 @@ def best_sizes(curves: Array, costs: Array, made: Array, funds: float, most: int
     # Runs come whole, so the neighbours of those choices may use the funds better.
     best, least = floors, curves[levels, floors].sum()
     for _ in range(2 * len(levels)):
-        moved = np.vstack([_moves(choices, level, last) for level in levels])
+        moved = np.vstack([_moves(choices, level, last) for level in range(len(costs))])
         variances = np.where(extra[levels, moved].sum(axis=1) <= funds, curves[levels, moved].sum(axis=1), np.inf)
         if variances.min() >= least:
             break
-        order = np.argsort(variances)
-        best, least = moved[order[0]], variances[order[0]]
-        neighbours = best + np.vstack(
-            [np.zeros_like(best), *(step * np.eye(len(best), dtype=int) for step in (1, -1, -2))]
-        )
-        choices = np.maximum.accumulate(neighbours.clip(0, last - 1), axis=1)
-    enough = np.maximum.accumulate(
-        np.minimum(
-            best, (curves <= _NEGLIGIBLE * least).argmax(axis=1) + last * (curves.min(axis=1) > _NEGLIGIBLE * least)
-        )
-    )
-    return _SIZES[enough], least
+        best, least = moved[variances.argmin()], variances.min()
+        steps = np.vstack([step * np.eye(len(best), dtype=int) for step in (0, 1, -1, -2)])[len(best) - 1 :]
+        choices = np.maximum.accumulate((best + steps).clip(0, last - 1), axis=1)
+    is_enough = (curves <= _NEGLIGIBLE * least) | (np.arange(last) == best[:, None])
+    return _SIZES[np.maximum.accumulate(is_enough.argmax(axis=1))], least
 
 
 def _moves(choices: Array, level: int, last: int) -> Array:

@@ -12,6 +12,7 @@ from polyfid.campaign.journal import Journal
 from polyfid.campaign.terms import Budget
 from polyfid.errors import PolyfidError, warn
 from polyfid.estimation.allocation import Allocator, round_size
+from polyfid.estimation.pilot import FEWEST_REPLICATES, REPLICATES, pilot_sizes
 from polyfid.estimation.result import Estimate
 from polyfid.estimation.sequences import Sequences
 from polyfid.estimation.statistics import (
@@ -26,15 +27,11 @@ from polyfid.estimation.statistics import (
 from polyfid.estimation.telescope import Replicated, nested
 from polyfid.models.summary import percent
 
-# Fewer would widen the intervals, and more would leave each Sobol sequence too short to gain much.
-REPLICATES = 8
-_FEWEST_REPLICATES = 2
-# Shares of the budget.
-_PILOT, _LARGEST_PILOT, _SMALL_PILOT, _CHEAP_PILOT, _LAST_STOP, _CRUMBS = 0.1, 0.85, 0.4, 0.01, 0.45, 0.03
+# Shares of the budget: what is spent before the last allocation, and what may be left over when costs are measured.
+_LAST_STOP, _CRUMBS = 0.45, 0.03
 _GROWTH = 4
 # Of the budget, for the top level, while the next has hardly been seen to differ from it.
 _CHECKING = 0.6
-_LONGEST_PILOT, _LONGEST_CHEAP_PILOT = 64, 256
 _PLANNED_OUTPUTS = 24
 _MOST_VALUES = 2**25
 
@@ -71,7 +68,8 @@ class Bench(Protocol):
     def seconds(self, level: int) -> Array:
         """How long each of those runs took."""
 
-    def repeated(self, level: int) -> int: ...
+    def repeated(self, level: int) -> int:
+        """How many of them were made twice, at the expense of the reserve."""
 
     def failure(self, level: int) -> str:
         """Why one of the level's runs failed."""
@@ -94,7 +92,7 @@ class EstimationLoop:
         if journal.rounds:
             self._run()
         while not journal.finished:
-            sizes, journal.planner = self._timing() or self._pilot() or self._plan()
+            sizes, journal.planner = self._timing() or self._pilot() or self._checks() or self._plan()
             if (sizes == self._sizes).all():
                 journal.finished = journal.planner == "closing"
                 continue
@@ -133,21 +131,19 @@ class EstimationLoop:
     def _funds(self) -> float:
         """What the next batch may cost."""
         accounts = self._accounts
-        funds = accounts.next_batch - (self._bench.reserve + 1e-12 * (accounts.costs % 1).any()) * self._whole
+        # However the costs are summed, rounding must not carry them past the budget.
+        rounding = 1e-12 if (accounts.costs % 1).any() else 0.0
+        funds = accounts.next_batch - (self._bench.reserve + rounding) * self._whole
         if self._budget.seconds < math.inf:
             # Drawing the points can take longer than a quick function does, so the pace so far counts too.
-            pace = (
-                accounts.spent / accounts.elapsed * (accounts.workers if self._bench.journal.planner == "timing" else 1)
-            )
-            funds = min(
-                funds,
-                max(pace * (self._budget.seconds - accounts.elapsed) / 2, min(_GROWTH * accounts.spent, funds / 8)),
-            )
+            idle = accounts.workers if self._bench.journal.planner == "timing" else 1
+            at_this_pace = idle * accounts.spent * (self._budget.seconds / accounts.elapsed - 1)
+            funds = min(funds, max(at_this_pace / 2, min(_GROWTH * accounts.spent, funds / 8)))
         return max(funds, 0)
 
     def _timing(self) -> tuple[Array, str] | None:
         """Two runs of each level, one after the other, as the first may have to warm up."""
-        if not self._accounts.needs_timing or (done := self._replicates) >= _FEWEST_REPLICATES:
+        if not self._accounts.needs_timing or (done := self._replicates) >= FEWEST_REPLICATES:
             return None
         sizes = self._sizes.copy()
         sizes[:, done] = 1
@@ -157,8 +153,8 @@ class EstimationLoop:
         return sizes, "timing"
 
     def _require_room(self, funds: float) -> None:
-        if funds < (least := _FEWEST_REPLICATES * self._accounts.costs[-1]):
-            took = f"{_FEWEST_REPLICATES * self._accounts.durations[-1]:.2g} s"
+        if funds < (least := FEWEST_REPLICATES * self._accounts.costs[-1]):
+            took = f"{FEWEST_REPLICATES * self._accounts.durations[-1]:.2g} s"
             raise PolyfidError(
                 f"The budget is too small: an interval needs two runs of level {self._bench.names[-1]}, "
                 + (f"which take {took}." if self._budget.seconds < math.inf else f"which cost {least:g}.")
@@ -166,34 +162,14 @@ class EstimationLoop:
             )
 
     def _pilot(self) -> tuple[Array, str] | None:
-        """Every level at the same few points, and very cheap levels at more."""
         journal, made = self._bench.journal, self._sizes
         # With a new budget, the journal starts at the pilot again. The old one may have left replicates or levels out.
         if journal.planner not in ("pilot", "timing") or (journal.planner == "pilot" and made.all()):
             return None
-        costs = self._accounts.costs
         if not journal.rounds:
             self._require_room(self._whole)
-        funds = self._funds + costs @ made.sum(axis=1)
-        used = np.ones(len(costs), dtype=bool)
-        while used[:-1].any() and REPLICATES / 2 * costs[used].sum() > _LARGEST_PILOT * funds:
-            dearest = np.argmax(costs[:-1] * used[:-1])
-            if costs[dearest] < 0.1 * costs[-1] and _FEWEST_REPLICATES * costs[used].sum() <= _LARGEST_PILOT * funds:
-                break
-            used[dearest] = False
-        each = costs[used].sum()
-        share = _LARGEST_PILOT if used[:-1].any() else 1
-        replicates = int(np.clip(share * funds / each + 1e-9, max(_FEWEST_REPLICATES, self._replicates), REPLICATES))
-        length = max(_PILOT * funds / (replicates * each), min(2, _SMALL_PILOT * funds / (replicates * each)), 1)
-        lengths = np.maximum(
-            min(length, _LONGEST_PILOT), (_CHEAP_PILOT * funds / (replicates * costs)).clip(1, _LONGEST_CHEAP_PILOT)
-        )
-        lengths = 2 ** np.log2(np.minimum(lengths, self._bench.most_runs / REPLICATES)).astype(int) * used
-        sizes = np.maximum(made, np.outer(lengths, np.arange(REPLICATES) < replicates))
-        if costs @ sizes.sum(axis=1) > max(funds, _FEWEST_REPLICATES * costs[-1]):
-            sizes = made.copy()
-            sizes[-1, :_FEWEST_REPLICATES] = sizes[-1, :_FEWEST_REPLICATES].clip(1)
-        return sizes, "piloted"
+        costs = self._accounts.costs
+        return pilot_sizes(costs, made, self._funds + costs @ made.sum(axis=1), self._bench.most_runs), "piloted"
 
     def _usable(self) -> list[int]:
         """The levels with good runs in hand, top level first."""
@@ -210,17 +186,24 @@ class EstimationLoop:
             level for level in self._levels[::-1] if is_good[level] and self._sizes[level, : self._replicates].all()
         ]
 
+    def _checks(self) -> tuple[Array, str] | None:
+        """More runs of all levels, while the two best have hardly been seen to differ."""
+        bench, costs, usable, count = self._bench, self._accounts.costs, self._usable(), self._replicates
+        if bench.journal.planner == "closing" or len(usable) == 1:
+            return None
+        if not seldom_differ(self._values[-1], self._values[usable[1]]).all():
+            return None
+        length = round_size(min(_CHECKING * self._whole / costs[usable].sum(), bench.most_runs) / count)
+        sizes = self._sizes.copy()
+        sizes[usable, :count] = sizes[usable, :count].clip(length)
+        return (sizes, "checking") if 0 < costs @ (sizes - self._sizes).sum(axis=1) <= self._funds else None
+
     def _plan(self) -> tuple[Array, str]:
         bench, accounts, usable = self._bench, self._accounts, self._usable()
         if bench.journal.planner == "closing":
             return self._sizes, "closing"
         funds, spent, whole, count = self._funds, accounts.spent, self._whole, self._replicates
-        if any(seldom_differ(self._values[-1], self._values[level]).all() for level in usable[1:2]):
-            sizes, each = self._sizes.copy(), accounts.costs[usable].sum()
-            length = min(_CHECKING * whole / each, bench.most_runs) / count
-            sizes[usable, :count] = sizes[usable, :count].clip(round_size(length))
-            if 0 < accounts.costs @ (sizes - self._sizes).sum(axis=1) <= funds:
-                return sizes, "checking"
+        # A batch that would add little before the last is not worth the wait.
         is_last = spent > 0.7 * _LAST_STOP * whole
         if not is_last:
             funds = min(funds, (_GROWTH - 1) * spent, _LAST_STOP * whole - spent)

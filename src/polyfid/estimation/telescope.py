@@ -153,7 +153,7 @@ def _with(controls: Array, more: list[Array]) -> Array:
 
 def _weights(controls: Array, target: Array, linear: int, paid: int, counts: list[int]) -> Array:
     """(q, p), for ``linear`` levels, then bends up to ``paid``, then surrogates."""
-    weights = np.zeros(controls.shape[:2])
+    weights: Array = np.zeros(controls.shape[:2])
     if not weights.size:
         return weights
     if linear:
