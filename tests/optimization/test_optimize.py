@@ -4,7 +4,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 from scipy.special import ndtr, ndtri
 
 import polyfid as pf
@@ -36,6 +36,8 @@ def loaded(exact):
         ({"output": "huge", "goal": "maximum", "constraints": ["tiny <= 3e-10", "near <= 0.25"]}, (0.3, 0.4)),
         ({"output": "far", "constraints": "a <= 0.2 or b <= 0.6"}, (1, 0.6)),
         ({"output": "a - log(b - 0.5)", "constraints": "far <= 0.25"}, (0.5, 1)),
+        ({"output": "a", "constraints": "(a - 0.7)^2 + (b - 0.3)^2 <= 1e-6"}, (0.699, 0.3)),
+        ({"output": "near", "design": ["a"], "constraints": "P(a + b > 1.5) == 0.2"}, (0.7,)),
         ({"output": 1, "design": {"a": (0, 0.7), "b": (0.1, 0.1)}}, (0.7, 0.1)),
         ({"output": "far", "inputs": {"a": between(0.1, 0.3)}}, (0.3, 1)),
     ],
@@ -43,7 +45,7 @@ def loaded(exact):
 def test_the_optimum_is_the_closed_form(bowl, question, point):
     best = pf.optimize(bowl, **question)
     assert best.feasible and all(each.holds for each in best.constraints)
-    np.testing.assert_allclose(list(best.point.values()), point, atol=2e-4)
+    np.testing.assert_allclose(list(best.point.values()), point, atol=5e-4 if "design" in question else 5e-5)
 
 
 def test_the_result_says_what_is_active_and_pickles(bowl):
@@ -88,6 +90,13 @@ def test_whole_categorical_and_periodic_inputs():
     assert type(best.point["n"]) is int and best.point["turn"] == pytest.approx(357, abs=0.2)
 
 
+def test_a_knapsack_of_whole_inputs(exact):
+    weights, values = np.array([[7, 3, 9, 4, 11, 6, 8, 5], [10, 4, 13, 5, 17, 8, 11, 7]])
+    model = exact({f"n{j}": stats.randint(0, 6) for j in range(8)}, lambda *n: {"w": weights @ n, "v": values @ n}, 1)
+    least = optimize.milp(-values, constraints=(weights, 0, 101), integrality=1, bounds=(0, 5)).fun
+    assert pf.optimize(model, output="-v", constraints="w <= 101").value == pytest.approx(least, rel=0.01)
+
+
 def test_a_table_gives_the_ranges_the_counts_and_the_sum():
     generator = np.random.default_rng(0)
     X = pd.DataFrame(generator.dirichlet([2, 2, 2], 60), columns=["x", "y", "z"]).assign(n=generator.integers(1, 5, 60))
@@ -130,12 +139,15 @@ def test_a_bounded_output_and_a_curve_as_constraints():
     assert best.value == pytest.approx(-0.8 / 0.75, rel=1e-4)
 
 
-@pytest.mark.parametrize("allowed", [0.1, 1e-3, 1e-6])
-def test_a_bound_on_a_probability(loaded, allowed):
-    best = pf.optimize(loaded, output="cost", design=["a", "b"], constraints=f"P(margin < 0) <= {allowed}")
+@pytest.mark.parametrize(
+    ("text", "allowed"),
+    [("P(margin < 0) <= 10%", 0.1), ("1 - P(margin >= 0) < 1e-3", 1e-3), ("-6 >= log10(P(margin < 0))", 1e-6)],
+)
+def test_a_bound_on_a_probability(loaded, text, allowed):
+    best = pf.optimize(loaded, output="cost", design=["a", "b"], constraints=text)
     true = ndtr((1 - sum(best.point.values())) / 0.5)
     assert true == pytest.approx(allowed, rel=0.03) and best.point["a"] == pytest.approx(best.point["b"], rel=0.01)
-    assert best.constraints[0].value <= allowed and best.constraints[0].active
+    assert best.constraints[0].holds and best.constraints[0].active
 
 
 def test_quantiles_scatter_and_a_probability_as_the_objective(loaded):

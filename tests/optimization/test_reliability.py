@@ -46,6 +46,7 @@ def test_two_sides_a_held_input_and_its_scatter(linear):
 def test_where_nearly_all_or_no_parts_fail(linear, exact):
     assert pf.reliability(linear, "margin > 9", effort=0.1).index == pytest.approx(-4, abs=0.01)
     never = pf.reliability(exact({"a": stats.uniform()}, lambda a: {"y": a}, 1), "y < 2", effort=0.1)
+    assert pf.reliability(linear, "sqrt(margin - 3) >= 0", effort=0.1).index == pytest.approx(2, abs=0.01)
     assert (never.probability, never.index, never.design_point) == (0, np.inf, None) and "Yield 100%" in str(never)
 
 

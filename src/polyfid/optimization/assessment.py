@@ -104,11 +104,14 @@ def safe_side(event: Node, probability: float) -> Node:
 
 
 def _over(statistic: Statistic, values: Array, weights: Array) -> Array:
-    """A probability is counted on its rare side, which is the one that importance weights resolve."""
+    """A probability is counted on its rare side, which is the one that importance weights resolve.
+
+    Parts for which the condition does not exist count there too, as failures.
+    """
     if statistic.kind != "P":
         return statistic.over(Dual(values), weights).value
-    inside, outside = (values >= 0) @ weights, ~(values >= 0) @ weights
-    return np.where(inside <= outside, inside, 1 - outside).clip(0, 1)
+    inside, outside, unknown = (values >= 0) @ weights, (values < 0) @ weights, np.isnan(values) @ weights
+    return np.where(inside <= outside, inside + unknown, 1 - outside - unknown).clip(0, 1)
 
 
 def _moved(statistic: Statistic, estimate: float, values: Array, draws: Array, sample: Sample) -> Array:

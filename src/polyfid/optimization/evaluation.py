@@ -140,6 +140,11 @@ def _along_curve(name: str, curve: Dual) -> Dual:
     return Dual(value, None if slopes is None else np.take_along_axis(slopes, place[..., None], axis=0)[0])
 
 
+def firm(margins: Array, shortfall: Array | float) -> Array:
+    """Where a strict comparison has equal sides, it fails by ``shortfall``, which no tolerance will hide."""
+    return np.where((margins < 0) & (margins > -1e50 * _STRICT), -shortfall, margins)
+
+
 def spread_of(values: Array) -> float:
     """A scale for these values that wild ones do not set; their size if they do not vary, and 1 if they are zero."""
     values = values[np.isfinite(values)]

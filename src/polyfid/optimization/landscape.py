@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 from polyfid.analysis.rare_events import Mixture
 from polyfid.arrays import Array, row_blocks
 from polyfid.optimization.binding import negated
-from polyfid.optimization.evaluation import Dual, evaluate, spread_of
+from polyfid.optimization.evaluation import Dual, evaluate, firm, spread_of
 from polyfid.optimization.population import COMMON, Population, Sample, draw
 from polyfid.optimization.problem import outputs_in
 from polyfid.optimization.response import Response
@@ -60,7 +60,7 @@ class Landscape:
     As built, it takes statistics from a small sample, which suits a global search. ``focused`` gives an accurate one.
     """
 
-    def __init__(self, response: Response, *, by_index: bool = False) -> None:
+    def __init__(self, response: Response, *, reserve: float = 0.0, by_index: bool = False) -> None:
         self.response, self.space, problem = response, response.space, response.problem
         statistics = list(problem.statistics)
         # An objective that is a bare probability is searched on its normal score, which does not go flat.
@@ -78,6 +78,8 @@ class Landscape:
                 node = Node(">=", 1.0, (Node("statistic", len(statistics) - 1), Node("number", 0.0)))
             self.nodes.append(Node("chain", ("-",), node.parts) if each.is_equality else node)
         self.statistics = tuple(statistics)
+        self.reserve = reserve
+        """How many deviations of the surrogate's error each constraint keeps to spare."""
         self.objectives = len(problem.objectives)
         extra = [False] * (response.failed_region is not None)
         self.is_equality = np.array([each.is_equality for each in problem.constraints] + extra, dtype=bool)
@@ -209,24 +211,26 @@ class Landscape:
         ) / rise[:, None]
         return Dual(tail.sign * (level / rise - tail.score), tail.sign * slope)
 
-    def _trust(self, U: Array) -> Array:
+    def trust(self, U: Array) -> Array:
         """(n, functions): what is added for the model's ignorance, and last the clearance from failed runs."""
         X = self.space.from_unit(U)
-        added = self.response.ignorance(X) @ self._exposure.T * self.caution
+        plain, whole = (
+            self.response.ignorance(X, np.array([0.0, self.reserve / _CAUTION])[:, None, None]) @ self._exposure.T
+        )
+        added = np.where(np.arange(len(self.nodes)) < self.objectives, plain, whole) * self.caution
         region = self.response.failed_region
         return added if region is None else np.column_stack([added, region.clearance(X)])
 
     def _finished(self, U: Array, raw: Heights) -> Heights:
         count, slopes = len(self.nodes), None
         if raw.slopes is None:
-            values = self._trust(U)
+            values = self.trust(U)
         else:
             steps = np.where(U[0] + _STEP > 1, -_STEP, _STEP)
-            values, beside = np.split(self._trust(np.vstack([U, U + np.diag(steps)])), [1])
+            values, beside = np.split(self.trust(np.vstack([U, U + np.diag(steps)])), [1])
             slopes = ((beside - values).T / steps)[None]
             slopes[:, :count] += np.nan_to_num(raw.slopes / self.scales[:, None], posinf=_HUGE, neginf=-_HUGE)
-        # A strict comparison of equal whole numbers fails by more than any tolerance.
-        own = np.where((raw.values < 0) & (raw.values > -1e-150), -1e-3 * np.abs(self.scales), raw.values)
+        own = firm(raw.values, 1e-3 * np.abs(self.scales))
         own = (own - self.backoff - self.origins) / self.scales
         worst = np.where(np.arange(count) < self.objectives, _HUGE, -_HUGE)
         values[:, :count] += np.where(np.isnan(own), worst, own.clip(-_HUGE, _HUGE))

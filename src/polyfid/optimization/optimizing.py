@@ -17,6 +17,7 @@ from polyfid.models.question import Question
 from polyfid.models.selection.output_groups import output_groups
 from polyfid.names import quoted
 from polyfid.optimization.assessment import interval_of, outputs_drawn
+from polyfid.optimization.evaluation import firm
 from polyfid.optimization.optimum import ConstraintResult, Optimum
 from polyfid.optimization.population import draw
 from polyfid.optimization.problem import Constraint
@@ -138,9 +139,13 @@ class _Reading:
         """(constraints, draws). What the search could not tell from zero counts as zero."""
         count = len(self._problem.objectives)
         margins = self._draws[row, count : count + len(self._problem.constraints)]
-        is_exact = np.array([each.on_inputs for each in self._problem.constraints])[:, None]
-        is_open = np.array([each.is_equality and not each.on_inputs for each in self._problem.constraints])[:, None]
-        return np.where(is_exact, self._holds(row)[:, None], margins >= 0) | is_open
+        held = np.ones(margins.shape, dtype=bool)
+        for j, each in enumerate(self._problem.constraints):
+            if each.on_inputs:
+                held[j] = self._holds(row)[j]
+            elif not each.is_equality:
+                held[j] = firm(margins[j], 1) >= (0 if each.node.all("statistic") else -TOLERANCE / 10)
+        return held
 
     def _margins(self, row: int) -> Array:
         """As the search sees them, with its caution."""

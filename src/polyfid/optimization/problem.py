@@ -21,6 +21,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtr, ndtri
 
 from polyfid.analysis.quantity_of_interest import output_positions
 from polyfid.arrays import Array
@@ -136,15 +138,23 @@ class DesignProblem:
 
     def _constraint(self, source: Source, condition: Node) -> Constraint:
         node, text = self._outer(source, condition), source.of(condition)
-        if node.kind in ("<", "<=", ">", ">="):
-            for (side, bound), at_most in ((node.parts, "<" in node.kind), (node.parts[::-1], ">" in node.kind)):
-                if side.kind == "statistic" and bound.kind == "number" and self.statistics[side.value].kind == "P":
-                    event, allowed = self.statistics[side.value].body, bound.value if at_most else 1 - bound.value
-                    if not 0.99 * LEAST_PROBABILITY <= allowed <= 1 - 0.99 * LEAST_PROBABILITY:
-                        message = f"a probability's bound must lie between 0 and 1, by {LEAST_PROBABILITY:g} or more."
-                        raise source.at(bound, f"{message} Write 0.001 or 0.1%.")
-                    return Constraint(text, node, negated(event) if at_most else event, allowed)
-        return Constraint(text, node)
+        leaves = set(node.all("input", "output", "curve", "statistic"))
+        if node.kind not in ("<", "<=", ">", ">=") or [leaf.kind for leaf in leaves] != ["statistic"]:
+            return Constraint(text, node)
+        if (statistic := self.statistics[leaves.pop().value]).kind != "P":
+            return Constraint(text, node)
+
+        # However it is written, as with 1 - P(...) or log10(P(...)), this bounds one probability.
+        def margin(score: float) -> float:
+            return evaluate(node, {"statistic": Dual(np.full(len(self.statistics), ndtr(score)))}).value
+
+        farthest = -ndtri(0.9 * LEAST_PROBABILITY)
+        if not margin(-farthest) * margin(farthest) < 0:
+            message = f"a probability's bound must lie between 0 and 1, by {LEAST_PROBABILITY:g} or more."
+            raise source.at(condition, f"{message} Write 0.001 or 0.1%.")
+        score, at_most = brentq(margin, -farthest, farthest), margin(-farthest) > 0
+        allowed = float(f"{ndtr(score if at_most else -score):.9g}")
+        return Constraint(text, node, negated(statistic.body) if at_most else statistic.body, allowed)
 
     def _specification(self, source: Source, condition: Node) -> Constraint:
         if statistic := next(filter(is_statistic, condition.all("call")), None):

@@ -94,14 +94,15 @@ class Response:
         among_the_runs = np.fmin(fit.rmse[outputs], fit.loo_errors[outputs] * spread)
         return np.maximum(_USUAL_ERRORS * among_the_runs, _NEGLIGIBLE_ERROR * spread), spread
 
-    def ignorance(self, X: Array) -> Array:
+    def ignorance(self, X: Array, share: Array | float = 0.0) -> Array:
         """(n, q): by how much the error is larger here than among the runs, over the output's standard deviation.
 
-        It is zero where the model is informed, and rises smoothly from there.
+        It is zero where the model is informed, and rises smoothly from there. A ``share`` of the whole error is added.
         """
         usual, spread = self._usual_error
-        excess = np.maximum(self.deviation(X, actual=True) - usual, 0)
-        return excess**2 / (excess + usual / 2) / spread
+        deviation = self.deviation(X, actual=True)
+        excess = np.maximum(deviation - usual, 0)
+        return (excess**2 / (excess + usual / 2) + share * deviation) / spread
 
     @cached_property
     def failed_region(self) -> FailedRegion | None:

@@ -8,7 +8,7 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import differential_evolution, minimize
 
 from polyfid.arrays import Array
 from polyfid.errors import ignoring
@@ -22,6 +22,9 @@ _SCREENED = 2048
 _SCREENED_WITH_STATISTICS = 256
 _MOST_RUNS_SCREENED = 256
 _MOST_ITERATIONS = 80
+_RESTORING_STEPS = 5
+_GENERATIONS = 100
+_POPULATION = 64
 _PATIENCE = 12
 _DISTINCT = 0.02  # in the unit cube
 _MOST_HOPS = 20
@@ -144,15 +147,35 @@ class Search:
 
     def best_of(self, U: Array, values: Array, count: int) -> list[Point]:
         """Distinct local optima from screened points, the best first."""
-        found = sorted((self.descend(u) for u in self.starts(U, values, count)), key=self.rank)
+        starts = [*self.starts(U, values, count), *self._evolved(U, values)]
+        found = sorted(map(self.descend, starts), key=self.rank)
         distinct: list[Point] = []
         for point in found:
             if all(np.abs(point.u - other.u).max() > _DISTINCT for other in distinct):
                 distinct.append(point)
         if self._listed:
-            distinct[:2] = map(self.walk, distinct[:2])
+            walked = 2 if len(self._free) else count
+            distinct[:walked] = map(self.walk, distinct[:walked])
         best, *others = sorted(distinct, key=self.rank)
         return [self.hop(best, len(U) // 4), *others]
+
+    def _evolved(self, U: Array, values: Array) -> Iterator[Array]:
+        """Several listed inputs may have to change at once, which differential evolution finds and a walk does not."""
+        space = self.landscape.space
+        if len(self._listed) > 2 and math.prod(self._listed.values()) > len(U):
+            result = differential_evolution(
+                lambda columns: self.merit(self.landscape(columns.T).values),
+                [(0, 1)] * U.shape[1],
+                init=U[np.argsort(self.merit(values))[:_POPULATION]],
+                maxiter=_GENERATIONS * len(U) // _SCREENED,
+                strategy="randtobest1bin",
+                tol=0,
+                polish=False,
+                vectorized=True,
+                updating="deferred",
+                rng=self.landscape.response.qoi.seed,
+            )
+            yield from space.to_unit(space.from_unit(result.population[np.argsort(result.population_energies)[:2]]))
 
     def hop(self, point: Point, count: int) -> Point:
         """Tries other values of one or two inputs at a time, which finds the next valley where there are many."""
@@ -183,10 +206,25 @@ class Search:
         if self.rank(found)[0]:
             nearest = self._least_violation(trials, min(trials.seen, key=self.rank).u[self._free])
             found = nearest if self.rank(nearest)[0] else self._sqp(trials, nearest.u[self._free])
-        best = min(trials.seen, key=self.rank)
-        # An iterate may gain a little by using up the tolerance. The last one does not.
+        # An iterate may gain by using up the tolerance, so each is first put inside its constraints.
+        found, best = (self._restored(trials, each) for each in (found, min(trials.seen, key=self.rank)))
         (miss, height), (least_miss, least_height) = self.rank(found), self.rank(best)
         return found if miss <= least_miss and height <= least_height + 100 * TOLERANCE else best
+
+    def _restored(self, trials: "_Trials", point: Point) -> Point:
+        """Newton's steps onto the constraints that a point just misses."""
+        count, equal = self.landscape.objectives, self.landscape.is_equality
+        for _ in range(_RESTORING_STEPS):
+            if not _INSIDE * equal.any() < (miss := self.violation(point.values)) < 1000 * TOLERANCE:
+                break
+            x, gaps = point.u[self._free], _INSIDE * ~equal - point.values[count:]
+            near = equal | (gaps > -miss)
+            slopes = trials.slopes(x)[count:][near] * ((x > 0) & (x < 1))
+            moved = trials.point(x + np.linalg.lstsq(slopes, gaps[near])[0])
+            if not self.violation(moved.values) < miss:
+                break
+            point = moved
+        return point
 
     def _sqp(self, trials: "_Trials", x: Array) -> Point:
         """With one more variable t for several objectives, which bounds each one's shortfall."""
@@ -264,8 +302,9 @@ class Search:
             for other in [own + stride for stride in strides] if is_ordered else range(size):
                 if other != own and 0 <= other < size:
                     (far if is_ordered and abs(other - own) > 1 else near).append({place: (other + 0.5) / size})
-        pairs = [first | second for first, second in combinations(near, 2) if first.keys() != second.keys()]
-        moves = [*near, *far, *pairs[:: 1 + len(pairs) // _MOST_PAIRS]]
+        is_quick = not len(self._free) and not self.landscape.statistics and len(far) < 200
+        pairs = [a | b for a, b in combinations(near + far * is_quick, 2) if a.keys() != b.keys()]
+        moves = [*near, *far, *pairs[:: 1 + len(pairs) // (_MOST_PAIRS * (1 + 3 * is_quick))]]
         U = np.tile(u, (len(moves), 1))
         for row, move in zip(U, moves, strict=True):
             row[list(move)] = list(move.values())

@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from polyfid.arrays import Array
 from polyfid.optimization.assessment import Assessment, Census, safe_side, score_of
 from polyfid.optimization.front import Front, unbeaten
 from polyfid.optimization.landscape import Landscape
 from polyfid.optimization.population import Population
+from polyfid.optimization.problem import EQUALITY_TOLERANCE
 from polyfid.optimization.response import Response
 from polyfid.optimization.search import Aim, Point, Search, screening_points
 
@@ -37,7 +39,11 @@ class Solver:
     """``confidence`` is the probability with which each constraint must hold, given the surrogate's error."""
 
     def __init__(self, response: Response, confidence: float | None) -> None:
-        self.response, self.confidence, self.landscape = response, confidence, Landscape(response)
+        self.response, self.confidence, self.landscape = (
+            response,
+            confidence,
+            Landscape(response, reserve=ndtri(confidence or 0.5)),
+        )
         self._U = screening_points(self.landscape)
         self._values = self.landscape.screen(self._U)
         self.is_speculative = False
@@ -73,7 +79,7 @@ class Solver:
         search, point = min(focused, key=lambda rival: rival[0].rank(rival[1]))
         if search.rank(point)[0] and any(each.safe is not None for each in self.response.problem.constraints):
             # The miss that is nearest by its quantile may fail often, if only slightly.
-            search = Search(Landscape(self.response, by_index=True), search.aim)
+            search = Search(Landscape(self.response, reserve=self.landscape.reserve, by_index=True), search.aim)
             found = search.best_of(self._U, search.landscape.screen(self._U), _RIVALS)
             search, point = self._focused(search, found[0])
         return self._corrected(search, point, thorough=True)
@@ -116,6 +122,8 @@ class Solver:
         count = landscape.objectives
         bounds = count + np.flatnonzero(~landscape.is_equality[: len(landscape.nodes) - count])
         is_probability = np.array([each.kind == "P" for each in landscape.statistics])
+        is_sampled_equality = np.array([bool(node.all("statistic")) for node in landscape.nodes])
+        is_sampled_equality[np.r_[:count, bounds]] = False
         for step in range(_MOST_CORRECTIONS + 1):
             nominal = landscape.space.from_unit(point.u[None])[0]
             assessment = Assessment(self.response, nominal, census, thorough=thorough)
@@ -130,6 +138,12 @@ class Solver:
                 nodes = [landscape.nodes[j] for j in bounds]
                 surest = np.quantile(assessment.draws(nodes), 1 - self.confidence, axis=1, method="lower")
                 landscape.backoff[bounds] = np.nan_to_num(assessment.values(nodes) - surest)
+                # The landscape's own reserve is rough, and only shows the way to where less is needed.
+                landscape.backoff[bounds] += landscape.trust(point.u[None])[0, bounds] * landscape.scales[bounds]
+            # A sample's statistic moves in steps, so it can only be brought near to an equality.
+            gaps = search.point(point.u).values[: len(landscape.nodes)]
+            is_near = is_sampled_equality & (np.abs(gaps) < EQUALITY_TOLERANCE)
+            landscape.backoff[is_near] = (gaps * landscape.scales)[is_near]
             before, point = point, search.point(point.u)
             is_settled = np.abs(point.values - before.values)[count:].max(initial=0) < 1e-4 * (1 if thorough else 30)
             if step == _MOST_CORRECTIONS or (
