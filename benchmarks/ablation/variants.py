@@ -1,7 +1,8 @@
-"""The default model with one part taken out, or one prior changed."""
+"""The default model with one part taken out, or with other priors."""
 
+import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from unittest import mock
@@ -13,8 +14,10 @@ COMPONENTS = (
     "trend",
     "curvature",
     "each curvature",
+    "each scale",
     "interactions",
     "between values",
+    "never together",
     "tied inputs",
     "unvisited end",
     "linear scale",
@@ -22,18 +25,30 @@ COMPONENTS = (
     "Matérn link",
     "borrowed",
 )
-PRIORS = (
-    "components.CURVATURE",
-    "components.INTERACTIONS",
-    "components.DECAY",
-    "components._MINOR",
-    "variances._DEVIATION",
-    "variances._CHANCE_OF_NOISE",
-    "evidence._NOISE_SLOPE",
-    "inference._RUNS_FOR_THE_SCALE",
-    "averaging._EVIDENCE",
-    "averaging._POWER",
-)
+PRIORS = {
+    "components.CURVATURE": 3.0,
+    "components.INTERACTIONS": 3.0,
+    "components.DECAY": 1.7,
+    "components._MINOR": 2.0,
+    "variances._DEVIATION": 1.4,
+    "variances._LEARNED_DEVIATION": 1.7,
+    "variances._CHANCE_OF_NOISE": 3.0,
+    "variances._SLIGHT": 2.0,
+    "evidence._NOISE_SLOPE": 1.7,
+    "evidence._SHARE_SLOPE": 2.0,
+    "stationary_prior._RIDGE_SLOPE": 1.5,
+    "stationary_prior._WARP_SLOPE": 1.7,
+    "stationary_prior._SPREAD_SLOPE": 1.5,
+    "amplitude._SLOPE": 1.5,
+    "space_mapping._USUAL_SHIFT": 1.5,
+    "space_mapping._USUAL_RATE": 1.4,
+    "inference._RUNS_FOR_THE_SCALE": 2.0,
+    "inference._MOST_HIDDEN": 1.2,
+    "inference._WIDER_THAN_LAPLACE": 2.0,
+    "averaging._EVIDENCE": 1.5,
+    "averaging._POWER": 1.4,
+}
+"""Each constant, and the factor by which it is worth varying."""
 
 
 @contextmanager
@@ -63,12 +78,21 @@ def with_kernels(*learned: str) -> AbstractContextManager:
 PARTS: dict[str, Callable[[], AbstractContextManager]] = {
     "the polynomial kernel": partial(with_kernels, STATIONARY, RIDGES),
     "learned directions": partial(with_kernels, STATIONARY, POLYNOMIAL),
+    "the difference of one sign": partial(changed, "difference.by_difference", lambda _: lambda *_: []),
+    "shifted inputs": partial(changed, "space_mapping.by_shifting", lambda _: lambda *_: []),
     "other scales of the output": partial(changed, "transforms.scales_worth_trying", lambda _: lambda _: []),
     "explicit polynomials": partial(changed, "search.rival_polynomial", lambda _: lambda *_: None),
     "averaging": partial(changed, "averaging._LEAST_WEIGHT", lambda _: 1.0),
     "the allowance for tuning": partial(changed, "inference._MOST_HIDDEN", lambda _: 0.0),
+    "the hyperparameters' variance": partial(changed, "inference._WIDER_THAN_LAPLACE", lambda _: 0.0),
     "heavy tails": partial(changed, "inference.MOST_DEGREES_OF_FREEDOM", lambda _: 1000),
 } | {name: partial(without_component, name) for name in COMPONENTS}
-CHANGES: dict[str, Callable[[], AbstractContextManager]] = {
-    f"`{path}` × {factor:g}": partial(changed, path, factor.__mul__) for path in PRIORS for factor in (0.5, 2.0)
-}
+
+
+@contextmanager
+def with_priors(signs: Sequence[float]) -> Iterator[None]:
+    """Each of ``PRIORS`` multiplied or divided by its factor."""
+    with ExitStack() as stack:
+        for (path, factor), sign in zip(PRIORS.items(), signs, strict=True):
+            stack.enter_context(changed(path, partial(operator.mul, factor**sign)))
+        yield

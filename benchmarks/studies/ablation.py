@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.ablation.designs import cases
 from benchmarks.ablation.scores import scores, send_scores
-from benchmarks.ablation.variants import CHANGES, PARTS
+from benchmarks.ablation.variants import PARTS, PRIORS, with_priors
 from benchmarks.markdown import heading, rounded, row
 from benchmarks.worker import Worker
 
@@ -29,12 +29,12 @@ def _median_and_range(values):
     return f"{median} ({low} to {high})"
 
 
-def _against_the_default(title, variants):
-    tuning = list(cases(held_out=False))
+def parts():
+    tuning, title = list(cases(held_out=False)), "Without each part, over the default. Above 1, the part pays."
     default = scores(tuning)
     heading(title, "Variant", "Error", "Interval score", "Worst interval score", "Time", *TRUST)
     row("the default", 1.0, 1.0, 1.0, 1.0, *_trust(default))
-    for name, variant in variants.items():
+    for name, variant in PARTS.items():
         with variant():
             found = scores(tuning)
         errors, intervals = (found[figure] / default[figure] for figure in ("error", "interval"))
@@ -42,12 +42,25 @@ def _against_the_default(title, variants):
         row(name, _geometric_mean(errors), _geometric_mean(intervals), intervals.max(), times, *_trust(found))
 
 
-def parts():
-    _against_the_default("Without each part, over the default. Above 1, the part pays.", PARTS)
-
-
 def priors():
-    _against_the_default("With each prior halved and doubled, over the default.", CHANGES)
+    """All priors vary at once, at random for each fit, so that two passes over the cases give every slope."""
+    generator, signs, gains = np.random.default_rng(0), [], []
+    for case in list(cases(held_out=False)) * 2:
+        signs.append(generator.choice([-1.0, 1.0], len(PRIORS)))
+        pair = []
+        for side in (signs[-1], -signs[-1]):
+            with with_priors(side):
+                pair.append(scores([case])[0])
+        gains.append([np.log(pair[0][figure] / pair[1][figure]) / 2 for figure in ("error", "interval")])
+    slopes, squares = np.linalg.lstsq(np.array(signs), np.clip(gains, -1, 1))[:2]
+    deviations = np.sqrt(squares / (len(signs) - len(PRIORS)) / len(signs))
+    heading("With each prior raised by its factor, over the default.", "Prior", "Factor", "Error", "Interval score")
+    for (path, factor), own in zip(PRIORS.items(), slopes, strict=True):
+        row(
+            f"`{path}`",
+            factor,
+            *(f"{np.exp(slope):.3f} ± {size:.3f}" for slope, size in zip(own, deviations, strict=True)),
+        )
 
 
 def held_out(release):

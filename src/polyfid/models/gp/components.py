@@ -125,8 +125,7 @@ def _of_the_inputs(data: TrainingData, structure: Structure) -> Iterator[Compone
     if data.lower is not None and count <= _FEW_INPUTS and structure.trend != "constant":
         for j in np.flatnonzero(data.active):
             own = rows.kernel(1.0 * (rows.owners == j) * (rows.degrees == 1))
-            yield Component("each slope", Term(PLAIN, 1.0, own), POSSIBLE)
-            yield Component("each scale", Term(SCALED, 3 * _MINOR, own), RARE)
+            yield Component("each scale", Term(SCALED, 3 * _MINOR, own))
     if (kernel := _between_values(data, structure, rows, stepped)) is not None:
         yield Component("between values", Term(PLAIN, 1.0, kernel), UNSEEN, 1.0)
     if 1 < count <= _FEW_INPUTS and (kernel := _never_together(data, rows, stepped)) is not None:
