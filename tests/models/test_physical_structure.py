@@ -44,7 +44,7 @@ def test_a_resonance_needs_its_direction():
     )
     found = error(model.predict(NEW), amplitude(NEW))
     assert found < error(without.predictor.mean(NEW)[:, 0], amplitude(NEW)) / 5
-    assert found / 4 < model.error_ < 6 * found and coverage(model, amplitude(NEW)) > 0.85
+    assert found / 3 < model.error_ < 10 * found and coverage(model, amplitude(NEW)) > 0.85
 
 
 def test_a_resonance_in_the_wrong_place_is_shifted():

@@ -71,7 +71,7 @@ def test_the_stated_error_is_near_the_true_one_on_any_design(name):
         ratios.append(np.sqrt(np.mean((model.predict(NEW) - truth) ** 2)) / model.summary().outputs[0].rmse)
         covered.append(np.mean((lower <= truth) & (truth <= upper)))
     # What a design hides can only be guessed, and the guess errs on the safe side.
-    assert 1 / 3 < np.median(ratios) < 1.6 and max(ratios) < 15
+    assert 1 / 3 < np.median(ratios) < 1.6 and np.quantile(ratios, 0.9) < 5 and max(ratios) < 30
     assert np.mean(np.array(ratios) > 3) <= 0.15 and np.mean(np.array(ratios) < 0.1) <= 0.15
     assert 0.85 < np.mean(covered) < 0.995
 

@@ -43,7 +43,7 @@ def test_intervals_hold_at_the_quiet_end_and_at_the_noisy_one(estimator, repeats
 def test_even_noise_stays_even():
     X = np.repeat(np.random.default_rng(0).random((30, 2)), 4, axis=0)
     deviations = pf.Kriging().fit(X, noisy(X, lambda _: 0.2, 1)).predict(NEW, return_std=True)[1]
-    assert deviations == pytest.approx(0.21, rel=0.3)
+    assert np.quantile(deviations, [0.05, 0.95]) == pytest.approx(0.2, rel=0.2)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)

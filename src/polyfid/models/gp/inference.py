@@ -33,6 +33,7 @@ _RUNS_FOR_THE_SCALE = 4
 _MOST_HIDDEN = 0.6  # beyond that, the first order says little of a refit
 # Shares of the squared error: of terms too small to keep, and of components too small to evaluate.
 _NEGLIGIBLE = 0.003
+_FEW_RUNS, _UNRESOLVED = 30, 0.4  # the second is a share of the variance
 _MOST_RUNS_TO_MEND, _WORTH_MENDING = 500, 1e-4
 # The parameters' posterior has heavy tails and other modes, which Laplace's approximation misses by about this factor.
 _WIDER_THAN_LAPLACE, _MOST_GROWTH = 5.0, 100.0
@@ -183,6 +184,10 @@ def _surface(
     )
     if data.inherited.ndim == 2:
         exact += data.slope**2 * data.inherited @ fit.weights * data.scale
+    is_unknown = structure.noise is None and not data.distinct.degrees_of_freedom and data.distinct.runs.noise is None
+    if is_unknown and len(data) <= _FEW_RUNS and noise > _UNRESOLVED and not structure.orthonormal:
+        # So much noise in so few runs is likelier to be detail between them, and a simulator's runs are reproduced.
+        exact[: len(data)], noise = data.Y * data.scale + data.offset, 0.0
     missing = exact - seen.of(surface.at(few.centres))
     tolerance = max(_WORTH_MENDING, noise**0.5 / 3) * data.scale[0] + 1e-13 * abs(data.offset[0])
     if structure.orthonormal or few is not data or np.abs(missing).max() < tolerance:
