@@ -107,6 +107,9 @@ def test_runs_check_the_model_of_their_own_mesh(model):
     assert finest.loo_error_ == model.loo_error_ < 1e-3
     assert finest.summary().outputs[0].convergence is None
     assert "zero mesh size" not in finest.summary()
+    checked = pf.validate(model, NEW, second_order(NEW, 0.05))
+    assert checked.rmse < 1e-3
+    assert "finest mesh" in checked.notes[0]
 
 
 def test_elements_that_lock_converge_in_their_stiffness():

@@ -1,7 +1,7 @@
 """How well a model predicts runs that it has not seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,10 @@ from polyfid.models.summary import counted, percent
 from polyfid.names import locate_names, nearest_hint, quoted
 
 _FEW_VALUES = 5
+_OF_THE_FINEST_MESH = (
+    "The runs count as those of the finest mesh, and are compared with its surrogate. That leaves out the error of "
+    "going on to zero mesh size, which the summary's expected error includes."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,9 +85,12 @@ def validate(
 
     Without them, the model is fitted again ``folds`` times, each time without a part of its expensive runs:
     whole values of an input, whole runs or whole clusters, where the design has them.
-    ``failure_codes`` is as for ``fit``.
+    ``failure_codes`` is as for ``fit``. With mesh sizes, it is ``model.finest_mesh_`` that is scored.
     """
     fit, level = fit_of(model), require_level(level)
+    if (finest := getattr(model, "finest_mesh_", model)) is not model:
+        found = validate(finest, X, y, folds=folds, level=level, seed=seed, failure_codes=failure_codes)
+        return replace(found, notes=(_OF_THE_FINEST_MESH, *found.notes))
     if X is None and y is None:
         return _cross_validated(model, fit, folds, level, seed)
     X, y = as_pandas(X), as_pandas(y)
