@@ -104,9 +104,11 @@ def shifted_to_fit(source: Predictor, runs: Runs, space: Space, scale: OutputSca
 
 def _cost(residuals: Array, columns: Array) -> float:
     """Minus the log probability of residuals that are noise plus a random sum of columns, at the best overall size."""
-    K = np.eye(len(residuals)) + columns @ columns.T
-    squares = residuals @ np.linalg.solve(K, residuals)
-    return float(np.linalg.slogdet(K)[1] + (len(residuals) - 2) * np.log(squares + 1e-300)) / 2
+    # Huge columns would swamp the identity in a sum.
+    axes, sizes, _ = np.linalg.svd(columns)
+    variances = 1 + np.pad(sizes**2, (0, len(residuals) - len(sizes)))
+    squares = np.sum((residuals @ axes) ** 2 / variances)
+    return float(np.log(variances).sum() + (len(residuals) - 2) * np.log(squares + 1e-300)) / 2
 
 
 def _units(space: Space) -> Array:
