@@ -1,6 +1,7 @@
 """Power laws, learned directions, and the corrections that cheap physics needs."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -76,3 +77,28 @@ def test_gradients_follow_the_prediction(expensive):
     model, X = nested(lambda X: amplitude(X, 0.15), expensive, 0), NEW[:20]
     differences = np.column_stack([model.predict(X + step) - model.predict(X - step) for step in 1e-5 * np.eye(4)])
     assert model.gradient(X) == pytest.approx(differences / 2e-5, rel=1e-3, abs=1e-3)
+
+
+@pytest.mark.parametrize("estimator", [pf.AutoSurrogate, pf.Kriging])
+@pytest.mark.parametrize(
+    ("function", "phrase"),
+    [
+        (lambda X: np.arctan(ratio(X) - 1), "frequency × length² / thickness"),
+        (lambda X: X[:, 3] * (X[:, 1] / X[:, 2]) ** 3, "length³ × load / thickness³"),
+        (lambda X: X[:, :3].sum(axis=1), None),
+        (lambda X: np.sin(3 * (X[:, 0] + X[:, 1])), None),
+        (lambda X: X[:, 0] ** 2 + 0.01 * X[:, 1], None),
+    ],
+)
+def test_a_direction_is_named_only_if_the_output_follows_it(estimator, function, phrase):
+    X = BEAM.sample(64)
+    assert estimator(BEAM).fit(X, function(X)).summary().outputs[0].direction == phrase
+
+
+def test_the_summary_and_the_report_show_the_direction_of_one_output_among_others(tmp_path):
+    X = BEAM.sample(80)
+    model = pf.AutoSurrogate(BEAM).fit(X, pd.DataFrame({"mass": X[:, 1] + X[:, 2], "tip": amplitude(X)}))
+    assert [output.direction for output in model.summary().outputs] == [None, "frequency × length² / thickness"]
+    assert "It follows frequency × length² / thickness." in model.summary()
+    pf.make_report(model).save(tmp_path / "beam.html")
+    assert "tip follows frequency × length² / thickness" in (tmp_path / "beam.html").read_text(encoding="utf-8")

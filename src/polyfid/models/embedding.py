@@ -12,7 +12,7 @@ from polyfid.inputs.circular import Periodic
 from polyfid.inputs.distributions import NamedDistribution
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import Continuous
-from polyfid.models.outcome import Finding, Outcome
+from polyfid.models.outcome import Outcome
 from polyfid.models.predictors.base import Predictor
 from polyfid.models.predictors.bounded import Bounded
 from polyfid.models.predictors.circles import Circles, OffCircles, OnCircles
@@ -85,10 +85,7 @@ def fit_embedded(task: Task, fit: Callable[[Task], Outcome]) -> Outcome:
         for level in task.cheap
     )
     outcome = fit(replace(task, inputs=inputs, runs=_embedded(task.runs, circles), cheap=cheap))
-    findings = tuple(_in_own_inputs(finding, circles) for finding in outcome.findings)
-    return replace(
-        outcome, predictor=_beneath(outcome.predictor, partial(OnCircles, circles=circles)), findings=findings
-    )
+    return replace(outcome, predictor=_beneath(outcome.predictor, partial(OnCircles, circles=circles)))
 
 
 def on_embedded_points(predictor: Predictor) -> Predictor:
@@ -126,13 +123,3 @@ def _embedded(runs: Runs, circles: Circles) -> Runs:
     points[:, columns] = points[:, columns].round(14) + 0.0
     gradients = None if runs.gradients is None else circles.across(points, runs.gradients)
     return replace(runs, X=points, gradients=gradients)
-
-
-def _in_own_inputs(finding: Finding, circles: Circles) -> Finding:
-    """A power of a cosine or a sine is no power of an input."""
-    if finding.direction is None:
-        return finding
-    powers = np.array(finding.direction.powers)
-    if powers[circles.columns].any() or powers[-len(circles) :].any():
-        return replace(finding, direction=None)
-    return replace(finding, direction=replace(finding.direction, powers=finding.direction.powers[: -len(circles)]))

@@ -12,7 +12,6 @@ from polyfid.archive.codec import Deferred, storable
 from polyfid.arrays import Array
 from polyfid.inputs.inputs import Inputs, unit_sample
 from polyfid.models.assumed import assumption_of
-from polyfid.models.direction import Direction
 from polyfid.models.meshes.convergence import Convergence
 from polyfid.models.predictors.base import Predictor
 from polyfid.models.predictors.columns import SideBySide
@@ -35,8 +34,6 @@ class Finding:
     """The error of the expensive runs alone, over this model's."""
     rho: tuple[float, ...] = ()
     """The scale from each level to the next; NaN where the data do not determine it."""
-    direction: Direction | None = None
-    """The product of powers of the inputs that the output follows, where one matters."""
     convergence: Convergence | None = None
     """What a series of meshes shows."""
     bounds: tuple[float | None, ...] = (None, None)
@@ -150,11 +147,16 @@ class Fit:
         return self.outcome.predictor
 
     @cached_property
-    def _variances(self) -> tuple[Array, Array]:
-        """(q,) each: of the error and of the output, over the inputs' distribution."""
+    def integration_points(self) -> Array:
+        """From the inputs' distribution, as given or assumed."""
         inputs = assumption_of(self).distribution if self.inputs.assumed else self.inputs
         X = inputs.from_unit(unit_sample(_INTEGRATION_POINTS, len(inputs)))
-        errors, predictions = self.predictor.variances_over(X.clip(*self.fitted_range) if self.inputs.assumed else X)
+        return X.clip(*self.fitted_range) if self.inputs.assumed else X
+
+    @cached_property
+    def _variances(self) -> tuple[Array, Array]:
+        """(q,) each: of the error and of the output, over the inputs' distribution."""
+        errors, predictions = self.predictor.variances_over(self.integration_points)
         return errors, errors + predictions
 
     @cached_property

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from polyfid.models.direction import direction_of
 from polyfid.models.meshes.convergence import Convergence
 from polyfid.models.outcome import Fit
 from polyfid.models.runs import is_own_name, named_levels
@@ -104,12 +105,16 @@ class Summary:
 
 
 def summarise(model: str, fit: Fit) -> Summary:
+    groups = groups_of(fit)
+    numbers_alone = {int(group.columns[0]) for group in groups if group.grid is None and len(groups) < LONG}
+
     def figures(output: int, *numbers: float) -> tuple[Any, ...]:
         found = fit.outcome.finding(output)
         # Other notes say themselves why no run is spare.
         limits = (found.convergence is not None) + sum(bound is not None for bound in found.bounds)
         notes = found.notes + (_NOT_VALIDATED,) * (math.isnan(fit.loo_errors[output]) and len(found.notes) == limits)
-        direction = found.direction.phrase(fit.inputs.names) if found.direction else None
+        followed = direction_of(fit, output) if output in numbers_alone else None
+        direction = followed.phrase(fit.inputs.names) if followed else None
         rho = tuple(map(_known, found.rho))
         return (
             found.method,
@@ -127,7 +132,7 @@ def summarise(model: str, fit: Fit) -> Summary:
         OutputSummary(name, *figures(j, fit.errors[j], fit.rmse[j], fit.noise[j]))
         for j, name in enumerate(fit.output_names)
     ]
-    groups, fields = groups_of(fit), []
+    fields = []
     errors = [group.error(fit) for group in groups]
     for group, error in zip(groups, errors, strict=True):
         if group.grid is not None:

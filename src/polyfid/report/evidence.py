@@ -14,11 +14,19 @@ from matplotlib.figure import Figure
 from polyfid.analysis.distribution import density_of
 from polyfid.analysis.wording import in_parts, rounded, with_interval
 from polyfid.errors import ignoring
+from polyfid.models.direction import direction_of
 from polyfid.models.summary import percent
 from polyfid.report.answer_plots import INDEX_LABELS, draw_curve, plot_distribution, plot_sensitivity
 from polyfid.report.answers import PROBABILITIES, Answers
 from polyfid.report.contents import Contents
-from polyfid.report.fit_plots import plot_coefficients, plot_levels, plot_parity, plot_slice, typical_point
+from polyfid.report.fit_plots import (
+    draw_direction,
+    plot_coefficients,
+    plot_levels,
+    plot_parity,
+    plot_slice,
+    typical_point,
+)
 
 _MOST_ROWS = 12
 _MOST_PAIRS = 6
@@ -161,6 +169,9 @@ def _accuracy(report: Contents, answers: Answers, title: str) -> Section:
     if any(level is not None for level in fit.cheap):
         caption = "Cheap against expensive results. The tighter the pattern, the more a cheap model can help."
         pictures.append(picture(partial(plot_levels, model, output=output), caption))
+    if not answers.is_curve and (direction := direction_of(fit, output)):
+        caption = f"{answers.name} follows {direction.phrase(fit.inputs.names)}. The runs vary in other ways too."
+        pictures.append(picture(partial(draw_direction, fit, output, direction), caption))
     medians = dict(zip(fit.inputs.names, fit.inputs.decode(typical_point(report.inputs)[None])[0], strict=True))
     for j, _ in (answers.ranking or [(0, 1.0)])[: 4 - len(pictures) if len(report.answers) <= 2 else 1]:
         others = ", with the other inputs at their medians. The runs vary in those too" * (len(fit.inputs) > 1)

@@ -11,6 +11,8 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError, ignoring
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import Discrete
+from polyfid.models.direction import Direction
+from polyfid.models.outcome import Fit
 from polyfid.models.runs import Runs, named_levels, point_keys
 from polyfid.names import quoted
 from polyfid.report.canvas import BLUE, GREY, LEVEL_COLOURS, axes_or_new, finish, input_label, plain, some_rows
@@ -148,6 +150,30 @@ def plot_slice(
         labels = [plain(label, max(4, 44 // len(places))) for label in marginal.labels]
         ax.set_xticks(places, labels, rotation=90 * (len(places) > 8))
     return finish(ax, input_label(inputs, position), plain(fit.output_names[column], 32))
+
+
+def draw_direction(fit: Fit, output: int, direction: Direction, ax: "Axes") -> "Axes":
+    """The runs of each level against a product of powers of the inputs."""
+    names, span = named_levels(fit.level_names, len(fit.cheap)), direction(fit.integration_points)
+    for place, (name, level) in enumerate(zip(names, (*fit.cheap, fit.runs), strict=True)):
+        if level is not None:
+            runs, is_top = level[some_rows(len(level))], level is fit.runs
+            colour, size = (BLUE, 4.5) if is_top else (LEVEL_COLOURS[place % len(LEVEL_COLOURS)], 2.5)
+            label = plain(name.removeprefix("the "), 20) if fit.cheap else None
+            ax.plot(
+                direction(runs.X),
+                runs.Y[:, output],
+                "o",
+                color=colour,
+                markersize=size,
+                alpha=0.7,
+                markeredgewidth=0,
+                label=label,
+            )
+    if span.max() > 30 * span.min():
+        ax.set_xscale("log")
+        ax.minorticks_off()
+    return finish(ax, plain(direction.phrase(fit.inputs.names), 48), plain(fit.output_names[output], 32))
 
 
 def plot_coefficients(model: Any, *, output: str | int | None = None, ax: "Axes | None" = None) -> "Axes":

@@ -120,7 +120,10 @@ class _Search:
             self._term(prior, parameters[evidence.own], variance, float(np.median(residuals**2))),
             *(replace(t, variance=share * t.variance) for t in beside),
         )
-        cross = observations.of(sum(t.matrix(evidence.data.centres, new, len(data.active)) for t in terms)) / variance
+        cross = (
+            observations.of(np.sum([t.matrix(evidence.data.centres, new, len(data.active)) for t in terms], axis=0))
+            / variance
+        )
         return Learned(
             self.name,
             terms,

@@ -24,7 +24,7 @@ def with_noise_level(
     distinct, counts = data.distinct, np.bincount(data.distinct.groups)
     if distinct.runs.noise is not None:
         variances = data.given_noise * counts
-        known = ~np.isnan(distinct.runs.noise).any(axis=1)
+        known = ~np.isnan(distinct.runs.noise.sum(axis=1))
         if known.mean() < _NEARLY_ALL or not variances.any():
             return data, None
         return data, _level(data, known, np.log(variances.clip(_LEAST_SHARE * variances.mean())), None, fit)

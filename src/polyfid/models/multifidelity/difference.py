@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from polyfid.archive.codec import Deferred
+from polyfid.arrays import Array
 from polyfid.inputs.marginals import LOGARITHMIC
 from polyfid.models.multifidelity.options import Option, OptionFitter, Support
 from polyfid.models.outcome import Outcome
@@ -41,6 +42,6 @@ def by_difference(
     rho = np.nan if data.lower_is_linear else np.cov(below, total.mean(points)[:, 0])[0, 1] / np.var(below, ddof=1)
     method = f"{level.phrase}, plus a difference of one sign on a logarithmic scale"
     found = replace(own.finding(0), method=method, rho=(*level.rho, float(rho)))
-    held_out = Deferred(value=own.held_out.value + values - level.without_its_runs(runs.X, values))
+    held_out = Deferred[Array](value=own.held_out.value + values - level.without_its_runs(runs.X, values))
     candidate = replace(candidate, outcome=Outcome(total, (found,), held_out, own.noise), runs=runs)
     return [Option(candidate, level.scale, level.learned, source)]
