@@ -1,31 +1,25 @@
 """``build``: a campaign on Python functions."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
-from contextlib import closing
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from polyfid.campaign.arguments import checked_arguments, opened
 from polyfid.campaign.fitting import FitSettings
 from polyfid.campaign.function_bench import FunctionBench
 from polyfid.campaign.goal import Goal
 from polyfid.campaign.loop import CampaignLoop
-from polyfid.campaign.terms import Budget
-from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.failure_codes import listed_codes
 from polyfid.models.meshes.sizes import checked_sizes
 from polyfid.models.multifidelity.estimators import MultilevelSurrogate
 from polyfid.optimization.statement import Conditions, DesignInputs, Objectives
 from polyfid.regression.inner_product import InnerProduct
-from polyfid.runner.cluster import workers_on
-from polyfid.runner.executors import InPlace
 from polyfid.runner.level import Level
-from polyfid.runner.store import RunStore
 
 
 def build(
@@ -65,18 +59,11 @@ def build(
         model.campaign_.best_point, model.campaign_.best_value
 
     A function is called with one row at a time, in this process or on ``executor``. A data frame names its outputs,
-    and may hold derivatives in columns such as "dCD/dalpha". A run that raises, returns NaN or
-    kills its worker has failed; it is charged all the same. ``store`` names a folder that keeps each run as it ends, so
-    that the same call resumes. It cannot see a change in a function: give the level another name then.
+    and may hold derivatives in columns such as "dCD/dalpha". A run that raises, returns NaN or kills its worker has
+    failed; it is charged all the same. ``store`` names a folder that keeps each run as it ends, so that the same call
+    resumes. It cannot see a change in a function: give the level another name then.
     """
-    levels = _checked_levels(levels)
-    inputs = Inputs(inputs) if isinstance(inputs, Mapping) else inputs
-    if not isinstance(inputs, Inputs):
-        raise PolyfidError(f"inputs must be a pf.Inputs, not {type(inputs).__name__}.")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise PolyfidError(f"seed={seed!r} must be a whole number from 0 up.")
-    is_time = isinstance(budget, str | timedelta)
-    terms = Budget.of(None if is_time else budget, budget if is_time else None, target_error)
+    levels, inputs, terms = checked_arguments(levels, inputs, seed, budget, target_error)
     aim = Goal.of(goal, limit, output, constraints, design, specifications)
     aim.require_fit_with(terms, method)
     norm = inner_product if isinstance(inner_product, InnerProduct | None) else InnerProduct(inner_product)
@@ -84,30 +71,8 @@ def build(
     if mesh_sizes is not None:
         sizes = [None if np.isnan(size) else size for size in checked_sizes(mesh_sizes, len(levels)).tolist()]
     settings = FitSettings(norm, listed_codes(failure_codes), sizes, bounds, noise)
-    home = None if store is None else _checked_folder(store)
-    workers = workers_on(InPlace() if executor is None else executor)
-    with closing(workers), RunStore(home, write=True) as kept:
+    with opened(store, executor) as (kept, workers):
         bench = FunctionBench(levels, inputs, norm, kept, workers, [terms, method, seed], aim.identity())
         campaign = CampaignLoop(bench, inputs, terms, aim, seed=seed, method=method, settings=settings)
         campaign.spend()
         return campaign.model()
-
-
-def _checked_levels(levels: Any) -> Sequence[Level]:
-    levels = [levels] if isinstance(levels, Level) else levels
-    if not isinstance(levels, Sequence) or not levels or not all(isinstance(level, Level) for level in levels):
-        raise PolyfidError("levels must list each simulator as pf.Level(function, cost=...), cheapest first.")
-    given = [level.cost for level in levels if level.cost is not None]
-    if given != sorted(given):
-        raise PolyfidError(f"The levels cost {given}. List them cheapest first, with the one to be modelled last.")
-    names = [level.name for level in levels if level.name]
-    if len(set(names)) < len(names):
-        raise PolyfidError(f"The levels are named {names}. Give each its own name.")
-    return levels
-
-
-def _checked_folder(store: Any) -> Path:
-    folder = Path(store).resolve() if isinstance(store, str | os.PathLike) else None
-    if folder is None or folder.is_file() or not folder.parent.is_dir():
-        raise PolyfidError(f'store={store!r} must name a folder, in one that exists, such as "wing.runs".')
-    return folder

@@ -1,15 +1,14 @@
 """Python functions as the simulators of a campaign."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from polyfid.arrays import Array
+from polyfid.campaign.function_levels import FunctionLevels
 from polyfid.campaign.journal import Journal
 from polyfid.campaign.stored import StoredBench
-from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.runs import Runs
 from polyfid.notation import find_derivatives
@@ -25,8 +24,6 @@ from polyfid.runner.workers import Workers
 
 
 class FunctionBench(StoredBench[FunctionLedger]):
-    """A level's runs are reused while its name, or else its place among the levels, and the inputs stay the same."""
-
     def __init__(
         self,
         levels: Sequence[Level],
@@ -37,58 +34,31 @@ class FunctionBench(StoredBench[FunctionLedger]):
         terms: list[Any],
         goal: list[Any],
     ) -> None:
-        self._inputs, self._norm = inputs, norm
-        correlation = None if inputs.correlation is None else inputs.correlation.tolist()
-        distributions = [inputs.names, list(map(str, inputs.marginals)), correlation]
-        # Among several threads, one death says little about any one call.
-        suspect_after = min(workers.capacity(), 2) if workers.in_this_process else math.inf
-        ledgers = [
-            FunctionLedger(
-                level.name or str(place + 1),
-                level,
-                fingerprint([level.name or [place, len(levels)], distributions]),
-                store,
-                to_row=lambda point: inputs.decode(to_coded(inputs, [point])),
-                confirm_width=self._confirm_width,
-                suspect_after=suspect_after,
-            )
-            for place, level in enumerate(levels)
-        ]
+        self._inputs = inputs
+        self._levels = FunctionLevels(FunctionLedger, levels, inputs, store, workers, to_row=self._to_row, norm=norm)
+        ledgers = self._levels.ledgers
         costs, home = [level.cost for level in levels], store.home if store.on_disk else None
         journal = Journal.read(home, [ledger.recipe for ledger in ledgers], [terms, goal, costs], goal)
         super().__init__(ledgers, costs, Dispatcher(store, workers), journal, home)
-        for ledger in ledgers[::-1]:
-            ledger.load()
 
-    @property
-    def _naming(self) -> FunctionLedger:
-        """The best level that has given outputs."""
-        return next((ledger for ledger in self._ledgers[::-1] if ledger.outputs), self._ledgers[-1])
+    def _to_row(self, point: Point) -> Array:
+        return self._inputs.decode(to_coded(self._inputs, [point]))
 
     @property
     def _derivatives(self) -> dict[str, tuple[str, str]]:
         """The columns with a name such as "dCD/dalpha", each with its output and its input."""
         numbers = [name for name, numeric in zip(self._inputs.names, self._inputs.numeric, strict=True) if numeric]
-        found = find_derivatives(self._naming.outputs, self._naming.outputs, numbers)
+        found = find_derivatives(self._levels.naming.outputs, self._levels.naming.outputs, numbers)
         return {name: pair for name, pair in found.items() if pair[0] not in found}
 
     @property
     def output_names(self) -> list[str]:
         derivatives = self._derivatives
-        return [name for name in self._naming.outputs if name not in derivatives]
+        return [name for name in self._levels.naming.outputs if name not in derivatives]
 
     @property
     def flat(self) -> bool:
-        return self._naming.flat
-
-    def _confirm_width(self, name: str, width: int) -> None:
-        if self._norm is not None and self._norm.matrix.shape[0] != width:
-            raise PolyfidError(f"inner_product has shape {self._norm.matrix.shape}, but a run has {width} outputs.")
-        if self._naming.outputs and width != len(self._naming.outputs):
-            raise PolyfidError(
-                f"Level {name} returned {width} values for one run, and an earlier run of level {self._naming.name} "
-                f"gave {len(self._naming.outputs)}. Every level must give the same outputs, as (n,) or (n, q)."
-            )
+        return self._levels.naming.flat
 
     def resume(self) -> None:
         unmade = [(ledger, point) for ledger, point in self._batch() if fingerprint(point) not in ledger.runs]
@@ -107,7 +77,7 @@ class FunctionBench(StoredBench[FunctionLedger]):
         return [self._table(ledger) for ledger in self._ledgers]
 
     def _table(self, ledger: FunctionLedger) -> Runs:
-        records, columns = ledger.in_order(), self._naming.outputs
+        records, columns = ledger.in_order(), self._levels.naming.outputs
         Y = np.full((len(records), max(len(columns), 1)), np.nan)
         for row, record in zip(Y, records, strict=True):
             if record.done:
