@@ -33,6 +33,8 @@ STUDIES = {
     "gradients": ("adjoints", "circles"),
     "meshes": ("meshes",),
     "bounds": ("bounds",),
+    "calibration": ("calibrated_coverage", "calibrated_speed"),
+    "estimates": ("estimates", "estimate_bias"),
 }
 _HOMES = {study: module for module, studies in STUDIES.items() for study in studies}
 
@@ -71,7 +73,7 @@ def main() -> None:
             print(f"\n### {group.capitalize().replace('_', ' ')}")
             if group in _HOMES:
                 study = resolve_name(f"benchmarks.studies.{_HOMES[group]}:{group}")
-                study(**{name: getattr(options, name) for name in signature(study).parameters})
+                study(**{name: getattr(options, name) for name in signature(study).parameters if name in options})
             else:
                 for comparison in import_module(f"benchmarks.timings.{group}").COMPARISONS:
                     bench.compare(comparison)
