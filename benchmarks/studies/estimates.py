@@ -17,9 +17,9 @@ from benchmarks.sampling.problems import CASES, HELD_OUT, SKEWED, TUNED_ON
 from polyfid.estimation.allocation import BlockVariances
 from polyfid.estimation.estimating import estimate
 
-SEEDS = {100: 100, 1000: 30}
+SEEDS = {100: 60}
 """For each budget."""
-BIAS_SEEDS = 500
+BIAS_SEEDS = 300
 
 
 def reference_runs(name, cache):
