@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 import polyfid as pf
 from benchmarks.markdown import duration, heading, row
 
-SEEDS = range(5)
+SEEDS = range(3)
 INDEX_OF_THREE = float(ndtr(-3))
 
 
@@ -166,7 +166,7 @@ def _spread(values, form):
 
 def robust_optima():
     heading("The cantilever: least area at an index of 3, which is 9.52", "Runs", "Area", "True index")
-    for runs in (60, 120):
+    for runs in (100,):
         found = [pf.optimize(CANTILEVER.fitted(runs, seed), **CANTILEVER_QUESTION) for seed in SEEDS]
         parts = [CANTILEVER.parts(best.point, count=1 << 20) for best in found]
         indices = [-ndtri(max(np.mean(each["margin"] < 0), np.mean(each["tip"] > 2.2535))) for each in parts]
@@ -188,7 +188,7 @@ def robust_optima():
 def optimum_coverage():
     """On surrogates that are too poor to trust."""
     held = {}
-    for (case, scatter, _), runs, seed in product(ROBUST, (15, 30), SEEDS):
+    for (case, scatter, _), runs, seed in product(ROBUST, (15, 30), range(5)):
         model, question = case.fitted(runs, seed), robust_question(scatter)
         plain, sure = (pf.optimize(model, output="f", constraints="g >= 0", confidence=c) for c in (None, 0.9))
         robust, failing = pf.optimize(model, **question), pf.reliability(model, "g >= 0")
@@ -232,7 +232,7 @@ def optimize_time():
         },
         "two objectives": {"output": ["f", "-g"]},
     }
-    models = [[case.fitted(runs, seed) for seed in range(3)] for runs in (100, 400)]
+    models = [[case.fitted(runs, seed) for seed in SEEDS] for runs in (100, 400)]
     heading("Processor time of `optimize` on 10 inputs: the slowest of three fits", "Question", "100 runs", "400 runs")
     for name, question in questions.items():
         row(name, *(duration(max(_timed(model, question) for model in fits)) for fits in models))

@@ -57,3 +57,8 @@ def test_an_infeasible_question_is_named_as_such():
     )
     lead = dict(pf.make_report(carrying(campaign=built), effort=0.25).lead)
     assert "nearest miss" in lead["Infeasible"] and lead["Best run"] == "No top-level run met every constraint."
+
+
+def test_a_question_with_no_answer_leaves_the_rest_of_the_report():
+    report = pf.make_report(carrying(specifications=("margin >= 0",)), inputs={"t": 2, "load": 1}, effort=0.25)
+    assert not report.lead and "No input is random" in report.notes[0]

@@ -110,11 +110,8 @@ class _Reading:
 
     def __init__(self, solver: Solver, solutions: list[Solution]) -> None:
         self._solver, self._solutions, self._response = solver, solutions, solver.response
-        self._problem, self._space, self._level = (
-            solver.response.problem,
-            solver.response.space,
-            solver.response.qoi.level,
-        )
+        self._problem, self._space = solver.response.problem, solver.response.space
+        self._level = solver.response.qoi.level
         constraints = self._problem.constraints
         nodes = [each.node for each in self._problem.objectives] + [each.node for each in constraints]
         nodes += [_quantity(each, solver.response) for each in constraints]
@@ -153,10 +150,8 @@ class _Reading:
         return self._solutions[row].point.values[count : count + len(self._problem.constraints)]
 
     def _holds(self, row: int) -> Array:
-        is_equality = [each.is_equality for each in self._problem.constraints]
-        return np.where(is_equality, -np.abs(self._margins(row)), self._margins(row)) >= -TOLERANCE / 2 * (
-            1 + self._solutions[row].is_feasible
-        )
+        margins, is_equality = self._margins(row), [each.is_equality for each in self._problem.constraints]
+        return np.where(is_equality, -np.abs(margins), margins) >= -TOLERANCE
 
     def _constraints(self, row: int) -> tuple[ConstraintResult, ...]:
         constraints = self._problem.constraints
@@ -207,15 +202,10 @@ class _Reading:
     def _notes(self, row: int, constraints: Sequence[ConstraintResult]) -> tuple[str, ...]:
         response, solution, notes = self._response, self._solutions[row], []
         if response.ignorance(self._nominal[row : row + 1]).max() > 0.02:
-            notes.append(
-                "The model knows much less here than among its runs"
-                + (
-                    ", and nowhere else are the constraints met."
-                    if self._solver.is_speculative and solution.is_feasible
-                    else "."
-                )
-                + " Run this design before you rely on it."
+            forced = ", and nowhere else are the constraints met" * (
+                self._solver.is_speculative and solution.is_feasible
             )
+            notes.append(f"The model knows much less here than among its runs{forced}. Run this design to be sure.")
         if self._solver.confidence is not None:
             notes.append(
                 f"A constraint counts as met only if it truly holds with probability {self._solver.confidence:g}."
@@ -234,7 +224,8 @@ class _Reading:
             each.text
             for each, posed in zip(constraints, self._problem.constraints, strict=True)
             if each.holds
-            and (each.probability or 1) < _DOUBTFUL
+            and each.probability is not None
+            and each.probability < _DOUBTFUL
             and np.ptp(each.interval) > (0.01 * (posed.node.value or 0) if posed.safe is None else 0.4 * posed.allowed)
         ]
         if doubtful and self._solver.confidence is None:
@@ -248,13 +239,10 @@ class _Reading:
         objectives, space, outputs = self._problem.objectives, self._space, self._outputs()
         count = len(objectives)
         heights = self._values[:, :count] * [each.sign for each in objectives]
-        row = int(
-            np.argmin(np.linalg.norm((heights - heights.min(axis=0)) / (np.ptp(heights, axis=0) + 1e-300), axis=1))
-        )
-        values, intervals = (
-            tuple(self._values[row, :count].tolist()),
-            tuple(self._interval(row, j) for j in range(count)),
-        )
+        shares = (heights - heights.min(axis=0)) / (np.ptp(heights, axis=0) + 1e-300)
+        row = int(np.linalg.norm(shares, axis=1).argmin())
+        values = tuple(self._values[row, :count].tolist())
+        intervals = tuple(self._interval(row, j) for j in range(count))
         nominal, constraints = self._nominal[row], self._constraints(row)
         at_end = np.minimum(nominal - space.low, space.high - nominal) < 1e-6 * (space.high - space.low)
         return Optimum(

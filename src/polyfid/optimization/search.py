@@ -1,7 +1,7 @@
 """The global search: screening, sequential quadratic programming from the best points, and moves of whole inputs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -37,6 +37,10 @@ _MOST_PAIRS = 500
 
 class _Stalled(Exception):
     """Ends a local search."""
+
+
+class _Known(Exception):
+    """Ends a local search with an optimum that another has found."""
 
 
 class _Progress:
@@ -148,7 +152,10 @@ class Search:
     def best_of(self, U: Array, values: Array, count: int) -> list[Point]:
         """Distinct local optima from screened points, the best first."""
         starts = [*self.starts(U, values, count), *self._evolved(U, values)]
-        found = sorted(map(self.descend, starts), key=self.rank)
+        found: list[Point] = []
+        for u in starts:
+            found.append(self.descend(u, found))
+        found.sort(key=self.rank)
         distinct: list[Point] = []
         for point in found:
             if all(np.abs(point.u - other.u).max() > _DISTINCT for other in distinct):
@@ -188,7 +195,8 @@ class Search:
             if not len(U):
                 break
             U = self.landscape.space.to_unit(self.landscape.space.from_unit(U))
-            found = min(map(self.descend, self.starts(U, self.landscape(U).values, 2)), key=self.rank)
+            starts = self.starts(U, self.landscape(U).values, 2)
+            found = min((self.descend(u, [point]) for u in starts), key=self.rank)
             if not self._beats(found, point) or np.abs(found.u - point.u).max() < _DISTINCT:
                 break
             point = self.walk(found) if self._listed else found
@@ -197,12 +205,18 @@ class Search:
     def improve(self, u: Array) -> Point:
         return self.walk(self.descend(u)) if self._listed else self.descend(u)
 
-    def descend(self, u: Array) -> Point:
-        """The local optimum over the continuous inputs or, if none is feasible, the nearest miss."""
+    def descend(self, u: Array, known: Sequence[Point] = ()) -> Point:
+        """The local optimum over the continuous inputs or, if none is feasible, the nearest miss.
+
+        It ends early where it comes close to one of the ``known`` optima, and is no better.
+        """
         if not len(self._free):
             return self.point(u)
         trials = _Trials(self.landscape, u, self._free, self._turns)
-        found = self._sqp(trials, u[self._free])
+        try:
+            found = self._sqp(trials, u[self._free], [each for each in known if not self.rank(each)[0]])
+        except _Known as reached:
+            return reached.args[0]
         if self.rank(found)[0]:
             nearest = self._least_violation(trials, min(trials.seen, key=self.rank).u[self._free])
             found = nearest if self.rank(nearest)[0] else self._sqp(trials, nearest.u[self._free])
@@ -226,7 +240,7 @@ class Search:
             point = moved
         return point
 
-    def _sqp(self, trials: "_Trials", x: Array) -> Point:
+    def _sqp(self, trials: "_Trials", x: Array, known: Sequence[Point] = ()) -> Point:
         """With one more variable t for several objectives, which bounds each one's shortfall."""
         aim, count, size = self.aim, self.landscape.objectives, len(x)
         is_minimax = aim.counted.sum() > 1
@@ -263,6 +277,11 @@ class Search:
 
         def height(z: Array) -> float:
             values = trials.values(z[:size])
+            for each in known:
+                gaps = np.abs(trials.seen[-1].u - each.u)
+                is_near = gaps.max() < 2 * _DISTINCT and not gaps[list(self._listed)].any()
+                if is_near and self.merit(values) > self.merit(each.values):
+                    raise _Known(each)
             progress.note(float(self.merit(values)), float(self.violation(values)))
             return gain * (weights @ values[:count] + z[size:].sum())
 

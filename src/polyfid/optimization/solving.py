@@ -21,6 +21,7 @@ _RIVALRY = 0.15  # of the objective's spread: what the screening sample may be w
 _MOST_FOCUSINGS = 4
 _SETTLED = 0.03  # in the unit cube
 _MOST_CORRECTIONS = 6
+_AGREEMENT = 1e-4  # of a constraint's scale
 _FRONT_POINTS = 64
 _FRONT_POINTS_WITH_STATISTICS = 24
 
@@ -39,11 +40,8 @@ class Solver:
     """``confidence`` is the probability with which each constraint must hold, given the surrogate's error."""
 
     def __init__(self, response: Response, confidence: float | None) -> None:
-        self.response, self.confidence, self.landscape = (
-            response,
-            confidence,
-            Landscape(response, reserve=ndtri(confidence or 0.5)),
-        )
+        self.response, self.confidence = response, confidence
+        self.landscape = Landscape(response, reserve=ndtri(confidence or 0.5))
         self._U = screening_points(self.landscape)
         self._values = self.landscape.screen(self._U)
         self.is_speculative = False
@@ -119,45 +117,50 @@ class Solver:
         """Shifts each function by what a large sample, and the confidence asked for, show it to be off by."""
         landscape = search.landscape.copy()
         search, census = Search(landscape, search.aim), self._census(landscape, point.u, thorough)
-        count = landscape.objectives
-        bounds = count + np.flatnonzero(~landscape.is_equality[: len(landscape.nodes) - count])
-        is_probability = np.array([each.kind == "P" for each in landscape.statistics])
-        is_sampled_equality = np.array([bool(node.all("statistic")) for node in landscape.nodes])
-        is_sampled_equality[np.r_[:count, bounds]] = False
         for step in range(_MOST_CORRECTIONS + 1):
-            nominal = landscape.space.from_unit(point.u[None])[0]
-            assessment = Assessment(self.response, nominal, census, thorough=thorough)
+            assessment = Assessment(
+                self.response, landscape.space.from_unit(point.u[None])[0], census, thorough=thorough
+            )
             if census is None and self.confidence is None:
                 break
-            if assessment.estimate is not None:
-                found = assessment.estimate.value
-                found = np.where(is_probability, score_of(found), found)
-                landscape.corrections += np.nan_to_num(found - landscape.estimates(point.u))
-            landscape.backoff[:] = 0
-            if self.confidence is not None and len(bounds):
-                nodes = [landscape.nodes[j] for j in bounds]
-                surest = np.quantile(assessment.draws(nodes), 1 - self.confidence, axis=1, method="lower")
-                landscape.backoff[bounds] = np.nan_to_num(assessment.values(nodes) - surest)
-                # The landscape's own reserve is rough, and only shows the way to where less is needed.
-                landscape.backoff[bounds] += landscape.trust(point.u[None])[0, bounds] * landscape.scales[bounds]
-            # A sample's statistic moves in steps, so it can only be brought near to an equality.
-            gaps = search.point(point.u).values[: len(landscape.nodes)]
-            is_near = is_sampled_equality & (np.abs(gaps) < EQUALITY_TOLERANCE)
-            landscape.backoff[is_near] = (gaps * landscape.scales)[is_near]
+            self._calibrate(landscape, assessment, point.u)
             before, point = point, search.point(point.u)
-            is_settled = np.abs(point.values - before.values)[count:].max(initial=0) < 1e-4 * (1 if thorough else 30)
-            if step == _MOST_CORRECTIONS or (
-                is_settled and search.rank(point)[0] <= search.rank(before)[0] + 1e-3 * bool(search.rank(before)[0])
-            ):
+            change = np.abs(point.values - before.values)[landscape.objectives :].max(initial=0)
+            is_spoilt = search.rank(point)[0] and not search.rank(before)[0]
+            if step == _MOST_CORRECTIONS or (change < (_AGREEMENT if thorough else 30 * _AGREEMENT) and not is_spoilt):
                 break
             # A little room, growing with each try, lets the next estimate land on the safe side.
-            backoff = landscape.backoff.copy()
-            is_exact = np.array([each.on_inputs for each in self.response.problem.constraints])[bounds - count]
-            landscape.backoff[bounds] += 1e-5 * 4**step * landscape.scales[bounds] * ~is_exact
-            moved = search.improve(point.u) if step == 0 and thorough else search.descend(point.u)
-            landscape.backoff = backoff
-            point = search.point(moved.u)
+            roomy, bounds = landscape.copy(), self._uncertain_bounds
+            roomy.backoff[bounds] += _AGREEMENT / 10 * 4**step * landscape.scales[bounds]
+            inside = Search(roomy, search.aim)
+            point = search.point((inside.improve if step == 0 and thorough else inside.descend)(point.u).u)
         return Solution(point, search, assessment)
+
+    @property
+    def _uncertain_bounds(self) -> list[int]:
+        """The landscape's functions that are inequalities, and not of inputs alone."""
+        numbered = enumerate(self.response.problem.constraints, start=self.landscape.objectives)
+        return [j for j, each in numbered if not each.is_equality and not each.on_inputs]
+
+    def _calibrate(self, landscape: Landscape, assessment: Assessment, u: Array) -> None:
+        """Makes the landscape agree with an assessment of one design."""
+        if assessment.estimate is not None:
+            found, is_probability = assessment.estimate.value, [each.kind == "P" for each in landscape.statistics]
+            landscape.corrections += np.nan_to_num(
+                np.where(is_probability, score_of(found), found) - landscape.estimates(u)
+            )
+        landscape.backoff[:] = 0
+        if self.confidence is not None and (bounds := self._uncertain_bounds):
+            nodes = [landscape.nodes[j] for j in bounds]
+            surest = np.quantile(assessment.draws(nodes), 1 - self.confidence, axis=1, method="lower")
+            # The landscape's own reserve is rough, and only shows the way to where less is needed.
+            reserve = -landscape.trust(u[None])[0, bounds] * landscape.scales[bounds]
+            landscape.backoff[bounds] = np.nan_to_num(assessment.values(nodes) - surest) - reserve
+        # A sample's statistic moves in steps, so it can only be brought near to an equality.
+        for j, each in enumerate(self.response.problem.constraints, start=landscape.objectives):
+            if each.is_equality and each.node.all("statistic"):
+                gap = landscape(u[None]).values[0, j]
+                landscape.backoff[j] = gap * landscape.scales[j] * (abs(gap) < EQUALITY_TOLERANCE)
 
     def front(self) -> list[Solution]:
         """Designs that no other beats in every objective, by the first objective; or the nearest miss alone."""

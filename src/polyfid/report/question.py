@@ -8,6 +8,7 @@ from polyfid.analysis.wording import with_interval
 from polyfid.errors import PolyfidError
 from polyfid.models.campaign import Campaign, question_of, specifications_of
 from polyfid.models.outcome import Fit
+from polyfid.models.question import Question
 from polyfid.optimization.failure import Reliability, reliability
 from polyfid.optimization.optimizing import answer
 from polyfid.optimization.optimum import Optimum, Values, plain_number
@@ -22,6 +23,7 @@ class Asked:
     reliability: Reliability | None = None
     campaign: Campaign | None = None
     """If its budget was aimed at this optimum."""
+    refusal: str | None = None
 
     @classmethod
     def of(cls, model: Any, optimum: Any, failing: Any, options: Mapping[str, Any]) -> "Asked":
@@ -32,16 +34,18 @@ class Asked:
                 raise PolyfidError(f"{name}={given!r:.60} must be a pf.{kind.__name__}, as that search returns it.")
         if optimum is not None and not (optimum.point.keys() <= set(fit.inputs.names)):
             raise PolyfidError("optimum has inputs that this model lacks. Give the optimum of the same model.")
-        question = question_of(fit)
+        question, refusal = question_of(fit), None
         if optimum is None and failing is None:
-            if question is not None and question.objectives:
-                optimum = answer(model, question, **options)
-            if specifications_of(fit):
-                is_made = optimum is not None and optimum.feasible and optimum.is_random
-                failing = reliability(model, at=optimum.point if is_made else None, **options)
-        is_own = optimum is not None and question is not None and optimum.question.objectives == question.objectives
-        is_own = is_own and question is not None and optimum.question.constraints == question.constraints
-        return cls(optimum, failing, fit.extras["campaign"] if is_own else None)
+            try:
+                if question is not None and question.objectives:
+                    optimum = answer(model, question, **options)
+                if specifications_of(fit):
+                    is_made = optimum is not None and optimum.feasible and optimum.is_random
+                    failing = reliability(model, at=optimum.point if is_made else None, **options)
+            except PolyfidError as error:  # the rest of the report still stands
+                refusal = f"The model's own question could not be answered. {str(error).splitlines()[0]}"
+        is_own = optimum is not None and question is not None and _words(optimum.question) == _words(question)
+        return cls(optimum, failing, fit.extras["campaign"] if is_own else None, refusal)
 
     @property
     def outputs(self) -> list[int]:
@@ -60,7 +64,8 @@ class Asked:
 
     @property
     def notes(self) -> list[str]:
-        return [note for each in (self.optimum, self.reliability) if each is not None for note in each.notes]
+        notes = [note for each in (self.optimum, self.reliability) if each is not None for note in each.notes]
+        return notes if self.refusal is None else [self.refusal, *notes]
 
     def _on_optimum(self, best: Optimum) -> dict[str, str]:
         aims = _joined([f"the {goal} of {text}" for goal, text in zip(best.goals, best.objectives, strict=True)])
@@ -113,6 +118,11 @@ class Asked:
             name = max(found.importance, key=found.importance.__getitem__)
             texts["Failure"] += f" Of the inputs, {name} does most to cause it ({found.importance[name]:.0%})."
         return texts
+
+
+def _words(question: Question) -> tuple[Any, ...]:
+    """What two questions with one answer share. Distributions of scatter cannot be compared."""
+    return question.goals, question.objectives, question.constraints, [each.name for each in question.design or ()]
 
 
 def campaign_data(campaign: Campaign) -> dict[str, Any]:
