@@ -136,7 +136,7 @@ def worth_keeping(terms: Sequence[Term], noises: Array, whole: TrainingData) -> 
     )
     priors = np.array([terms[k].diagonal(new, d).mean() for k in present.tolist()])
     K = crosses[:, :n].sum(axis=0) + _fixed_covariance(data, noises)
-    inverse = np.linalg.inv(K + np.diag(10 * jitter(n) * K.diagonal()))
+    inverse = np.linalg.inv(K + np.diag(10 * jitter(n) * (K.diagonal() + 1e-16)))
     trend = np.column_stack([np.ones(len(new)), new[:, d:]])
     weights = (crosses[:, n:].sum(axis=0) + _trend_covariance(trend, data.trend)) @ inverse
     errors = priors + np.einsum("cij,ij->c", weights @ crosses[:, :n] - 2 * crosses[:, n:], weights) / len(new)

@@ -30,7 +30,7 @@ _USUAL_LOGIT = -2.0  # in the middle of the ranges
 _ROUNDS, _STEPS = 3, 8
 _FEWEST_RUNS, _MOST_INPUTS = 6, 20
 # The log of how much likelier than a linear correction a shift must make the runs, and how many it must leave spare.
-_GATE, _SPARE = 1.0, 1.0
+_GATE, _SPARE = 1.0, 1.5
 
 
 class Mapping(NamedTuple):
@@ -94,8 +94,8 @@ def shifted_to_fit(source: Predictor, runs: Runs, space: Space, scale: OutputSca
         )
         parameters, slopes, after = found.x, found.jac[: len(X)] * noise, found.fun[: len(X)] * noise
         narrowing = 1 + np.linalg.svd(slopes / noise, compute_uv=False) ** 2
-        unused = max(spare - np.sum(1 - 1 / narrowing), 1)
-        noise = max(np.sqrt(after @ after / unused), 1e-3 * noise)
+        unused = spare - np.sum(1 - 1 / narrowing)
+        noise = max(np.sqrt(after @ after / max(unused, 1)), 1e-3 * noise)
     linear = min(_cost(before, (places - places.mean(axis=0)) * 10.0**power) for power in (-1, 0, 1, 2))
     if _cost(after - slopes @ parameters, slopes / noise) > linear - _GATE or unused < _SPARE:
         return None
