@@ -60,6 +60,19 @@ def test_a_resonance_in_the_wrong_place_is_shifted():
     assert np.median(ratios) < 0.25 and np.mean(held) > 0.88
 
 
+def test_repeats_do_not_vouch_for_a_shift():
+    def cheap(X):
+        return np.sin(X @ [1.0, -0.6, 0.4, 0.8]) + 0.1 * np.exp(0.3 * X[:, 0] * X[:, 1])
+
+    def expensive(X):
+        return np.sin(X @ [1.0, -0.6, 0.4, 0.8])
+
+    for seed in range(3):
+        X = np.repeat(BEAM.sample(7, seed=seed), 3, axis=0)
+        model = pf.AutoSurrogate(BEAM, low=[cheap]).fit(X, expensive(X))
+        assert error(model.predict(NEW), expensive(NEW)) < 10 * model.error_
+
+
 def test_a_neglected_power_law_is_found_from_few_runs():
     def cheap(X):
         return np.sin(2 * X[:, 0]) + X[:, 3] * X[:, 1]

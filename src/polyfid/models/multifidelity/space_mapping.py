@@ -44,10 +44,13 @@ class Mapping(NamedTuple):
 def by_shifting(fitter: OptionFitter, runs: Runs, support: Support, scale: OutputScale | None) -> list[Option]:
     space, level = fitter.space, support.level
     numbers = np.flatnonzero(space.inputs.numeric & space.spanned)
-    if runs.repeats.max() + 1 < _FEWEST_RUNS or not 0 < len(numbers) <= _MOST_INPUTS:
+    data = fitter.data(runs, None)
+    # Near twins say little more than one run, so a shift could match them all by chance.
+    if len(data) < _FEWEST_RUNS * (len(numbers) if data.has_twins else 1) or not 0 < len(numbers) <= _MOST_INPUTS:
         return []
+    distinct = Runs(data.X, data.distinct.runs.Y + data.distinct.centre)
     safe = extrapolated(level.predictor, space.runs, space.box, numbers, runs.spread)
-    if (mapping := shifted_to_fit(safe, runs, space, scale)) is None:
+    if (mapping := shifted_to_fit(safe, distinct, space, scale)) is None:
         return []
     option = fitter.upon(runs, Support(support.source, replace(level, runs=None, shifted=True), mapping.shifted), scale)
     own, evidence = option.candidate.outcome, option.candidate.evidence - mapping.complexity
