@@ -73,12 +73,12 @@ class Case(NamedTuple):
 POOR = {
     "Forrester, one measurement": Case(_analytic("forrester"), 1, [], 1, 7),
     "Branin, 6 experiments": Case(_analytic("branin"), 2, [1], 6, 12),
-    "Currin, 40 experiments": Case(_analytic("currin"), 2, [0], 40, 12),
+    "Currin, 15 experiments": Case(_analytic("currin"), 2, [0], 15, 12),
     "Hartmann, 5 experiments": Case(_analytic("hartmann3"), 3, [0], 5, 30),
-    "Ishigami, 8 experiments": Case(_analytic("ishigami"), 3, [2], 8, 35),
+    "Ishigami, 8 experiments": Case(_analytic("ishigami"), 3, [2], 8, 24),
     "Park, 10 experiments, noise estimated": Case(_analytic("park"), 4, [1, 3], 10, 12, estimated=True),
     "Five gauges": Case(_gauges, 2, [], 1, 8),
-    "A curve of 60 values, 2 experiments": Case(_oscillator, 3, [0], 2, 14),
+    "A curve of 60 values, 2 experiments": Case(_oscillator, 3, [0], 2, 24),
 }
 TIMED = {
     "Branin": Case(_analytic("branin"), 2, [1], 3, 60, 0.05),

@@ -11,6 +11,7 @@ from polyfid.calibration.charts import Chart
 from polyfid.calibration.mixture import Mixture
 
 _LIKE_THE_PRIOR = 0.08  # the greatest difference of the distribution functions
+_TIED = 0.5  # a correlation
 _STILL_WIDE = 0.2  # of the prior's deviation
 _PINNED = 0.3  # the deviation once the others are known, over that without them
 _NEEDED = 1.5  # how much wider that becomes without one of the others
@@ -20,9 +21,10 @@ _GOOD_FORMULA = 0.2
 
 
 def uninformed(scores: Array) -> Array:
-    """(k,): whether each marginal is still the prior's."""
+    """(k,): whether each marginal is still the prior's, and tied to no other input."""
     steps = (np.arange(len(scores)) + 0.5) / len(scores)
-    return np.abs(ndtr(np.sort(scores, axis=0)) - steps[:, None]).max(axis=0) < _LIKE_THE_PRIOR
+    ties = np.abs(np.atleast_2d(np.corrcoef(scores.T)) - np.eye(scores.shape[1])).max(axis=0)
+    return (np.abs(ndtr(np.sort(scores, axis=0)) - steps[:, None]).max(axis=0) < _LIKE_THE_PRIOR) & (ties < _TIED)
 
 
 def confounded(scores: Array, prior_scores: Array, chart: Chart) -> list[Array]:

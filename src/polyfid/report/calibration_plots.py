@@ -85,7 +85,7 @@ def _draw_pair(ax: "Axes", posterior: Posterior, first: int, second: int) -> "Ax
             column += np.diff(own.values).min() * np.random.default_rng(j).uniform(-0.2, 0.2, len(column))
             if own.labels is not None:
                 axis.set_ticks(range(len(own.labels)), [plain(label, 10) for label in own.labels])
-    ax.plot(*points.T, ".", color=BLUE, alpha=0.4, markersize=3, markeredgewidth=0)
+    ax.plot(*points.T, ".", color=BLUE, alpha=0.45, markersize=4.5, markeredgewidth=0)
     return finish(ax, *labels)
 
 

@@ -26,9 +26,10 @@ def _marginals(posterior: Posterior) -> Section:
         picture(partial(plot_posterior, posterior, name), f"{name}, before and after the measurements.")
         for name in names
     ]
-    heading = ["Unknown", f"Mean ({posterior.level:.0%} interval)", "Std. deviation", "Prior"]
+    heading = ["", f"Mean ({posterior.level:.0%} interval)", "Prior"]
+    rows = [[name, value, prior] for name, value, _, prior in posterior.rows()[1:]]
     text = f"{posterior.origin}. The intervals include the surrogate's own error."
-    return Section("Prior and posterior", text, pictures, [Table(heading, posterior.rows()[1:])])
+    return Section("Prior and posterior", text, pictures, [Table(heading, rows)])
 
 
 def _pairs(posterior: Posterior) -> Section:
