@@ -19,7 +19,7 @@ from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.samples import from_table
 from polyfid.models.campaign import units_of
 from polyfid.models.outcome import Fit
-from polyfid.names import nearest
+from polyfid.names import name_key, nearest
 from polyfid.notation import noise_name
 
 _TABLES = (".csv", ".tsv", ".dat", ".xlsx", ".parquet", ".npy", ".npz", ".mat")
@@ -63,7 +63,10 @@ def _only_labels(table: Table, name: str, fit: Fit) -> bool:
     """Never a misspelt name, which would turn a known input into an unknown one."""
     if nearest(name, [*fit.inputs.names, *fit.output_names[:1000]], cutoff=0.8):
         return False
-    is_text = name in table.text_columns and name not in table.faults and not fit.inputs.has_categories
+    known = {name_key(label) for labels in labels_of(fit.inputs).values() for label in labels}
+    is_text = name in table.text_columns and name not in table.faults
+    if is_text and not known.isdisjoint(map(name_key, table.frame[name].dropna().unique())):
+        return False
     return is_text or is_counter(table, name) or is_record(name, after_results=False) or is_status(table, name)
 
 
