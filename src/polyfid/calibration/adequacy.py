@@ -12,6 +12,7 @@ from polyfid.errors import PolyfidError
 
 SIGNIFICANCE = 4e-3
 _DRAWS = 256
+_LOUD = 0.2  # of the output's spread
 _FEWEST_FOR_A_TREND = 5
 _WRONG_UNIT = 100  # times too large or too small
 _OTHER_SIZE = 3
@@ -44,12 +45,20 @@ def misfit_probability(likelihood: Likelihood, prior: Mixture, scores: Array) ->
     In a linear Gaussian problem the least sum of squares is chi-squared, and its posterior mean is more by one for each
     unknown. The leading components are tested alone too, so that many repeats do not hide their misfit.
     """
-    scores = scores[:_DRAWS]
+    scores = scores[:: 1 + len(scores) // _DRAWS]
     leading, rest, counts = prior.distances(scores).min(axis=0).mean() - scores.shape[1], 0.0, np.zeros(2)
     for block, squares, _ in likelihood.misfits(scores):
         leading, rest = leading + squares[:, :-1].sum(axis=1).mean(), rest + squares[:, -1].mean()
         counts += len(block.counts) - 1, block.counts.sum()
     return float(min(1.0, 2 * stats.chi2.sf([leading, leading + rest], counts).min()))
+
+
+def fits_poorly(likelihood: Likelihood, prior: Mixture, scores: Array) -> bool:
+    """Whether these draws may have missed a better mode: they misfit, or put much down to noise."""
+    unknowns = likelihood.unknowns
+    if any(np.median(unknowns.noise(scores, group)) > _LOUD for group in unknowns.estimated):
+        return True
+    return misfit_probability(likelihood, prior, scores) < SIGNIFICANCE
 
 
 def trend_probability(experiments: Experiments, number: int, residuals: Array) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from polyfid import progress
 from polyfid.analysis.input_distribution import InputDistribution, distribution_for
 from polyfid.analysis.quantity_of_interest import fit_of, require_effort, require_level
-from polyfid.calibration.adequacy import require_same_units
+from polyfid.calibration.adequacy import fits_poorly, require_same_units
 from polyfid.calibration.experiments import Experiments
 from polyfid.calibration.likelihood import Likelihood
 from polyfid.calibration.measurements import Measurements, Noise, checked_measurements
@@ -26,6 +26,7 @@ from polyfid.names import locate_names, nearest_hint, quoted
 MAX_DRAWS = 1_000_000
 _PARTICLES, _PARTICLES_AN_UNKNOWN = 1000, 70
 _PRIOR_POINTS = 256
+_STARTS, _STARTS_AFTER_A_POOR_FIT = 96, 2048
 _NANOSECONDS_FOR_CHAINS = 6e9
 _FEWEST_MOVES, _MOST_MOVES = 30, 1500
 
@@ -77,7 +78,8 @@ def calibrate(
         # The likelihood is exact about its reference points, which are first the prior's and then the posterior's.
         starts = sampler.scores
         sampler.temper(likelihood := Likelihood(experiments, unknowns, starts))
-        sampler.explore(local_optima(likelihood, starts, sampler.scores))
+        count = _STARTS_AFTER_A_POOR_FIT if fits_poorly(likelihood, prior, sampler.scores) else _STARTS
+        sampler.explore(local_optima(likelihood, starts, int(count * max(effort, 1)), sampler.scores))
         sampler.temper(likelihood := Likelihood(experiments, unknowns, sampler.scores))
         moves = np.clip(
             _NANOSECONDS_FOR_CHAINS * effort / (particles * likelihood.cost), _FEWEST_MOVES, _MOST_MOVES * effort

@@ -19,7 +19,7 @@ from polyfid.calibration.prediction import Prediction, predict
 from polyfid.inputs.circular import Periodic
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import Continuous
-from polyfid.inputs.samples import completed, with_draws
+from polyfid.inputs.samples import HasInputs, completed, with_draws
 from polyfid.models.summary import counted, percent
 from polyfid.names import quoted
 
@@ -37,7 +37,7 @@ class Mode(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior:
+class Posterior(HasInputs):
     """The unknown inputs, given the measurements. It serves as ``inputs=`` wherever a distribution does."""
 
     effective_samples: float

@@ -9,20 +9,20 @@ from polyfid.arrays import Array
 from polyfid.calibration.likelihood import Likelihood
 from polyfid.calibration.mixture import Mixture
 
-_STARTS, _STEPS = 96, 14
+_STEPS = 14
 _FIRST_DAMPING = 0.03
 _DIFFERENCE = 1e-5
-_NANOSECONDS = 5e8
+_NANOSECONDS = 1e9
 
 
-def local_optima(likelihood: Likelihood, starts: Array, particles: Array) -> Mixture:
+def local_optima(likelihood: Likelihood, starts: Array, most: int, particles: Array) -> Mixture:
     """Laplace's approximation at the end of each Levenberg–Marquardt descent. Only the unknown inputs move.
 
-    ``starts`` are scores from the prior, and ``particles`` from the posterior as far as it is known.
+    ``starts`` are scores from the prior, of which ``most`` are tried. ``particles`` are the posterior as far as known.
     """
     size = len(likelihood.unknowns.sought)
     affordable = _NANOSECONDS / (_STEPS * (size + 1) * likelihood.cost)
-    scores = starts[: int(np.clip(affordable, 8, _STARTS))].copy()
+    scores = starts[: int(np.clip(affordable, 8, most))].copy()
     scores[:, size:] = np.median(particles[:, size:], axis=0)
     precision = np.linalg.inv(np.cov(starts[:, :size].T).reshape(size, size))
     damping = np.full(len(scores), _FIRST_DAMPING)

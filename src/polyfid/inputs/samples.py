@@ -1,8 +1,9 @@
 """A user's table of samples, or a posterior, as the distribution of the inputs."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -22,11 +23,17 @@ _MOST_LISTED_VALUES = 64
 _WEIGHTS = re.compile(r"(?:polyfid|sample|importance|log)?[ _]?weights?")
 
 
-@runtime_checkable
-class HasInputs(Protocol):
+class HasInputs(ABC):
     """A result that stands for a distribution, as a posterior does."""
 
-    def as_inputs(self) -> Inputs: ...
+    @property
+    @abstractmethod
+    def samples(self) -> Any:
+        """A data frame."""
+
+    @abstractmethod
+    def as_inputs(self) -> Inputs:
+        """Of the model that it came from."""
 
 
 class Table(Protocol):
@@ -52,7 +59,11 @@ def completed(given: Any, others: Inputs, outputs: Sequence[str] = ()) -> Any:
     Anything else comes back as it is. A table may have columns for ``outputs`` too.
     """
     if isinstance(given, HasInputs):
-        return given.as_inputs()
+        own = given.as_inputs()
+        if len(own) == len(others) and None not in locate_names(others.names, own.names):
+            return own
+        # It comes from another model, such as that of a test rig, which shares some inputs with this one.
+        return from_table(given.samples, others, own.names)
     if is_table(given):
         return from_table(given, others, outputs)
     if isinstance(given, Mapping):
