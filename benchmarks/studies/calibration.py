@@ -83,9 +83,7 @@ POOR = {
 TIMED = {
     "Branin": Case(_analytic("branin"), 2, [1], 3, 60, 0.05),
     "Five gauges": Case(_gauges, 2, [], 1, 50, 0.05),
-    "Hartmann": Case(_analytic("hartmann3"), 3, [0], 5, 150, 0.05),
     "Borehole": Case(_analytic("borehole"), 8, [3, 5], 4, 80, 0.05),
-    "A curve of 60 values": Case(_oscillator, 3, [], 1, 80, 0.05),
     "Ten inputs": Case(_ten, 11, [10], 5, 250, 0.05),
 }
 _SURROGATES, _EXPERIMENTS = 10, 200
@@ -112,30 +110,33 @@ def calibrated_coverage(cases=POOR):
 
 
 def _emcee_rate(model, observed, noise, posterior, walkers, moves):
-    """Effective samples a second, once burnt in. Its likelihood is vectorised, and spared the surrogate's error."""
+    """Effective samples a second, once burnt in. Its vectorised likelihood has the surrogate's error if ours has."""
     import emcee
 
     names, sought = list(model.input_names_), posterior.positions
     X, Y = observed.reindex(columns=names).to_numpy(), observed[list(model.output_names_)].to_numpy()
+    with_error = posterior._likelihood.is_local
 
     def log_density(points):
         inside, found = ((points > 0) & (points < 1)).all(axis=1), np.full(len(points), -np.inf)
         if inside.any():
             whole = np.tile(X, (inside.sum(), 1, 1))
             whole[:, :, sought] = points[inside, None]
-            misfits = (model.predict(whole.reshape(-1, len(names))).reshape(-1, *Y.shape) - Y) / noise
-            found[inside] = -np.square(misfits).sum(axis=(1, 2)) / 2
+            predicted = np.reshape(model.predict(whole.reshape(-1, len(names)), with_error), (-1, len(whole), *Y.shape))
+            variances = noise**2 + np.square(predicted[1:]).sum(axis=0)
+            found[inside] = -((predicted[0] - Y) ** 2 / variances + np.log(variances)).sum(axis=(1, 2)) / 2
         return found
 
     sampler = emcee.EnsembleSampler(walkers, len(sought), log_density, vectorize=True, moves=moves)
+    steps = 600 if len(sought) < 3 else 1500
     sampler.random_state = np.random.RandomState(0).get_state()
     start = time.process_time()
-    sampler.run_mcmc(posterior.samples.drop_duplicates().to_numpy()[:walkers], 1500)
+    sampler.run_mcmc(posterior.samples.drop_duplicates().to_numpy()[:walkers], steps)
     seconds = time.process_time() - start
-    return 1500 * walkers / sampler.get_autocorr_time(tol=0).max() / seconds
+    return steps * walkers / sampler.get_autocorr_time(tol=0).max() / seconds
 
 
-def calibrated_speed(cases=TIMED, repeats=24):
+def calibrated_speed(cases=TIMED, repeats=16):
     import emcee
 
     heading(

@@ -67,7 +67,7 @@ def calibrate(
         raise PolyfidError(f"draws={draws!r} must be a whole number from 100 to {MAX_DRAWS:,}.")
     measurements = checked_measurements(observed, noise, along, fit)
     unknowns = Unknowns(
-        _prior(inputs, fit), measurements.known, measurements.estimated, _discrepant(discrepancy, measurements)
+        _prior(inputs, fit), measurements.known, measurements.estimated.tolist(), _discrepant(discrepancy, measurements)
     )
     generator, prior = np.random.default_rng(seed), unknowns.prior()
     particles = int(max(_PARTICLES, _PARTICLES_AN_UNKNOWN * unknowns.dimension) * max(effort, 1))
@@ -80,7 +80,8 @@ def calibrate(
         sampler.temper(likelihood := Likelihood(experiments, unknowns, starts))
         count = _STARTS_AFTER_A_POOR_FIT if fits_poorly(likelihood, prior, sampler.scores) else _STARTS
         sampler.explore(local_optima(likelihood, starts, int(count * max(effort, 1)), sampler.scores))
-        sampler.temper(likelihood := Likelihood(experiments, unknowns, sampler.scores))
+        if likelihood.error_matters or unknowns.estimated or unknowns.discrepant:
+            sampler.temper(likelihood := Likelihood(experiments, unknowns, sampler.scores))
         moves = np.clip(
             _NANOSECONDS_FOR_CHAINS * effort / (particles * likelihood.cost), _FEWEST_MOVES, _MOST_MOVES * effort
         )

@@ -10,6 +10,7 @@ from polyfid.arrays import Array, row_blocks
 from polyfid.calibration.measurements import Measurements
 from polyfid.calibration.modes import modes_of
 from polyfid.errors import PolyfidError
+from polyfid.inputs.circular import Periodic
 from polyfid.models.outcome import Fit
 from polyfid.models.predictors.sharing import sharing
 
@@ -104,8 +105,8 @@ class Experiments:
             marginal = inputs.marginals[j]
             if marginal.labels is not None:
                 parts += [(column == code) / 2 for code in range(len(marginal.labels))]
-            elif inputs.periodic[j]:
-                angles = 2 * np.pi * column / marginal.period  # type: ignore[union-attr]
+            elif isinstance(marginal, Periodic):
+                angles = 2 * np.pi * column / marginal.period
                 parts += [np.cos(angles) / 2, np.sin(angles) / 2]
             else:
                 ends = marginal.variable_map(np.array([low[j], high[j]]))

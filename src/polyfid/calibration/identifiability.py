@@ -35,7 +35,7 @@ def confounded(scores: Array, prior_scores: Array, chart: Chart) -> list[Array]:
         return []
     now, before = (_powers(points) for points in (chart.straightening(scores).forward(scores), prior_scores))
     links = np.zeros((count, count), dtype=bool)
-    for j in np.flatnonzero(wide):
+    for j in np.flatnonzero(wide).tolist():
         others = np.flatnonzero(np.arange(count) != j)
         if (left := _unexplained(now, j, others)) < _PINNED * _unexplained(before, j, others):
             links[j, others] = [wide[i] and _unexplained(now, j, others[others != i]) > _NEEDED * left for i in others]

@@ -158,9 +158,9 @@ def checked_measurements(observed: Any, noise: Noise, along: str | None, fit: Fi
         raise roles.nothing_measured("observed")
     given = _given_noise(noise, columns, fit.output_names, groups)
     for name, (output, is_variance) in roles.noises.items():
-        place = [column.name for column in columns].index(output)
-        own = _deviations(table[name], columns[place], f'observed, column "{name}"') ** (0.5 if is_variance else 1)
-        given[place] = np.where(np.isnan(own), given[place], own)
+        which = [column.name for column in columns].index(output)
+        own = _deviations(table[name], columns[which], f'observed, column "{name}"') ** (0.5 if is_variance else 1)
+        given[which] = np.where(np.isnan(own), given[which], own)
 
     def gathered(parts: Sequence[Any]) -> Array:
         return np.concatenate([np.broadcast_to(p, each.shape)[each] for p, each in zip(parts, measured, strict=True)])
@@ -284,16 +284,16 @@ def _column(
 
 
 def _given_noise(
-    noise: Noise, columns: Sequence[_Column], outputs: Sequence[str], groups: Sequence[OutputGroup]
+    noise: Any, columns: Sequence[_Column], outputs: Sequence[str], groups: Sequence[OutputGroup]
 ) -> list[Array]:
     """The standard deviations of each column, or NaN."""
-    noise = noise.to_dict() if hasattr(noise, "iloc") and isinstance(noise.index[0], str) else noise  # type: ignore[union-attr]
+    noise = noise.to_dict() if hasattr(noise, "iloc") and isinstance(noise.index[0], str) else noise
     if not isinstance(noise, Mapping):
         if np.ndim(noise) == 1 and len(columns) > 1 and np.size(noise) == len(columns):
             return [_deviations(own, each, "noise") for own, each in zip(np.asarray(noise), columns, strict=True)]
         return [_deviations(noise, column, "noise") for column in columns]
     names = list(map(str, noise))
-    given = {}
+    given: dict[tuple[Any, ...], tuple[Any, Any]] = {}
     for name, where, value in zip(names, _located(names, outputs, groups), noise.values(), strict=True):
         if where is None:
             known = [group.name for group in groups]

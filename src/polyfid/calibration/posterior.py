@@ -318,7 +318,7 @@ class Posterior(HasInputs):
             yield f"The measurements say next to nothing about {quoted(self.uninformed)}: the posterior is the prior."
         if len(self.modes) > 1:
             centres = np.array([list(mode.centre.values()) for mode in self.modes])
-            names, std = list(self.modes[0].centre), self.std
+            names, std = tuple(self.modes[0].centre), self.std
             telling = [(j, name) for j, name in enumerate(names) if np.ptp(centres[:, j]) > std[name]][:_MOST_LISTED]
             listed = "; ".join(
                 f"{percent(mode.weight)} near " + ", ".join(f"{name} = {centre[j]:.3g}" for j, name in telling)

@@ -70,7 +70,7 @@ class Sampler:
 
     def temper(self, likelihood: LogDensity) -> None:
         """Carry the particles from the last posterior, or from the prior, to the posterior of this likelihood."""
-        target = _Target(self._prior, self._target and self._target.end, likelihood, 0.0)
+        target = _Target(self._prior, None if self._target is None else self._target.end, likelihood, 0.0)
         self._likelihoods = target.likelihoods(self.scores)
         for remaining in range(_MOST_TEMPERATURES, -1, -1):
             ratios = self._likelihoods[1] - self._likelihoods[0]
@@ -205,7 +205,7 @@ class Sampler:
         self._gains = (memory * self._gains + accepted * reach) / (memory + tried) + 1e-12
 
 
-def _picks(cumulative: Array, uniform: Array) -> Array:
+def _picks(cumulative: Array, uniform: Array | float) -> Array:
     return (cumulative[:-1] < uniform).sum(axis=0)
 
 

@@ -289,8 +289,9 @@ class Inputs:
         if draws is None:
             return cls(**state)
         # Among samples, categories are correlated too.
-        inputs = cls(**state | {"correlation": None})
-        inputs.draws, inputs.correlation = draws, state["correlation"]
+        correlation = state.pop("correlation")
+        inputs = cls(**state)
+        inputs.draws, inputs.correlation = draws, correlation
         return inputs
 
     def __repr__(self) -> str:
