@@ -26,7 +26,7 @@ _MOST_FITTED = 4000
 _LIGHTEST_MODE, _MISSED = 0.002, 3.0  # a share of the mass; nats of the target over the proposal
 _EXPLORING_ROUNDS, _EXPLORING_MOVES = 3, 6
 _STATES_A_CHAIN = 10
-_WANTED_A_CHAIN, _NEEDED_A_CHAIN = 4.0, 2.0  # effective draws
+_WANTED_A_CHAIN, _NEEDED_A_CHAIN = 5.5, 2.0  # effective draws
 _DRIFT = 0.1  # of a standard deviation
 
 
