@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from polyfid.analysis.input_distribution import InputDistribution
+from polyfid.analysis.input_distribution import InputDistribution, note_on_resolution, within_resolution
 from polyfid.analysis.integration import Estimate, integrate
 from polyfid.analysis.posterior_draws import (
     PosteriorDraws,
@@ -156,7 +156,8 @@ class Exceedance:
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        return self.event.interval()
+        found = self.event.interval()
+        return found if self.event.certain is not None else within_resolution(self.event.qoi.distribution, found)
 
     @property
     def diagnostics(self) -> tuple[str, ...]:
@@ -173,7 +174,7 @@ class Exceedance:
         if not self.probability:
             verb = "falls below" if self.below else "exceeds"
             diagnostics.append(f"The search found no point at which the surrogate {verb} the limit.")
-        return tuple(diagnostics)
+        return (*diagnostics, *note_on_resolution(self.event.qoi.distribution, self.probability))
 
     @property
     def notes(self) -> tuple[str, ...]:

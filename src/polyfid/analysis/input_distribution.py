@@ -1,6 +1,7 @@
 """The distribution that a statistic is taken under, and what a user should know about it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,14 +14,16 @@ from polyfid.inputs.columns import as_codes
 from polyfid.inputs.distributions import TabulatedDistribution
 from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import LOGARITHMIC, Continuous, Discrete, Marginal
+from polyfid.inputs.samples import HasInputs, Table, completed, is_table
 from polyfid.models.assumed import assumption_of
 from polyfid.models.outcome import Fit
 from polyfid.models.summary import percent
 from polyfid.names import locate_names, nearest_hint, quoted
 
 _CLOSED_FORM_QUANTILES = ("norm", "uniform", "lognorm", "loguniform")
+_FEWEST_ROWS = 10
 
-InputDistribution = Inputs | Mapping[str, Any] | Literal["runs"] | None
+InputDistribution = Inputs | Mapping[str, Any] | HasInputs | Table | Literal["runs"] | None
 
 
 def distribution_for(given: InputDistribution, fit: Fit) -> tuple[Inputs, Assumption | None]:
@@ -29,6 +32,8 @@ def distribution_for(given: InputDistribution, fit: Fit) -> tuple[Inputs, Assump
     if from_runs or (given is None and fit.inputs.assumed):
         assumption = assumption_of(fit, copy=from_runs)
         return assumption.distribution, assumption
+    if isinstance(given, HasInputs) or is_table(given):
+        given = completed(given, distribution_for(None, fit)[0], fit.output_names)
     return fit.inputs if given is None or given is fit.inputs else _aligned(given, fit), None
 
 
@@ -37,7 +42,7 @@ def _aligned(given: Any, fit: Fit) -> Inputs:
     own = fit.inputs
     distribution = Inputs(given) if isinstance(given, Mapping) else given
     if not isinstance(distribution, Inputs):
-        raise PolyfidError(f'inputs must be a pf.Inputs, "runs" or None, not {given!r:.60}.')
+        raise PolyfidError(f'inputs must be a pf.Inputs, a posterior, samples, "runs" or None, not {given!r:.60}.')
     found = locate_names(own.names, distribution.names)
     if not fit.named and None in found and len(distribution) == len(own):
         found = list(range(len(own)))
@@ -47,23 +52,24 @@ def _aligned(given: Any, fit: Fit) -> Inputs:
         extra = [name for position, name in enumerate(distribution.names) if position not in order]
         fault = f"lacks {quoted(missing)}.{nearest_hint(missing[0], extra)}" if missing else f"has {quoted(extra)} too."
         raise PolyfidError(f"inputs {fault} Give a distribution for each of the model's inputs: {quoted(own.names)}.")
-    names = [distribution.names[position] for position in order]
-    return Inputs(
-        {
-            name: _recoded(distribution.marginals[position], fitted, name)
-            for name, position, fitted in zip(names, order, own.marginals, strict=True)
-        },
-        correlation=None if distribution.correlation is None else distribution.correlation[np.ix_(order, order)],
-        units=distribution.units,
-        assumed=distribution.assumed,
-    ).keeping([group._replace(columns=np.argsort(order)[group.columns]) for group in distribution.sums])
+    ordered = distribution.reordered(order)
+    triples = zip(ordered.marginals, own.marginals, ordered.names, strict=True)
+    aligned = ordered.with_marginals([_recoded(*triple) for triple in triples])
+    if (draws := ordered.draws) is not None:
+        rows = draws.rows.copy()
+        for column, j in zip(rows.T, draws.columns, strict=True):
+            if (labels := ordered.marginals[j].labels) is not None:
+                column[:] = own.encode_column(j, np.array(labels, dtype=object)[column.astype(int)])
+        aligned.draws = replace(draws, rows=rows)
+    return aligned
 
 
 def _recoded(marginal: Marginal, fitted: Marginal, name: str) -> Marginal:
     if fitted.labels is not None:
         if not isinstance(marginal, Discrete):
             raise PolyfidError(f'inputs: "{name}" is a category in the model. List some of {quoted(fitted.labels)}.')
-        codes = as_codes(marginal.labels or marginal.values, fitted.labels, name)
+        labels = [marginal.labels[int(code)] for code in marginal.values] if marginal.labels else marginal.values
+        codes = as_codes(labels, fitted.labels, name)
         return Discrete(np.sort(codes), marginal.probabilities[np.argsort(codes)], fitted.labels)
     if marginal.labels is not None:
         raise PolyfidError(f'inputs: "{name}" is a number in the model, not a category. Give it a distribution.')
@@ -98,7 +104,35 @@ def notes_on_distribution(
         return ["The inputs were taken to be distributed and correlated as the runs are."]
     if assumption is not None or (distribution is fit.inputs and distribution.assumed):
         return notes_on_assumption(assumption or assumption_of(fit), distribution)
-    return [] if distribution is fit.inputs else _beyond_the_runs(distribution, fit, sample)
+    if distribution is fit.inputs:
+        return []
+    others = [] if isinstance(given, Inputs) else _besides_the_samples(distribution)
+    return [*others, *_beyond_the_runs(distribution, fit, sample)]
+
+
+def _besides_the_samples(distribution: Inputs) -> list[str]:
+    triples = zip(distribution.names, distribution.marginals, distribution.sampled, strict=True)
+    others = [f'"{name}" is {marginal}' for name, marginal, sampled in triples if marginal.max_degree and not sampled]
+    if distribution.draws is None or not others:
+        return []
+    listed = "; ".join(others[:3]) + "; and so on" * (len(others) > 3)
+    return [f"The inputs that have no samples keep their distributions: {listed}."]
+
+
+def note_on_resolution(distribution: Inputs, probability: float) -> list[str]:
+    """For an event that too few rows of a table of samples show."""
+    if not min(probability, 1 - probability) < _FEWEST_ROWS * distribution.resolution:
+        return []
+    return [
+        f"Only {round(1 / distribution.resolution):,} samples stand for the inputs, so a probability below about "
+        f"{_FEWEST_ROWS * distribution.resolution:.1g} is not resolved. Draw more, or give distributions."
+    ]
+
+
+def within_resolution(distribution: Inputs, interval: tuple[float, float]) -> tuple[float, float]:
+    """An event that no row of a table shows may still be as probable as three of them."""
+    unseen = min(3 * distribution.resolution, 0.5)
+    return min(interval[0], 1 - unseen), max(interval[1], unseen)
 
 
 def _beyond_the_runs(distribution: Inputs, fit: Fit, sample: Array) -> list[str]:

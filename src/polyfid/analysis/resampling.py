@@ -4,9 +4,14 @@ from collections.abc import Callable, Iterator
 from math import comb
 
 import numpy as np
+from scipy.special import ndtr
 
 from polyfid.analysis.quantity_of_interest import QuantityOfInterest
 from polyfid.arrays import Array
+from polyfid.errors import PolyfidError
+from polyfid.inputs.draws import Draws
+from polyfid.inputs.inputs import Inputs
+from polyfid.names import quoted
 
 Centred = Callable[[Array], Array]
 """From coded points to (n, c) values whose mean is near zero."""
@@ -14,7 +19,13 @@ Measure = Callable[[QuantityOfInterest, Centred, Array], Array]
 """From a QoI, a function and (n, 2d) normal points to (m + 2, c) means: m parts, the mean square, the mean."""
 
 MOST_INPUTS_FOR_ALL_SUBSETS = 7
+MOST_INPUTS_FOR_NEIGHBOURS = 5
 _POINTS_FOR_AN_ORDER = 256
+
+
+def irregular_draws(distribution: Inputs) -> Draws | None:
+    """Its table of samples, if no Gaussian copula can stand in for that."""
+    return None if distribution.draws is None or distribution.draws.has_gaussian_copula else distribution.draws
 
 
 class _Pair:
@@ -25,7 +36,11 @@ class _Pair:
         self._scores = np.array(np.hsplit(normals, 2))
         if self._correlation is not None:
             self._scores = self._scores @ np.linalg.cholesky(self._correlation).T
-        self._points = [qoi.from_scores(scores) for scores in self._scores]
+        self._draws, halves = irregular_draws(qoi.distribution), np.hsplit(normals, 2)
+        if self._draws is None:
+            self._points = [qoi.from_scores(scores) for scores in self._scores]
+        else:
+            self._points, self._picks = list(map(qoi.from_normal, halves)), ndtr(halves)[:, :, self._draws.columns]
         self._values = [function(points) for points in self._points]
 
     def _is_separate(self, subset: Array) -> bool:
@@ -37,7 +52,21 @@ class _Pair:
             return self._function(np.where(subset, self._points[source], self._points[1 - source]))
         kept, other, rows = self._scores[source], self._scores[1 - source], self._correlation[subset]
         regression = np.linalg.solve(rows[:, subset], rows)
-        return self._function(self._qoi.from_scores(other + (kept - other)[:, subset] @ regression))
+        X = self._qoi.from_scores(other + (kept - other)[:, subset] @ regression)
+        if (draws := self._draws) is not None:
+            X[:, draws.columns] = self._rows_given(draws, subset[draws.columns], source)
+        return self._function(X)
+
+    def _rows_given(self, draws: Draws, kept: Array, source: int) -> Array:
+        if kept.all() or not kept.any():
+            return self._points[source if kept.all() else 1 - source][:, draws.columns]
+        if len(kept) > MOST_INPUTS_FOR_NEIGHBOURS:
+            names = quoted(self._qoi.distribution.names[j] for j in draws.columns)
+            raise PolyfidError(
+                f"The samples of {names} depend on each other in a way that correlations do not describe, and they are "
+                "too many to be varied apart. Ask for their joint share, as in sobol(..., groups={'sampled': [...]})."
+            )
+        return draws.near(self._picks[source], kept)
 
     def _closed_from(self, mixed: Array) -> Array:
         return np.einsum("ij,ij->j", self._values[0], mixed - self._values[1]) / len(mixed)

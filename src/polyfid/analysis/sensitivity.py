@@ -44,7 +44,9 @@ class Sobol:
     @property
     def notes(self) -> tuple[str, ...]:
         qoi = self._indices.qoi
-        correlated = [] if qoi.distribution.correlation is None else [_CORRELATED]
+        correlation = qoi.distribution.correlation
+        is_split = correlation is not None and any(correlation[own][:, ~own].any() for own in self._subsets)
+        correlated = [_CORRELATED] * is_split
         return (*self._indices.reasons, *self._indices.notes, *correlated, *qoi.notes)
 
     @property
@@ -194,7 +196,12 @@ def shapley_of(qoi: QuantityOfInterest) -> Shapley:
 
 
 def sensitivity_of(qoi: QuantityOfInterest) -> Sobol | Shapley:
-    """Sobol indices, or Shapley effects where the inputs are correlated."""
+    """Sobol indices, or Shapley effects where the inputs are correlated. Inseparable samples are one group."""
+    inputs, draws = qoi.distribution, resampling.irregular_draws(qoi.distribution)
+    if draws is not None and len(draws.columns) > resampling.MOST_INPUTS_FOR_NEIGHBOURS:
+        names = np.array(inputs.names, dtype=object)
+        others = {name: [name] for name in names[~inputs.sampled]}
+        return sobol_of(qoi, {"the sampled inputs": list(names[inputs.sampled])} | others)
     return sobol_of(qoi) if qoi.distribution.correlation is None else shapley_of(qoi)
 
 

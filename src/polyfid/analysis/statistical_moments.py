@@ -198,8 +198,9 @@ def moments(
 ) -> Moments:
     """The mean, variance and covariance of a fitted model's outputs.
 
-    ``inputs`` is another distribution than the fitted one, or "runs" for that of the runs. ``output`` picks outputs by
-    name or position. ``function`` maps their vector to the one number that is asked about, as ``numpy.max`` does.
+    ``inputs`` is another distribution than the fitted one, a posterior, a table of samples, or "runs" for that of the
+    runs. ``output`` picks outputs by name or position.
+    ``function`` maps their vector to the one number that is asked about, as ``numpy.max`` does.
     ``level`` is the intervals' probability. ``effort`` scales the most points that are sampled where no formula
     applies.
     """
