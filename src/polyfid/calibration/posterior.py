@@ -26,6 +26,7 @@ from polyfid.names import quoted
 _INSPECTED = 4000
 _MOST_LISTED = 4
 _MOSTLY = 0.5
+_WORTH_A_NOTE = 0.02  # the weight of a second mode
 _AT_THE_EDGE = 0.02  # of the prior's probability
 _PILED_UP = 0.2  # the deviation of the scores of a posterior that an end cuts off
 
@@ -316,7 +317,7 @@ class Posterior(HasInputs):
             )
         if self.uninformed:
             yield f"The measurements say next to nothing about {quoted(self.uninformed)}: the posterior is the prior."
-        if len(self.modes) > 1:
+        if len(self.modes) > 1 and self.modes[1].weight > _WORTH_A_NOTE:
             centres = np.array([list(mode.centre.values()) for mode in self.modes])
             names, std = tuple(self.modes[0].centre), self.std
             telling = [(j, name) for j, name in enumerate(names) if np.ptp(centres[:, j]) > std[name]][:_MOST_LISTED]
