@@ -32,7 +32,7 @@ def pilot_sizes(costs: Array, made: Array, funds: float, most_runs: int) -> Arra
     """
     used = _affordable_levels(costs, funds)
     affordable = funds / costs[used].sum()
-    fewest = max(FEWEST_REPLICATES, np.count_nonzero(made[-1]))
+    fewest = max(FEWEST_REPLICATES, int(np.count_nonzero(made[-1])))
     replicates = int(np.clip((_LARGEST_SHARE if used[:-1].any() else 1) * affordable + 1e-9, fewest, REPLICATES))
     shared = max(_SHARE * affordable / replicates, min(2, _SHARE_FOR_PAIRS * affordable / replicates))
     own = (_CHEAP_SHARE * funds / (replicates * costs)).clip(1, _LONGEST_IF_CHEAP)

@@ -41,7 +41,7 @@ def main_direction(W: Array, y: Array) -> Array | None:
 
 def _orthogonal(w: Array, degree: int, bounded: Array | bool) -> Array:
     """The monic Legendre or Hermite polynomial of a variable of variance 1."""
-    before, value = 1.0, w
+    before, value = np.ones_like(w), w
     for k in range(1, degree):
         before, value = value, w * value - (k + bounded * (3 * k**2 / (4 * k**2 - 1) - k)) * before
     return value
