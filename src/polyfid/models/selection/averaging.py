@@ -21,6 +21,8 @@ _EVIDENCE, _RUNS_BEFORE_TEMPERING = 0.27, 30
 _POWER, _STATED = 1.25, 0.9
 _LEAST_WEIGHT, _AGREEMENT = 0.08, 0.03
 _CLEAR_EVIDENCE = 2.0
+_RUNS_TO_TRUST_AN_ERROR = 18  # from fewer, the smallest error is often only the luckiest
+_KNEE = 8.0  # beyond this, more evidence counts for ever less: a few runs near zero can make most of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +53,9 @@ def weights_of(candidates: Sequence[Candidate]) -> Array:
     if len(candidates) == 1:
         return np.ones(1)
     evidence, errors = np.array([(each.evidence, each.squared_error) for each in candidates]).T
-    evidence = np.nan_to_num(evidence - np.fmax.reduce(evidence))
-    weights = softmax(tempered(evidence, len(candidates[0].runs)) - _POWER * np.log(np.nan_to_num(errors, nan=np.inf)))
+    runs, behind = len(candidates[0].runs), np.nan_to_num(np.fmax.reduce(evidence) - evidence)
+    by_errors = _POWER * min(1, runs / _RUNS_TO_TRUST_AN_ERROR) * np.log(np.nan_to_num(errors, nan=np.inf))
+    weights = softmax(-tempered(_KNEE * np.log1p(behind / _KNEE), runs) - by_errors)
     weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
     return weights / weights.sum()
 
