@@ -1,7 +1,6 @@
 """``optimize`` and ``reliability`` against published answers and brute force, their intervals, and their time."""
 
 import time
-import warnings
 from itertools import product
 
 import numpy as np
@@ -194,11 +193,13 @@ def optimum_coverage():
         robust, failing = pf.optimize(model, **question), pf.reliability(model, "g >= 0")
         truth = case.formula(*plain.point.values())
         value, probability = robust_truth(case, scatter, robust.point)
+        # Brute force cannot tell a probability from 0 where it is below that of one part.
+        bounds = np.add(robust.constraints[0].interval, [-(2.0**-20), 0])
         checks = {
             "the optimum's value": (truth["f"], plain.interval),
             "its constraint's value": (truth["g"], plain.constraints[0].interval),
             "a robust optimum's value": (value, robust.interval),
-            "its probability of failure": (probability, robust.constraints[0].interval),
+            "its probability of failure": (probability, bounds),
             "the probability from `reliability`": (np.mean(case.parts(count=1 << 20)["g"] < 0), failing.interval),
             "a constraint under `confidence=0.9`": (case.formula(*sure.point.values())["g"], (0, np.inf)),
         }
@@ -242,10 +243,3 @@ def _timed(model, question):
     start = time.process_time()
     pf.optimize(model, **question)
     return time.process_time() - start
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore", pf.PolyfidWarning)
-    robust_optima()
-    optimum_coverage()
-    optimize_time()
