@@ -217,7 +217,7 @@ class Landscape:
         plain, whole = (
             self.response.ignorance(X, np.array([0.0, self.reserve / _CAUTION])[:, None, None]) @ self._exposure.T
         )
-        added = np.where(np.arange(len(self.nodes)) < self.objectives, plain, whole) * self.caution
+        added = np.hstack([plain[:, : self.objectives], whole[:, self.objectives :]]) * self.caution
         region = self.response.failed_region
         return added if region is None else np.column_stack([added, region.clearance(X)])
 
