@@ -26,6 +26,7 @@ from polyfid.names import quoted
 _INSPECTED = 4000
 _MOST_LISTED = 4
 _MOSTLY = 0.5
+_ORDINARY = 4.0  # deviations
 _WORTH_A_NOTE = 0.02  # the weight of a second mode
 _AT_THE_EDGE = 0.02  # of the prior's probability
 _PILED_UP = 0.2  # the deviation of the scores of a posterior that an end cuts off
@@ -218,6 +219,8 @@ class Posterior(HasInputs):
         if lacks_fit:
             deviations = np.sqrt(self._noises**2 + predicted.variance) + 1e-300
             worst = int(np.argmax(np.abs(residuals) / deviations))
+            if self._error_share > _MOSTLY and abs(residuals[worst]) < _ORDINARY * deviations[worst]:
+                return None  # the surrogate's error has another shape than stated, but no other size
             resolution = max(deviations[worst], abs(residuals[worst]) / 10)
             return (
                 f'The worst is "{adequacy.label(own, worst)}" in row {own.rows[worst] + 1}: {own.values[worst]:.6g} '
