@@ -25,6 +25,8 @@ def plot_distribution(source: Any, *, limit: float | None = None, ax: "Axes | No
     found, ax = source if isinstance(source, Density) else density(source, **options), axes_or_new(ax)
     ax.fill_between(found.grid, *found.interval, color=BLUE, alpha=0.2, linewidth=0, label="its uncertainty")
     ax.plot(found.grid, found.values, color=BLUE, label="density")
+    for bound, probability in found.on_bounds.items():
+        ax.axvline(bound, color=BLUE, linewidth=3, label=f"{probability:.0%} at exactly {bound:.4g}")
     if limit is not None:
         ax.axvline(limit, color=RED, linestyle="--", linewidth=1.2, label="limit")
     ax.set_ylim(bottom=0)

@@ -29,6 +29,7 @@ def verdict_on(answers: Answers, blind_spot: str | None) -> list[Sentence]:
     else:
         texts = {
             "Accuracy": _accuracy(answers),
+            "Mesh": answers.finding.convergence.note if answers.finding.convergence else "",
             "Cheap model": _cheap_model(answers),
             "What matters": _what_matters(answers),
             "Spread": _spread(answers),
@@ -125,7 +126,9 @@ def _next_step(answers: Answers, blind_spot: str | None) -> str:
     runs, exceeding, steps = len(answers.fit.runs), answers.exceedance, []
     if not answers.error <= 0.1:
         repeats = answers.fit.runs.scatter_of_repeats()[1]
-        if repeats >= 3 and answers.noise > 0.8 * answers.rmse:
+        if (meshes := answers.finding.convergence) and meshes.deviation > 0.7 * answers.rmse:
+            steps.append("Most of the error is the mesh's: add a finer one, as more runs will not reduce it.")
+        elif repeats >= 3 and answers.noise > 0.8 * answers.rmse:
             steps.append("Most of the error is noise between repeated runs: reduce it in the simulator if you can.")
         else:
             purpose = "to sharpen it" if answers.error <= 0.3 else "before you rely on it"
