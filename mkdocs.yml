@@ -19,8 +19,10 @@ nav:
       - cluster.md
       - designs.md
       - budget.md
+      - estimate.md
       - answers.md
       - optimization.md
+      - calibration.md
       - export.md
       - troubleshooting.md
   - Methods:
@@ -30,7 +32,9 @@ nav:
       - methods/multi-fidelity.md
       - methods/statistics.md
       - methods/optimization.md
+      - methods/calibration.md
       - methods/budget.md
+      - methods/estimate.md
       - figures.md
       - benchmarks.md
   - Reference:

@@ -9,7 +9,7 @@ from scipy import stats
 
 import polyfid as pf
 from benchmarks.markdown import duration, heading, rounded, row
-from polyfid.calibration.calibrating import calibrate
+from polyfid import calibrate
 
 _TIMES = np.linspace(0, 4, 60)
 _MIXING = np.random.default_rng(0).normal(size=(3, 10, 4))

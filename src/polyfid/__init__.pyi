@@ -2,8 +2,10 @@
 
 from . import (
     analysis as analysis,
+    calibration as calibration,
     campaign as campaign,
     errors as errors,
+    estimation as estimation,
     files as files,
     inputs as inputs,
     models as models,
@@ -33,9 +35,13 @@ from .analysis import (
     sobol as sobol,
     validate as validate,
 )
+from .calibration.calibrating import calibrate as calibrate
+from .calibration.posterior import Posterior as Posterior
 from .campaign.building import build as build
 from .campaign.suggestions import suggest as suggest
 from .errors import PolyfidError as PolyfidError, PolyfidWarning as PolyfidWarning
+from .estimation.estimating import estimate as estimate
+from .estimation.result import Estimate as Estimate
 from .files.export import export as export
 from .files.inputs_file import read_inputs as read_inputs
 from .files.tables.table import read_table as read_table
@@ -79,6 +85,7 @@ from .report import (
     plot_slice as plot_slice,
     plot_spending as plot_spending,
 )
+from .report.calibration_plots import plot_calibration as plot_calibration, plot_posterior as plot_posterior
 from .runner import Level as Level
 from .sampling import (
     Design as Design,

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import polyfid as pf
-from polyfid.calibration.calibrating import calibrate
+from polyfid import calibrate
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import polyfid as pf
-from polyfid.calibration.calibrating import calibrate
+from polyfid import calibrate
 
 OBSERVED = {"load": [0.5, 1.0, 1.5], "tip": [1.4, 1.7, 1.9]}
 

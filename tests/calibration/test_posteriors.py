@@ -8,8 +8,8 @@ import pytest
 from scipy import special, stats
 
 import polyfid as pf
+from polyfid import calibrate
 from polyfid.calibration import discrepancy
-from polyfid.calibration.calibrating import calibrate
 from polyfid.calibration.experiments import matern
 
 LOADS = np.linspace(0, 2, 8)

@@ -21,6 +21,7 @@ COMMANDS = (
     "report",
     "optimize",
     "reliability",
+    "calibrate",
     "export",
     "design",
     "suggest",

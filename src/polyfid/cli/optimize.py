@@ -69,7 +69,8 @@ def optimize(
         raise PolyfidError(f"-o {save}: give a name that ends in .html for a report, or in .csv for the designs.")
     if save:
         (check_page_destination if is_page else check_destination)(save, [model])
-    surrogate, distributions = load(model), distributions_from(inputs, like_runs)
+    surrogate = load(model)
+    distributions = distributions_from(inputs, like_runs, surrogate)
     goals = [each.value for each in goal or ()]
     best = optimizing.optimize(
         surrogate,

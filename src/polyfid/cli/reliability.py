@@ -47,7 +47,8 @@ def reliability(
 
     if save:
         check_page_destination(save, [model])
-    surrogate, distributions = load(model), distributions_from(inputs, like_runs)
+    surrogate = load(model)
+    distributions = distributions_from(inputs, like_runs, surrogate)
     if not spec and not specifications_of(surrogate.fit_):
         raise PolyfidError(f'{model} holds no specifications. Give one or more, as in --spec "margin >= 0".')
     pairs = [text.partition("=") for text in at or ()]

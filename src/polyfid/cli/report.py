@@ -13,7 +13,7 @@ SavedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 Page = Annotated[Path | None, typer.Option("-o", "--save", metavar="HTML", help="Write the full report here.")]
 InputsFile = Annotated[
-    Path | None, typer.Option(metavar="TOML", help="The inputs' distributions, if not those of the fit.")
+    Path | None, typer.Option(metavar="FILE", help="The inputs' distributions (TOML) or samples, if not the fit's.")
 ]
 LikeRuns = Annotated[
     bool, typer.Option("--like-runs", help="Take the inputs to be distributed and correlated as the runs are.")
@@ -45,9 +45,10 @@ def report(
         raise PolyfidError("--below needs a limit. Add --limit VALUE.")
     if save:
         check_page_destination(save, [model])
-    distributions = distributions_from(inputs, like_runs)
+    surrogate = load(model)
+    distributions = distributions_from(inputs, like_runs, surrogate)
     found = make_report(
-        load(model), inputs=distributions, output=output, limit=limits, below=below, effort=effort, title=model.stem
+        surrogate, inputs=distributions, output=output, limit=limits, below=below, effort=effort, title=model.stem
     )
     if save:
         found.save(save)
@@ -55,14 +56,14 @@ def report(
     print(f"Saved {save}" if save else f"For plots and sliders, add -o {model.stem}.html", file=sys.stderr)
 
 
-def distributions_from(inputs: Path | None, like_runs: bool) -> Any:
+def distributions_from(inputs: Path | None, like_runs: bool, model: Any) -> Any:
     if inputs and like_runs:
         raise PolyfidError("--inputs and --like-runs both give the inputs' distributions. Leave out one of the two.")
     if not inputs:
         return "runs" if like_runs else None
-    from polyfid.files.inputs_file import read_inputs
+    from polyfid.files.measurements import read_distribution
 
-    return read_inputs(inputs)
+    return read_distribution(inputs, model.fit_)
 
 
 def check_page_destination(save: Path, sources: list[Path]) -> None:

@@ -11,7 +11,7 @@ from polyfid.arrays import Array
 from polyfid.errors import PolyfidError
 from polyfid.inputs.circular import Periodic
 from polyfid.inputs.inputs import Inputs
-from polyfid.inputs.marginals import LOGARITHMIC, Discrete, Marginal, fixed
+from polyfid.inputs.marginals import LOGARITHMIC, Discrete, fixed
 from polyfid.models.question import DesignInput
 from polyfid.names import quoted
 
@@ -21,12 +21,14 @@ _OPEN_END = 3.0  # the normal score at which an unbounded range ends
 class DesignSpace:
     """A *nominal* point is a coded point (d,) in which the random inputs stand at their medians.
 
-    ``design`` lists the inputs that are chosen; None chooses all, and () none.
+    ``design`` lists the inputs that are chosen; None chooses all that have no samples, and () none.
     """
 
     def __init__(self, inputs: Inputs, design: Sequence[DesignInput] | None) -> None:
         self.inputs = inputs
-        listed = [DesignInput(name) for name in inputs.names] if design is None else design
+        # What a posterior or a table of samples describes is uncertain, and not for choosing.
+        free = np.array(inputs.names, dtype=object)[~inputs.sampled | (inputs.resolution > 0)]
+        listed = [DesignInput(name) for name in free] if design is None else design
         try:
             given = {inputs.position(each.name): each for each in listed}
         except PolyfidError as error:
@@ -85,18 +87,9 @@ class DesignSpace:
             raise PolyfidError(f'design: "{name}" only exists above {origin:.6g}. Raise the lower end of its range.')
 
     def _variation(self, given: dict[int, DesignInput]) -> Inputs:
-        inputs = self.inputs
-        if not given:
-            return inputs
-        marginals: list[Marginal] = list(inputs.marginals)
-        for j, each in given.items():
-            marginals[j] = each.scatter or fixed(0.0)
-        correlation = inputs.correlation
-        if correlation is not None:
-            # A value that is chosen tells nothing of the others.
-            correlation = np.where(self.is_design | self.is_design[:, None], np.eye(len(inputs)), correlation)
-        variation = Inputs(dict(zip(inputs.names, marginals, strict=True)), correlation=correlation)
-        return variation.keeping([group for group in inputs.sums if not self.is_design[group.columns].any()])
+        # A value that is chosen tells nothing of the others.
+        scatters = {j: each.scatter or fixed(0.0) for j, each in given.items()}
+        return self.inputs.replacing(scatters) if given else self.inputs
 
     @property
     def is_random(self) -> bool:

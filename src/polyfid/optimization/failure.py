@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import ndtri
 
-from polyfid.analysis.input_distribution import InputDistribution
+from polyfid.analysis.input_distribution import InputDistribution, note_on_resolution, within_resolution
 from polyfid.analysis.posterior_draws import with_assumption
 from polyfid.analysis.quantity_of_interest import QuantityOfInterest, fit_of
 from polyfid.analysis.wording import MOST_PRINTED, printed, table, with_interval
@@ -198,7 +198,7 @@ def _with_assumption(
     """Widened by how the probability moves under other distributions that fit the runs as well."""
     qoi, space = population.response.qoi, population.response.space
     if not qoi.alternatives:
-        return interval
+        return within_resolution(space.variation, interval)
     Z = np.zeros((len(sample.weights), len(space.inputs)))
     Z[:, space.random] = sample.normals
     own = space.made(population.nominal, sample.departures)
@@ -230,6 +230,7 @@ def _design_point(population: Population, safe: Node, sample: Sample) -> tuple[V
         return None, {}
     found = list(across[np.argsort(np.linalg.norm(across, axis=1))[:_STARTS]])
     is_listed = np.array([isinstance(space.variation.marginals[j], Discrete) for j in space.random])
+    is_listed |= space.variation.sampled[space.random]
     for start in found[:]:
         bounds = [(z, z) if listed else (-8, 8) for z, listed in zip(start, is_listed, strict=True)]
         limit = {"type": "ineq", "fun": beyond, "jac": slope}
@@ -268,6 +269,7 @@ def _diagnostics(population: Population, modes: tuple[FailureMode, ...]) -> list
             f'No run lies near the limit of "{modes[leading].text}". The probability is an extrapolation, which no '
             "interval can vouch for."
         )
+    notes += note_on_resolution(response.space.variation, modes[leading].probability)
     if not modes[leading].probability:
         notes.append("The search found no point at which the surrogate misses a specification.")
     if response.failed_region is not None:

@@ -13,6 +13,7 @@ from polyfid.arrays import Array, row_blocks
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs, unit_sample
 from polyfid.inputs.marginals import Discrete
+from polyfid.inputs.samples import completed
 from polyfid.models.outcome import Fit
 from polyfid.models.question import Question
 from polyfid.optimization.design_space import DesignSpace
@@ -113,12 +114,7 @@ def _completed(given: InputDistribution, fit: Fit) -> InputDistribution:
     """A mapping may name only the inputs whose distribution changes."""
     if not isinstance(given, Mapping) or not 0 < len(given) < len(fit.inputs):
         return given
-    own, changed = distribution_for(None, fit)[0], Inputs(given)
-    marginals = dict(zip(own.names, own.marginals, strict=True))
-    marginals |= {
-        own.names[own.position(name)]: each for name, each in zip(changed.names, changed.marginals, strict=True)
-    }
-    return Inputs(marginals, correlation=own.correlation, units=own.units)
+    return completed(given, distribution_for(None, fit)[0], fit.output_names)
 
 
 def _within_the_runs(assumed: Inputs, question: Question, fit: Fit) -> tuple[Inputs, Question]:

@@ -104,6 +104,11 @@ class Answers:
         return [(int(j), float(values[j])) for j in np.argsort(-values, kind="stable")]
 
     @property
+    def leading_inputs(self) -> list[int]:
+        """The positions of the inputs by rank; empty if they have none of their own."""
+        return [j for j, _ in self.ranking] if self.sensitivity.names == self.qoi.distribution.names else []
+
+    @property
     def interactions(self) -> float:
         """The share of the variance that no input explains alone; 0 where Shapley effects stand for the indices."""
         return max(1 - float(self.indices["first"][0].sum()), 0.0) if "first" in self.indices else 0.0

@@ -12,6 +12,7 @@ import numpy as np
 from polyfid.analysis.quantity_of_interest import QuantityOfInterest
 from polyfid.analysis.statistical_moments import moments_of
 from polyfid.analysis.validation import Validation, validate
+from polyfid.calibration.posterior import Posterior
 from polyfid.errors import PolyfidError, quietly
 from polyfid.inputs.inputs import Inputs
 from polyfid.models.campaign import units_of
@@ -22,6 +23,7 @@ from polyfid.models.selection.folds import folds
 from polyfid.models.summary import counted, sources
 from polyfid.names import quoted
 from polyfid.report.answers import Answers, plain_data
+from polyfid.report.calibration_verdict import calibration_sentences
 from polyfid.report.question import Asked, campaign_data
 from polyfid.report.subjects import Subject
 from polyfid.report.verdict import Sentence, verdict_on
@@ -59,6 +61,11 @@ class Contents:
             f"A surrogate of {counted(len(fit.inputs), 'input')}, from {', '.join(first)}{' and ' * bool(first)}{last}"
         )
 
+    @property
+    def posterior(self) -> Posterior | None:
+        given = self._options["inputs"]
+        return given if isinstance(given, Posterior) else None
+
     def label(self, name: str) -> str:
         """An input's or output's name, with its unit."""
         unit = (self.inputs.units | self.fit.inputs.units | units_of(self.fit)).get(name)
@@ -77,7 +84,13 @@ class Contents:
     def lead(self) -> list[Sentence]:
         """The answer to the question that was asked; empty if there was none."""
         limit = verdict_on(self._aimed_limit, self.blind_spot) if self._aimed_limit else []
-        return [*(each for each in limit if each.topic == "Limit"), *self.asked.sentences]
+        calibration = calibration_sentences(self.posterior) if self.posterior else []
+        return [*calibration, *(each for each in limit if each.topic == "Limit"), *self.asked.sentences]
+
+    @property
+    def grade(self) -> str:
+        """That of the lead."""
+        return "poor" if self.posterior and self.posterior.warnings else self.asked.grade
 
     def verdict(self, answers: Answers) -> list[Sentence]:
         """Without what the lead has said, or advice on an accuracy that the budget was not aimed at."""
@@ -167,6 +180,7 @@ class Contents:
             "campaign": campaign_data(fit.extras["campaign"]) if "campaign" in fit.extras else None,
             "optimum": self.asked.optimum and self.asked.optimum.to_dict(),
             "reliability": self.asked.reliability and self.asked.reliability.to_dict(),
+            "calibration": self.posterior and self.posterior.to_dict(),
             "notes": self.notes,
         }
         return plain_data(data)

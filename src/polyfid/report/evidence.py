@@ -173,7 +173,7 @@ def _accuracy(report: Contents, answers: Answers, title: str) -> Section:
         caption = f"{answers.name} follows {direction.phrase(fit.inputs.names)}. The runs vary in other ways too."
         pictures.append(picture(partial(draw_direction, fit, output, direction), caption))
     medians = dict(zip(fit.inputs.names, fit.inputs.decode(typical_point(report.inputs)[None])[0], strict=True))
-    for j, _ in (answers.ranking or [(0, 1.0)])[: 4 - len(pictures) if len(report.answers) <= 2 else 1]:
+    for j in (answers.leading_inputs or [0])[: 4 - len(pictures) if len(report.answers) <= 2 else 1]:
         others = ", with the other inputs at their medians. The runs vary in those too" * (len(fit.inputs) > 1)
         draw = partial(plot_slice, model, j, output=output, at=medians)
         pictures.append(picture(draw, f"Along {fit.inputs.names[j]}{others}."))
@@ -211,6 +211,8 @@ def input_section(report: Contents) -> Section:
         pairs = sorted(np.argwhere(np.triu(correlation, 1)), key=lambda pair: -abs(correlation[*pair]))
         shown = [f"{inputs.names[i]} and {inputs.names[j]}, {correlation[i, j]:.3g}" for i, j in pairs[:_MOST_PAIRS]]
         text = f"Correlations: {'; '.join(shown)}{'; and weaker ones' * (len(pairs) > _MOST_PAIRS)}."
+    if inputs.sampled.sum() > 1:
+        text += " The inputs with samples keep all their dependence."
     for group in inputs.sums:
         parts = " + ".join(inputs.names[j] for j in group.columns)
         text += f" {parts} {'≤' if group.remainder else '='} {group.total:.6g}."

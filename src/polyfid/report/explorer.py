@@ -31,7 +31,7 @@ def explorer_for(report: Contents) -> dict[str, Any]:
     chosen = coded(report.fit.inputs, best.point if best else failing.at if failing else {})
     start[list(chosen)] = list(chosen.values())
     if len(order) > _MOST_UNFOLDED_INPUTS:
-        order = [j for j, _ in report.answers[0].ranking] or order
+        order = report.answers[0].leading_inputs or order
     controls = [_control(report, j, start[j], [each[j] for each in (chosen, *designs) if j in each]) for j in order]
     shown = [_display(answers) for answers in report.answers]
     return {

@@ -54,7 +54,7 @@ def make_report(
 
     ``output`` names the outputs or curves to cover; the default is the first few. ``limit`` asks for the probability of
     exceeding it, or with ``below`` of falling under it; for several outputs, it maps their names to limits.
-    ``inputs`` and ``effort`` are as for ``moments``.
+    ``inputs`` and ``effort`` are as for ``moments``. A posterior as ``inputs`` adds the sections on its calibration.
 
     It leads with the results of ``optimize`` and ``reliability``, if they are given. Otherwise it answers the question
     that the model was built for, and its study's specifications.

@@ -3,6 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from polyfid import __version__
+from polyfid.report.calibration_sections import calibration_sections
 from polyfid.report.contents import Contents
 from polyfid.report.evidence import input_section, sections_of
 from polyfid.report.explorer import explorer_for
@@ -19,7 +20,7 @@ def render(report: Contents) -> str:
     return environment.get_template("page.html").render(
         report=report,
         verdicts=verdicts,
-        leading=list(question_sections(report)),
+        leading=[*question_sections(report), *(calibration_sections(report.posterior) if report.posterior else ())],
         sections=[*sections_of(report), *spending_sections(report), input_section(report)],
         explorer=explorer_for(report),
         version=__version__,
