@@ -1,7 +1,7 @@
 """The arguments that ``build`` and ``estimate`` share."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing, contextmanager
 from datetime import timedelta
@@ -13,6 +13,7 @@ import numpy as np
 from polyfid.campaign.terms import Budget
 from polyfid.errors import PolyfidError
 from polyfid.inputs.inputs import Inputs
+from polyfid.inputs.samples import as_inputs
 from polyfid.runner.cluster import workers_on
 from polyfid.runner.executors import InPlace
 from polyfid.runner.level import Level
@@ -24,9 +25,9 @@ def checked_arguments(
     levels: Any, inputs: Any, seed: Any, budget: Any, target_error: Any = None
 ) -> tuple[Sequence[Level], Inputs, Budget]:
     levels = _checked_levels(levels)
-    inputs = Inputs(inputs) if isinstance(inputs, Mapping) else inputs
+    inputs = as_inputs(inputs)
     if not isinstance(inputs, Inputs):
-        raise PolyfidError(f"inputs must be a pf.Inputs, not {type(inputs).__name__}.")
+        raise PolyfidError(f"inputs must be a pf.Inputs, a posterior or samples, not {type(inputs).__name__}.")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise PolyfidError(f"seed={seed!r} must be a whole number from 0 up.")
     is_time = isinstance(budget, str | timedelta)

@@ -14,6 +14,7 @@ from polyfid.campaign.function_bench import FunctionBench
 from polyfid.campaign.goal import Goal
 from polyfid.campaign.loop import CampaignLoop
 from polyfid.inputs.inputs import Inputs
+from polyfid.inputs.samples import HasInputs
 from polyfid.models.failure_codes import listed_codes
 from polyfid.models.meshes.sizes import checked_sizes
 from polyfid.models.multifidelity.estimators import MultilevelSurrogate
@@ -24,7 +25,7 @@ from polyfid.runner.level import Level
 
 def build(
     levels: Sequence[Level],
-    inputs: Inputs,
+    inputs: Inputs | HasInputs,
     *,
     budget: float | str | timedelta | None,
     seed: int = 0,
@@ -46,6 +47,7 @@ def build(
 ) -> MultilevelSurrogate:
     """Choose and make the runs of ``levels``, cheapest first, and fit the last one. See the model's ``campaign_``.
 
+    ``inputs`` may be a posterior or a table of samples, to be accurate where they lie.
     ``budget`` is in the unit of the levels' costs (top-level runs if none has one), or a wall time such as "2 h".
     ``target_error``, a share of the standard deviation, may end the campaign sooner. ``method`` is "sequential" or
     "multilevel" to insist on a planner. ``mesh_sizes`` is as for ``AutoSurrogate``; ``bounds``, ``noise`` and

@@ -5,6 +5,7 @@ from scipy.special import ndtr, ndtri
 
 from polyfid.arrays import Array
 from polyfid.inputs.distributions import TabulatedDistribution
+from polyfid.inputs.inputs import Inputs
 from polyfid.inputs.marginals import Continuous, Discrete, Marginal
 from polyfid.inputs.patterns import is_coded, is_whole
 from polyfid.models.assumed import assumption_of
@@ -17,7 +18,15 @@ _SCORES = np.linspace(-5, 5, 81)
 class RunSpace:
     """``inputs`` is the distribution to plan with, and ``whole`` lists the inputs that take whole numbers."""
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: Fit, aim: Inputs | None = None) -> None:
+        self.inputs: Inputs
+        self._follow(fit)
+        if aim is not None:
+            # Runs lie far outside a posterior, so the planner's own fits keep the scales that they had.
+            triples = zip(self.inputs.marginals, aim.marginals, aim.sampled, strict=True)
+            self.inputs = aim.with_marginals([own if sampled else other for own, other, sampled in triples])
+
+    def _follow(self, fit: Fit) -> None:
         self.inputs, self._range = fit.inputs, np.array(fit.fitted_range)
         self.whole = [
             j

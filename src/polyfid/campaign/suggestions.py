@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from polyfid.analysis.input_distribution import InputDistribution, distribution_for
 from polyfid.arrays import Array
 from polyfid.campaign.goal import Goal
 from polyfid.campaign.pilot import pilot_points
@@ -40,13 +41,14 @@ def suggest(
     design: DesignInputs = None,
     limit: float | None = None,
     specifications: Conditions = None,
+    inputs: InputDistribution = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """The ``n`` runs that would do most for their cost: a column ``level``, then the inputs.
 
     ``costs`` lists that of one run at each level that has runs, cheapest first. A model from ``build`` or from a
     budgeted study knows its own costs and goal: without ``goal``, only what is given here replaces parts of it. The
-    other options are those of ``build``.
+    other options are those of ``build``. ``inputs`` aims the runs at a posterior, or at another distribution.
     """
     if not isinstance(model, Surrogate) or not model.__sklearn_is_fitted__():
         raise PolyfidError("suggest needs a fitted polyfid model. Fit one, or open one with pf.load.")
@@ -56,7 +58,7 @@ def suggest(
     most = _MOST_RUNS if aim.kind == "accuracy" else _MOST_AIMED_RUNS
     if not isinstance(n, int | np.integer) or not 0 < n <= most:
         raise PolyfidError(f"n={n!r} must be a whole number from 1 to {most:,}. Refit between batches of runs.")
-    space = RunSpace(fit)
+    space = RunSpace(fit, None if inputs is None else distribution_for(inputs, fit)[0])
     subject, region = Subject(aim, space.inputs, fit.output_names), Region(space.inputs, aim, space.snapped)
     levels = zip((*fit.cheap, fit.runs), fit.failed, strict=True)
     tables = [subject.table(_with_failures(runs, failed)) for runs, failed in levels if runs is not None]

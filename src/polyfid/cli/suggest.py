@@ -43,6 +43,9 @@ def suggest(
     spec: Annotated[
         list[str] | None, typer.Option(metavar="CONDITION", help="Aim at the probability that all of these hold.")
     ] = None,
+    inputs: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Aim at these samples of the inputs, or distributions (TOML).")
+    ] = None,
     save: Annotated[
         Path | None, typer.Option("-o", "--save", metavar="CSV", help="Write here, not to standard output.")
     ] = None,
@@ -51,6 +54,7 @@ def suggest(
 ) -> None:
     """Say which runs to make next, and at which level, as CSV."""
     from polyfid.campaign import suggestions
+    from polyfid.files.measurements import read_distribution
     from polyfid.files.writing import check_results_destination, write_table
     from polyfid.models import load
 
@@ -67,6 +71,7 @@ def suggest(
         design=_design(surrogate, design or (), scatter or ()),
         limit=limit,
         specifications=spec or None,
+        inputs=None if inputs is None else read_distribution(inputs, surrogate.fit_),
         seed=seed,
     )
     write_table(table, save)
