@@ -115,3 +115,10 @@ def test_the_summary_and_the_report_show_the_direction_of_one_output_among_other
     assert "It follows frequency × length² / thickness." in model.summary()
     pf.make_report(model).save(tmp_path / "beam.html")
     assert "tip follows frequency × length² / thickness" in (tmp_path / "beam.html").read_text(encoding="utf-8")
+
+
+def test_one_uncertain_corner_does_not_make_the_stated_error_absurd():
+    """The shift leads beyond the cheap runs, where the deviation of the logarithm is several units."""
+    X = BEAM.sample(80)
+    model = pf.AutoSurrogate(BEAM, low=[(X, amplitude(X * [1 / 1.1, 1, 1, 1]))]).fit(X[:16], amplitude(X[:16]))
+    assert model.error_ < 0.15

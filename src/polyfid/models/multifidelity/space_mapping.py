@@ -20,7 +20,7 @@ from polyfid.models.predictors.sharing import sharing
 from polyfid.models.predictors.shifted import Shifted
 from polyfid.models.predictors.sums import WeightedSum
 from polyfid.models.predictors.surface import Lower
-from polyfid.models.predictors.transform import OutputScale
+from polyfid.models.predictors.transform import OutputScale, Rescaled
 from polyfid.models.runs import Runs
 from polyfid.models.space import Space
 
@@ -49,7 +49,7 @@ def by_shifting(fitter: OptionFitter, runs: Runs, support: Support, scale: Outpu
     if len(data) < _FEWEST_RUNS * (len(numbers) if data.has_twins else 1) or not 0 < len(numbers) <= _MOST_INPUTS:
         return []
     distinct = Runs(data.X, data.distinct.runs.Y + data.distinct.centre)
-    safe = extrapolated(level.predictor, space.runs, space.box, numbers, runs.spread)
+    safe = _continued(level.predictor, space, numbers)
     if (mapping := shifted_to_fit(safe, distinct, space, scale)) is None:
         return []
     option = fitter.upon(runs, Support(support.source, replace(level, runs=None, shifted=True), mapping.shifted), scale)
@@ -58,6 +58,13 @@ def by_shifting(fitter: OptionFitter, runs: Runs, support: Support, scale: Outpu
     widened = WeightedSum((own.predictor,), np.ones(1), np.array([mapping.optimism**2]))
     own = replace(own, predictor=widened, held_out=Deferred(value=own.held_out.value * mapping.optimism))
     return [option._replace(candidate=replace(option.candidate, outcome=own, evidence=evidence))]
+
+
+def _continued(predictor: Predictor, space: Space, numbers: Array) -> Predictor:
+    """A shift leads beyond the runs. The way on is straight on the predictor's own scale, where it keeps its sign."""
+    if isinstance(predictor, Rescaled):
+        return replace(predictor, source=_continued(predictor.source, space, numbers))
+    return extrapolated(predictor, space.runs, space.box, numbers, predictor.mean(space.everywhere).std(axis=0))
 
 
 def shifted_to_fit(source: Predictor, runs: Runs, space: Space, scale: OutputScale | None) -> Mapping | None:

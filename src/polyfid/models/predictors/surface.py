@@ -44,13 +44,21 @@ class Lower:
             return np.full((len(X), 1), 1 / self.spread)
         return 1 / (self.spread * self.scale.slope(self.centre + self.spread * self.points(X)[:, -1:]))
 
+    def _error_gain(self, X: Array) -> Array:
+        """``steepness``, but a scale compresses a large error, as for a lognormal variable."""
+        steepness = self.steepness(X)
+        if self.scale is None:
+            return steepness
+        squares = shared(self.predictor.variance, X) * (steepness * self.spread) ** 2 + 1e-12
+        return steepness * np.sqrt(np.log1p(squares) / squares)
+
     def variance(self, X: Array) -> Array:
         """(n,): of the error of z."""
-        whole = shared(self.predictor.variance, X) * self.steepness(X) ** 2
+        whole = shared(self.predictor.variance, X) * self._error_gain(X) ** 2
         return np.maximum(whole[:, 0] - self.noise / self.spread**2, 0)
 
     def covariance(self, A: Array, B: Array) -> Array:
-        return self.predictor.covariance(A, B, 0) * self.steepness(A) * self.steepness(B).T
+        return self.predictor.covariance(A, B, 0) * self._error_gain(A) * self._error_gain(B).T
 
     def gradient(self, X: Array) -> Array:
         steepness = self.steepness(X)

@@ -48,8 +48,8 @@ class OutputScale:
         return self.origin + self.width * curved + self.slope(t) * (t - nearest)
 
     def plausible(self, ends: Array, t: Array) -> Array:
-        """The ``ends`` of intervals about t, which pass ``low`` and ``high`` only within ``reach`` of it."""
-        return ends.clip(np.minimum(self.low, t - self.reach), np.maximum(self.high, t + self.reach))
+        """The ``ends`` of intervals about t, within ``reach`` of it."""
+        return ends.clip(t - self.reach, t + self.reach)
 
     def variance_back(self, t: Array, variance: Array) -> Array:
         """From the points two deviations to each side."""

@@ -14,7 +14,8 @@ from polyfid.models.runs import Runs
 
 _LEAST_RATIO = 1.25
 _HEAVY_KURTOSIS = 3.0
-_REACH = 1.5  # of arcsinh: one tail's huge deviations say that the fit is lost there, not that the output is huge
+# A deviation of many factors says that the fit is lost there, not that the output is huge.
+_REACH = float(np.log(12))
 # How far beyond the runs each scale is followed.
 _MARGINS, _FARTHEST = {LOGARITHMIC: 1.0, ARCSINH: 0.3}, 20.0
 
@@ -28,7 +29,7 @@ def scales_worth_trying(levels: list[Array]) -> list[OutputScale]:
     if (width := stats.iqr(fullest)) > 0 and stats.kurtosis(
         scales[0].forward(fullest) if scales else fullest
     ) > _HEAVY_KURTOSIS:
-        scales.append(OutputScale(ARCSINH, float(np.median(fullest)), float(width), reach=_REACH))
+        scales.append(OutputScale(ARCSINH, float(np.median(fullest)), float(width)))
     return [spanning(scale, values) for scale in scales]
 
 
@@ -36,7 +37,7 @@ def spanning(scale: OutputScale, values: Array) -> OutputScale:
     """Followed over these values and a margin."""
     t = scale.forward(values)
     margin = min(np.ptp(t), _MARGINS[scale.kind])
-    return replace(scale, low=float(t.min() - margin), high=float(t.max() + margin))
+    return replace(scale, low=float(t.min() - margin), high=float(t.max() + margin), reach=_REACH)
 
 
 def on_scale(runs: Runs, scale: OutputScale | None) -> Runs:
