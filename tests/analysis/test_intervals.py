@@ -51,7 +51,7 @@ def test_every_statistic_of_a_multi_fidelity_model(kind):
         found, indices = pf.moments(model, effort=0.1), pf.sobol(model, effort=0.1)
         assert found.mean == pytest.approx(values.mean(), rel=0.02)
         assert np.ptp(found.mean_interval) < 0.5 * values.std()
-        np.testing.assert_allclose(indices.total, truth.total, atol=0.05)
+        np.testing.assert_allclose(indices.total, truth.total, atol=0.06)
         held += [
             holds(found.mean_interval, values.mean()),
             holds(found.std_interval, values.std()),

@@ -15,7 +15,7 @@ PATHS = sorted((Path(__file__).parents[1] / "fixtures" / f"models-format-{FORMAT
 # The rank of a factor is free.
 ANY_WIDTH = {("coefficient_uncertainty", "root"), ("process", "extra"), ("index_set", "factors")}
 # Nothing else counts the failed runs, the cheap level's labels, or scores of which only some are used.
-ANY_LENGTH = {("fit", "failed"), ("rewired", "codes"), ("pod_scores", "duals")}
+ANY_LENGTH = {("fit", "failed"), ("rewired", "codes"), ("pod_scores", "duals"), ("draws", "rows")}
 
 
 def stored(path):

@@ -230,3 +230,12 @@ def test_cost_against_reliability(loaded):
 def test_bad_arguments_are_refused(bowl, question, words):
     with pytest.raises(pf.PolyfidError, match=words):
         pf.optimize(bowl, **question)
+
+
+def test_an_input_and_an_unnamed_output_are_not_confused():
+    inputs = pf.Inputs({"x": stats.uniform(), "y": stats.uniform()})
+    X = inputs.sample(20)
+    model = pf.PolynomialChaos(inputs).fit(X, 5 + np.square(X - 1).sum(axis=1))
+    assert pf.optimize(model, constraints=["x + y <= 1"]).point == pytest.approx({"x": 0.5, "y": 0.5}, abs=1e-4)
+    with pytest.raises(pf.PolyfidError, match="both an input and an output"):
+        pf.optimize(model, design=["x"], constraints=["P(x + y > 1.2) <= 0.1"])

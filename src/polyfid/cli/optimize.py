@@ -77,7 +77,7 @@ def optimize(
         goal=goals[0] if len(goals) == 1 else goals or None,
         output=output or None,
         constraints=constraint or None,
-        design=_design(surrogate, design or (), scatter or ()),
+        design=design_of(surrogate, design or (), scatter or ()),
         inputs=distributions,
         confidence=confidence,
         effort=effort,
@@ -92,7 +92,7 @@ def optimize(
         print(f"Saved {save}", file=sys.stderr)
 
 
-def _design(model: Any, design: Sequence[str], scatter: Sequence[str]) -> dict[str, dict[str, Any]] | None:
+def design_of(model: Any, design: Sequence[str], scatter: Sequence[str]) -> dict[str, dict[str, Any]] | None:
     """Scatter alone leaves the choice of design inputs as it was: all, or those that the model was built for."""
     from polyfid.models.campaign import question_of
 

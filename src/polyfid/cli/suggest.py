@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from polyfid.cli.optimize import Scatter, _design
+from polyfid.cli.optimize import Scatter, design_of
 
 
 class Aim(StrEnum):
@@ -68,7 +68,7 @@ def suggest(
         goal=goals[0] if len(goals) == 1 else goals or None,
         output=output[0] if output and len(output) == 1 else output or None,
         constraints=constraint or None,
-        design=_design(surrogate, design or (), scatter or ()),
+        design=design_of(surrogate, design or (), scatter or ()),
         limit=limit,
         specifications=spec or None,
         inputs=None if inputs is None else read_distribution(inputs, surrogate.fit_),

@@ -171,10 +171,17 @@ class _Binder:
         example = f'{as_name(node.value)} == "{labels[0]}"'
         return self.source.at(node, f'"{node.value}" is a category. It can only be compared, as in {example}.')
 
+    @property
+    def _names(self) -> set[str]:
+        return {node.value for node in parse(self.source).all("name")}
+
     def _name(self, node: Node) -> Node:
         if (found := self.words.find(node.value)) is None:
             self.words.require_backticks(self.source)
             raise self.source.at(node, self.words.unknown(node.value))
+        names = set(self.words.inputs.names)
+        if found.kind == "output" and node.value in names and len(names & self._names) > 1:
+            raise self.source.at(node, f'"{node.value}" is both an input and an output. Give the output another name.')
         return replace(found, start=node.start, stop=node.stop)
 
     def single(self, node: Node) -> Node:

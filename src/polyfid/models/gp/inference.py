@@ -128,10 +128,9 @@ def _fit(data: TrainingData, structure: Structure, borrowed: Sequence[Term]) -> 
         surprise / (1 - lost),
         data.observations if len(data.derivatives) else None,
     )
-    # Beside a level below, the fixed components already stand for the other modes.
-    unknown = (_WIDER_THAN_LAPLACE if data.lower is None else 1.0) * sum(
-        share * each.parameter_variance for each, share in present
-    )
+    # Beside a level below, the fixed components stand for the other modes; and a polynomial prior has few.
+    wider = _WIDER_THAN_LAPLACE if data.lower is None and not structure.orthonormal else 1.0
+    unknown = wider * sum(share * each.parameter_variance for each, share in present)
     process, beyond = _with_more_variance(process, unknown, data.new_points, fit.rounding)
     scale, noise = data.scale**2 * surprises / surprises.mean(), found.noises[0] / data.distinct.run_weight
     freedom = MOST_DEGREES_OF_FREEDOM if data.has_twins else _FREEDOM_WHEN_CHECKED

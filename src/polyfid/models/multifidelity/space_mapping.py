@@ -28,6 +28,7 @@ from polyfid.models.space import Space
 _USUAL_SHIFT, _USUAL_RATE = 0.4, 1.7
 _USUAL_LOGIT = -2.0  # in the middle of the ranges
 _ROUNDS, _STEPS = 3, 8
+_RARITY = 6.0  # in log evidence: a shift can mimic other corrections at the runs, and is then too sure of itself
 _FEWEST_RUNS, _MOST_INPUTS = 6, 20
 # The log of how much likelier than a linear correction a shift must make the runs, and how many it must leave spare.
 _GATE, _SPARE = 1.0, 1.5
@@ -53,7 +54,7 @@ def by_shifting(fitter: OptionFitter, runs: Runs, support: Support, scale: Outpu
     if (mapping := shifted_to_fit(safe, distinct, space, scale)) is None:
         return []
     option = fitter.upon(runs, Support(support.source, replace(level, runs=None, shifted=True), mapping.shifted), scale)
-    own, evidence = option.candidate.outcome, option.candidate.evidence - mapping.complexity
+    own, evidence = option.candidate.outcome, option.candidate.evidence - mapping.complexity - _RARITY
     # The process took the shift as given, so its errors grow as in generalised cross-validation.
     widened = WeightedSum((own.predictor,), np.ones(1), np.array([mapping.optimism**2]))
     own = replace(own, predictor=widened, held_out=Deferred(value=own.held_out.value * mapping.optimism))
