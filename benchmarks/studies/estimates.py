@@ -15,7 +15,6 @@ import polyfid as pf
 from benchmarks.markdown import heading, row
 from benchmarks.sampling.problems import CASES, HELD_OUT, SKEWED, TUNED_ON
 from polyfid.estimation.allocation import BlockVariances
-from polyfid.estimation.estimating import estimate
 
 SEEDS = {100: 60}
 """For each budget."""
@@ -57,7 +56,7 @@ def trials(name, budget, seeds):
     case = CASES[name]
     inputs = pf.Inputs({f"x{j}": stats.norm() if case.normal else stats.uniform() for j in range(case.dimension)})
     levels = [pf.Level(function, cost=cost) for function, cost in zip(case.functions, case.costs, strict=True)]
-    return [estimate(levels, inputs, budget=budget, seed=seed) for seed in seeds]
+    return [pf.estimate(levels, inputs, budget=budget, seed=seed) for seed in seeds]
 
 
 def _holding(intervals, truth):
@@ -96,7 +95,7 @@ def estimates(cache, peers, without_peers):
 def _skewed_figures(functions, mean):
     inputs = pf.Inputs({"a": stats.uniform(), "b": stats.uniform()})
     levels = [pf.Level(functions[0], cost=0.05), pf.Level(functions[1], cost=1)]
-    found = [estimate(levels, inputs, budget=60, seed=seed) for seed in range(BIAS_SEEDS)]
+    found = [pf.estimate(levels, inputs, budget=60, seed=seed) for seed in range(BIAS_SEEDS)]
     errors = np.array([each.mean for each in found]) - mean
     return f"{errors.mean() / errors.std():+.2f}", _holding([each.mean_interval for each in found], mean)
 

@@ -10,8 +10,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from polyfid import Inputs, Level, PolyfidError, PolyfidWarning
-from polyfid.estimation.estimating import estimate
+from polyfid import Inputs, Level, PolyfidError, PolyfidWarning, estimate
 
 SLOPES = 0.4 / np.arange(1, 51)
 NORMALS = Inputs({f"x{j}": stats.norm() for j in range(50)})

@@ -86,6 +86,15 @@ class Bench:
         process.start()
         return process
 
+    def kill_at(self, call, write):
+        """``write`` the study with a solver that stalls at this call, run it until then, and kill it."""
+        write(self, before=f'if [ "$(wc -l < "$study/calls")" -eq {call} ]; then touch "$study/stalled"; sleep 60; fi')
+        runner = self.start("study.simulate()")
+        self.wait_for((self.folder / "stalled").exists)
+        runner.kill()
+        runner.join()
+        return Study(self.path).status()
+
     @staticmethod
     def wait_for(condition, seconds=60):
         deadline = time.monotonic() + seconds

@@ -36,13 +36,7 @@ def test_it_is_spent_once_and_can_be_raised(bench):
 
 
 def test_a_killed_campaign_ends_as_an_unbroken_one(bench, other_bench):
-    stall = 'if [ "$(wc -l < "$study/calls")" -eq 20 ]; then touch "$study/stalled"; sleep 60; fi'
-    budgeted(bench, before=stall)
-    runner = bench.start("study.simulate()")
-    bench.wait_for((bench.folder / "stalled").exists)
-    runner.kill()
-    runner.join()
-    status = Study(bench.path).status()
+    status = bench.kill_at(20, budgeted)
     assert status.pending > 0 and not status.budget.finished
     resumed, unbroken = Study(bench.path), Study(budgeted(other_bench))
     resumed.simulate()

@@ -24,7 +24,9 @@ def run(
         act = study.simulate if no_fit else study.run
         result: Any = act(jobs=jobs, scheduler=scheduler, local=local, retry_failed=retry_failed, progress=progress)
     print(study.status())
-    if not no_fit:
+    if not no_fit and study.definition.file.is_estimate:
+        print(f"\n{result}\n\nWrote {study.definition.estimate_path}.")
+    elif not no_fit:
         model = study.definition.model_path
         report = shlex.join(["polyfid", "report", str(model), "-o", str(model.with_suffix(".html"))])
         print(f"\n{result.summary()}\n\nWrote {model}. Next: {report}")

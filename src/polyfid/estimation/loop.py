@@ -132,8 +132,10 @@ class EstimationLoop:
         """What the next batch may cost."""
         accounts = self._accounts
         # However the costs are summed, rounding must not carry them past the budget.
-        rounding = 1e-12 if (accounts.costs % 1).any() else 0.0
-        funds = accounts.next_batch - (self._bench.reserve + rounding) * self._whole
+        margin = 1e-12 if (accounts.costs % 1).any() else 0.0
+        # A measured cost is a ratio of times, so that even what has been spent can still rise.
+        margin = _CRUMBS if None in self._costs else margin
+        funds = accounts.next_batch - (self._bench.reserve + margin) * self._whole
         if self._budget.seconds < math.inf:
             # Drawing the points can take longer than a quick function does, so the pace so far counts too.
             idle = accounts.workers if self._bench.journal.planner == "timing" else 1
@@ -223,7 +225,7 @@ class EstimationLoop:
             chain, sizes[usable, :count] = allocator.allocate(self._funds, 0, bench.sequences.variables())
         bench.journal.dropped = [level for level in self._levels if level not in np.take(usable, chain)]
         # Measured costs leave part of the budget each time, in case the runs slow down.
-        has_more = accounts.needs_timing and accounts.left - funds > _CRUMBS * whole and (sizes != self._sizes).any()
+        has_more = accounts.needs_timing and accounts.left - funds > 2 * _CRUMBS * whole and (sizes != self._sizes).any()
         return sizes, "closing" if is_last and not has_more else "allocation"
 
     def result(self) -> Estimate:

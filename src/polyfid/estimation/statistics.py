@@ -84,7 +84,12 @@ def _margins(estimates: Array, terms: list[Replicated], unseen: Array | float = 
     """
     count = len(estimates)
     # The replicates fit each other's weights, which correlates them by about the number of weights over that of runs.
-    shared = 1 + min((len(terms) + 1) / sum(part.shape[1] for part in terms[0]), 0.5) * (len(terms) > 1)
+    # It is more where the levels have long tails, since a few runs then set the weights.
+    cheapest = np.hstack([part[:, :1024] for part in terms[-1]])
+    squares = (cheapest - cheapest.mean(axis=1, keepdims=True)) ** 2
+    leverage = ((squares**2).mean(axis=1) / (3 * squares.mean(axis=1) ** 2).clip(1e-200)).clip(1)
+    runs = sum(part.shape[1] for part in terms[0])
+    shared = 1 + np.minimum(leverage * (len(terms) + 1) / runs, 0.5) * (len(terms) > 1)
     error = np.sqrt(shared * estimates.var(axis=0, ddof=1) / count + unseen)
     t = stdtrit(count - 1, (1 + CONFIDENCE) / 2)
     second, third = np.zeros((2, estimates.shape[1]))

@@ -81,6 +81,10 @@ class BaseLedger(ABC):
         """Words to follow a colon."""
         return record.reason
 
+    def a_failure(self) -> str:
+        """The same for one of the runs that failed, if any did."""
+        return next((self.describe_failure(run) for run in self.runs.values() if not run.done), "")
+
 
 class Ledger(BaseLedger):
     """The runs of a study's level, each with its folder."""

@@ -15,6 +15,7 @@ from polyfid.models.base import Surrogate
 from polyfid.optimization.problem import DesignProblem
 from polyfid.optimization.statement import pose
 from polyfid.study.definition import Definition
+from polyfid.study.estimating import aimed_at
 from polyfid.study.file import StudyFile
 
 
@@ -58,7 +59,10 @@ def check_aim(definition: Definition, inputs: Inputs) -> None:
         except PolyfidError as error:
             message = str(error).removeprefix("specifications")
             raise PolyfidError(f"{definition.path}, outputs.{name}.spec{message}") from None
-    if file.budget is not None:
+    if file.is_estimate:
+        with definition.naming(None):
+            aimed_at(definition)
+    elif file.budget is not None:
         with definition.naming(None):
             goal = goal_of(file)
             goal.require_fit_with(file.budget.terms, file.budget.method)

@@ -53,6 +53,7 @@ class Definition:
         self.file = read_toml(self.path, StudyFile)
         self.root = self.path.parent.resolve()
         self.model_path = self.path.with_suffix(".polyfid")
+        self.estimate_path = self.path.with_suffix(".estimate.csv")
         self._own_home = (self.root / f"{self.path.stem}.runs").resolve()
         tables = self.file.levels or {_ONLY_LEVEL: LevelSettings()}
         simulators: dict[str, Simulator] = {}
@@ -70,6 +71,8 @@ class Definition:
         """That of the campaign which spends the study's budget."""
         costs = [level.simulator.settings.cost for level in self.levels.values()]
         subject = [[name, level.design, level.reading.key] for name, level in self.levels.items()]
+        # An estimate's rounds are of another kind than a model's.
+        subject += [["estimate"]] * self.file.is_estimate
         budget = self.file.budget.model_dump() if self.file.budget else {}
         # Keys that are not given stay out, so that a journal from before they existed still matches.
         budget = {key: own for key, own in budget.items() if own is not None or key not in _QUESTION}

@@ -73,6 +73,10 @@ class BudgetSettings(Settings):
     @model_validator(mode="after")
     def _sets_an_end(self) -> "BudgetSettings":
         Budget.of(self.cost, self.time, self.error)
+        if self.goal == "mean":
+            raise PolyfidError('for a mean by sampling, write goal = "estimate".')
+        if self.goal == "estimate" and (others := self.model_fields_set - {"cost", "time", "goal", "output"}):
+            raise PolyfidError(f'the goal "estimate" takes only cost, time and output. Remove {min(others)}.')
         return self
 
     @property
@@ -93,6 +97,11 @@ class StudyFile(Settings):
     outputs: dict[str, OutputSettings]
     levels: dict[str, LevelSettings] = Field(default={})
     cluster: ClusterSettings | None = None
+
+    @property
+    def is_estimate(self) -> bool:
+        """Whether the runs are for a mean and a standard deviation, and not for a model."""
+        return self.budget is not None and self.budget.goal == "estimate"
 
     @property
     def bounds(self) -> dict[str, tuple[float, float]] | None:

@@ -107,7 +107,7 @@ def read_status(definition: Definition) -> StudyStatus:
     levels, journal = [], definition.read_journal() if definition.file.budget else None
     with RunStore(definition.home) as store:
         tally = store.tally()
-        for level in definition.levels.values():
+        for place, level in enumerate(definition.levels.values()):
             recipe = level.simulator.recipe
             all_done, all_failed, seconds = tally.pop(recipe, (0, 0, None))
             done, failed = store.planned_tally(recipe, level.design, level.runs)
@@ -119,6 +119,8 @@ def read_status(definition: Definition) -> StudyStatus:
             if journal is not None:
                 asked = set(map(fingerprint, journal.batch.get(level.name, ())))
                 done, failed, pending, extra = all_done, all_failed, len(asked - store.points(recipe)), 0
+                if definition.file.is_estimate and journal.rounds and not journal.finished:
+                    pending = max(0, sum(journal.rounds[-1]["sizes"][place]) - done - failed)
             levels.append(LevelStatus(level.name, done, failed, pending, extra, seconds, failures))
     return StudyStatus(
         done=sum(level.done for level in levels),

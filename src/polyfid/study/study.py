@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from polyfid.campaign.loop import CampaignLoop
+    from polyfid.estimation.loop import EstimationLoop
 
 
 class Study:
@@ -98,11 +99,21 @@ class Study:
     def simulate(self, **options: Any) -> StudyStatus:
         """Make the planned runs that are not yet recorded, without fitting."""
         with self.session(**options) as session:
-            self._make_runs(session)
+            (self._estimate if self.definition.file.is_estimate else self._make_runs)(session)
         return self.status()
 
     def run(self, **options: Any) -> Any:
-        """Make the runs that are not yet recorded, or spend the rest of the budget. Fit, save and return the model."""
+        """Make the runs that are not yet recorded, or spend the rest of the budget. Fit, save and return the model.
+
+        If the goal is "estimate", the ``Estimate`` takes the model's place, and is written to ``NAME.estimate.csv``.
+        """
+        if self.definition.file.is_estimate:
+            from polyfid.files.writing import write_table
+
+            with self.session(**options) as session:
+                found = self._estimate(session).result()
+                write_table(found.to_frame().reset_index(), self.definition.root / self.definition.estimate_path.name)
+            return found
         from polyfid.study.aim import with_units_and_specifications
         from polyfid.study.fitting import fit_recorded, warn_of_constants, warn_of_unread
 
@@ -114,6 +125,11 @@ class Study:
             model = with_units_and_specifications(model, self.definition)
             model.save(self.model_path)
         return model
+
+    def _estimate(self, session: Session) -> "EstimationLoop":
+        from polyfid.study.estimating import estimate_through_store
+
+        return estimate_through_store(session)
 
     def _make_runs(self, session: Session) -> "CampaignLoop | None":
         if self.definition.file.budget is None:
@@ -155,6 +171,7 @@ class Study:
 def _first_run(session: Session, level: str) -> Point:
     if session.definition.file.budget is None:
         return session.plan(level, 1)[0]
-    from polyfid.study.bench import first_point
+    from polyfid.study import bench, estimating
 
+    first_point = (estimating if session.definition.file.is_estimate else bench).first_point
     return session.as_written(level, first_point(session))[0]
