@@ -56,12 +56,12 @@ def is_near(value, interval, truth):
 
 
 def test_it_beats_multi_fidelity_monte_carlo_and_its_intervals_hold():
-    found = [estimate(pair(), NORMALS, budget=100, seed=seed) for seed in range(20)]
+    found = [estimate(pair(), NORMALS, budget=100, seed=seed) for seed in range(40)]
     square = np.expm1(SLOPES[:10] @ SLOPES[:10]) / np.expm1(SLOPES @ SLOPES)
     optimal = STD * (np.sqrt(1 - square) + np.sqrt(0.01 * square)) / 10
     assert np.sqrt(np.mean([(each.mean - MEAN) ** 2 for each in found])) < optimal / 1.3
-    assert sum(each.mean_interval[0] < MEAN < each.mean_interval[1] for each in found) >= 17
-    assert sum(each.std_interval[0] < STD < each.std_interval[1] for each in found) >= 17
+    assert sum(each.mean_interval[0] < MEAN < each.mean_interval[1] for each in found) >= 34
+    assert sum(each.std_interval[0] < STD < each.std_interval[1] for each in found) >= 34
 
 
 def test_a_level_that_misses_a_spike_brings_no_bias():

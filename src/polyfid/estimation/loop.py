@@ -225,7 +225,9 @@ class EstimationLoop:
             chain, sizes[usable, :count] = allocator.allocate(self._funds, 0, bench.sequences.variables())
         bench.journal.dropped = [level for level in self._levels if level not in np.take(usable, chain)]
         # Measured costs leave part of the budget each time, in case the runs slow down.
-        has_more = accounts.needs_timing and accounts.left - funds > 2 * _CRUMBS * whole and (sizes != self._sizes).any()
+        has_more = (
+            accounts.needs_timing and accounts.left - funds > 2 * _CRUMBS * whole and (sizes != self._sizes).any()
+        )
         return sizes, "closing" if is_last and not has_more else "allocation"
 
     def result(self) -> Estimate:
