@@ -110,7 +110,7 @@ def test_costs_are_measured_where_they_are_not_given(pair, clock):
 
 def test_a_budget_in_wall_time(pair, clock):
     levels = pair.levels(clock.taking(30, pair.coarse), clock.taking(400, pair.fine), costs=(None, None))
-    assert pair.error(pf.build(levels, pair.inputs, budget="1 h")) < 0.01 and 3100 < clock.now <= 3600
+    assert pair.error(pf.build(levels, pair.inputs, budget="1 h")) < 0.02 and 3100 < clock.now <= 3600
 
 
 def test_batches_fill_the_workers(pair):

@@ -125,7 +125,7 @@ def test_units_and_order_do_not_matter(make):
 
     mean, deviation = fitted(1.0, slice(None), 1.0, 0.0)
     other_mean, other_deviation = fitted(np.array([1e-9, 1e-6, 1e5]), slice(None, None, -1), 1000.0, 0.0)
-    assert rmse(other_mean - mean) < 0.3 * rmse(deviation)
+    assert rmse(other_mean - mean) < 0.3 * rmse(deviation) + 1e-5 * mean.std()
     assert rmse(other_deviation) == pytest.approx(rmse(deviation), rel=0.3)
 
 

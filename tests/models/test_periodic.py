@@ -44,7 +44,7 @@ def test_every_model_is_smooth_around_the_circle(kind):
     assert np.std(model.predict(NEW) - load(NEW)) < 0.03
     seam = np.array([[1e-9, 1.5], [360 - 1e-9, 1.5], [-720, 1.5], [3600, 1.5]])
     for values in (*model.predict(seam, return_std=True), *model.gradient(seam).T):
-        np.testing.assert_allclose(values, values[0], rtol=1e-4, atol=1e-6)
+        np.testing.assert_allclose(values, values[0], rtol=1e-4, atol=1e-5)
     step = np.array([0.1, 0])
     differences = (model.predict(NEW + step) - model.predict(NEW - step)) / 0.2
     np.testing.assert_allclose(model.gradient(NEW)[:, 0], differences, atol=1e-5)

@@ -26,7 +26,8 @@ from polyfid.polynomials.index_sets import IndexSet
 
 # However many runs there are, errors have heavier tails than a Gaussian.
 MOST_DEGREES_OF_FREEDOM = 6
-# But not by much where runs lie as new points do, and the variance has been checked on them.
+# But not by much where runs lie as new points do, and the variance has been checked on them. A polynomial's
+# errors stay heavy-tailed, as they gather in the corners.
 _FREEDOM_WHEN_CHECKED = 25
 # How many runs the belief is worth that the process has its scale right.
 _RUNS_FOR_THE_SCALE = 4
@@ -128,12 +129,12 @@ def _fit(data: TrainingData, structure: Structure, borrowed: Sequence[Term]) -> 
         surprise / (1 - lost),
         data.observations if len(data.derivatives) else None,
     )
-    # Beside a level below, the fixed components stand for the other modes; and a polynomial prior has few.
-    wider = _WIDER_THAN_LAPLACE if data.lower is None and not structure.orthonormal else 1.0
+    # Beside a level below, the fixed components stand for the other modes; and a polynomial prior has fewer.
+    wider = _WIDER_THAN_LAPLACE ** (0.0 if data.lower is not None else 0.5 if structure.orthonormal else 1.0)
     unknown = wider * sum(share * each.parameter_variance for each, share in present)
     process, beyond = _with_more_variance(process, unknown, data.new_points, fit.rounding)
     scale, noise = data.scale**2 * surprises / surprises.mean(), found.noises[0] / data.distinct.run_weight
-    freedom = MOST_DEGREES_OF_FREEDOM if data.has_twins else _FREEDOM_WHEN_CHECKED
+    freedom = MOST_DEGREES_OF_FREEDOM if structure.orthonormal or data.has_twins else _FREEDOM_WHEN_CHECKED
     predictor = GaussianProcess(
         surface,
         (process,),
