@@ -21,7 +21,7 @@ from polyfid.models.predictors.process import LINKED, PLAIN, Term
 from polyfid.models.runs import Runs
 
 _FEWEST_RUNS = 4
-_STEPS = 100
+_STEPS, _MANY_PARAMETERS = 100, 1000  # beyond so many, steps are dear and the search takes a third of them
 _POOR_FIT = 0.05  # a share of the variance; the warps of a fit that leaves more are chance
 _NEGLIGIBLE = 1e-4  # of the squared error
 _RUNS_TO_SEARCH, _RUNS_TO_REFINE = 300, 1000
@@ -95,7 +95,9 @@ class _Search:
             return Evidence(prior, beside, starts[0][1], rows, self.structure)
 
         evidence = evidence_of(data.subset(_RUNS_TO_SEARCH))
-        parameters = evidence.improve(evidence.best_of(starts), _STEPS)
+        parameters = evidence.improve(
+            evidence.best_of(starts), _STEPS // (3 if len(prior.bounds) > _MANY_PARAMETERS else 1)
+        )
         unexplained = np.mean(evidence.data.left_out(evidence.likelihood(parameters))[0] ** 2)
         if evidence.data is not data:
             # What looks like noise among a few runs may be detail that more of them resolve.
@@ -142,9 +144,17 @@ class _Search:
 def _left_open(upper: Array, cross: Array, at_runs: Array, at_new: Array) -> float:
     """The mean variance that regressors with standard normal weights add to kriging's at new points."""
     cross, seen = (linalg.solve_triangular(upper, each, trans=1, check_finite=False) for each in (cross, at_runs))
+    unexplained = at_new - cross.T @ seen
+    if seen.shape[1] > len(seen):
+        # The runs say nothing of the combinations outside the span of their rows.
+        span, seen = np.linalg.qr(seen.T)
+        within = unexplained @ span
+        outside, unexplained, seen = np.square(unexplained - within @ span.T).sum(), within, seen.T
+    else:
+        outside = 0.0
     root = np.linalg.qr(np.vstack([seen, np.eye(seen.shape[1])]), mode="r")
-    unknown = linalg.solve_triangular(root, at_new.T - seen.T @ cross, trans=1, check_finite=False)
-    return float(np.square(unknown).sum()) / len(at_new)
+    unknown = linalg.solve_triangular(root, unexplained.T, trans=1, check_finite=False)
+    return float(outside + np.square(unknown).sum()) / len(at_new)
 
 
 def _stationary(search: _Search, _: Sequence[Learned]) -> Learned:
